@@ -1,0 +1,1 @@
+"""Recognise object categories from few or no examples, by saying what they are like."""

@@ -1,0 +1,1 @@
+"""Annotated photographs and feature files, read into one form."""

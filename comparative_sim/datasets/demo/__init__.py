@@ -1,0 +1,1 @@
+"""The synthetic scenes that `run` draws when it is given no data."""

@@ -1,0 +1,98 @@
+"""What every reader returns: photographs with named regions, or regions already described."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+Box = tuple[int, int, int, int]  # x, y, width, height in whole pixels, inside the image
+Split = Literal["train", "test"]
+
+
+class Outline(Protocol):
+  """A compact description of a region's shape. Its repr is stable and identifies the shape."""
+
+  def draw(self, box: Box) -> np.ndarray:
+    """Returns the region's boolean mask [height, width] within `box`."""
+    ...
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Region:
+  """One named object in a photograph."""
+
+  name: str
+  box: Box
+  outline: Outline | None = None  # None: the region fills its box.
+
+  def mask(self) -> np.ndarray:
+    """Returns the boolean mask [height, width] within the box. It is never empty."""
+    if self.outline is None:
+      return np.ones((self.box[3], self.box[2]), bool)
+    return self.outline.draw(self.box)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Photo:
+  """One image and its regions. `datasets.images` loads its pixels."""
+
+  id: str  # Unique in its data set; the `image` of every table that is written.
+  path: Path | None  # None: the image file was not found.
+  width: int
+  height: int
+  regions: tuple[Region, ...] = ()
+  split: Split | None = None
+
+
+class Skipped(NamedTuple):
+  """Something that a reader left out."""
+
+  item: str  # The file, and the place in it.
+  reason: str
+
+
+class RegionIndex(NamedTuple):
+  """One row a region, in the order of the features. N: regions."""
+
+  names: np.ndarray  # [N] Unicode
+  images: np.ndarray  # [N] Unicode
+  is_test: np.ndarray  # [N] bool
+  boxes: np.ndarray | None  # [N, 4]; a feature file may have none
+
+
+@dataclasses.dataclass(frozen=True)
+class PhotoSet:
+  """Annotated photographs."""
+
+  format: str
+  photos: tuple[Photo, ...]
+  skipped: tuple[Skipped, ...] = ()
+
+  def regions(self) -> Iterator[tuple[Photo, Region]]:
+    """Yields every region with its photograph, in the order of `index`."""
+    return ((photo, region) for photo in self.photos for region in photo.regions)
+
+  @property
+  def index(self) -> RegionIndex:
+    return RegionIndex(
+      names=np.array([region.name for _, region in self.regions()], str),
+      images=np.array([photo.id for photo, _ in self.regions()], str),
+      is_test=np.array([photo.split == "test" for photo, _ in self.regions()], bool),
+      boxes=np.array([region.box for _, region in self.regions()], int).reshape(-1, 4),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureSet:
+  """Regions that come with their features, and without pictures."""
+
+  format: str
+  features: np.ndarray  # [N, D], possibly memory-mapped
+  index: RegionIndex
+  has_split: bool  # False: the file gave no split, and `index.is_test` is all False.
+  skipped: tuple[Skipped, ...] = ()
+
+
+Dataset = PhotoSet | FeatureSet

@@ -1,0 +1,1 @@
+"""Descriptors that turn regions into vectors, and their cache."""

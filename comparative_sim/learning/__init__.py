@@ -1,0 +1,1 @@
+"""From named features and a similarity table to a trained model."""

@@ -1,0 +1,1 @@
+"""Kernel machines and their solvers, in pure JAX. Nothing here knows of files or names."""

@@ -1,0 +1,81 @@
+"""Eq. 2 and Eq. 3 of the paper, for one category.
+
+Training rows come in G groups, usually one a name. A category gives each group a part to play
+(`Roles`), and a method says how much each part counts (`Weights`).
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+
+class Groups(NamedTuple):
+  """Runs of consecutive training rows. All categories share them."""
+
+  starts: jax.Array  # [G] first row
+  sizes: jax.Array  # [G] number of rows
+  mass: jax.Array  # [G] probability of the group when any row will do; 0 for padding
+
+  def draw(self, key: jax.Array, distribution: jax.Array, shape: tuple[int, ...]) -> "Draw":
+    """Draws groups from `distribution` [G], and a row of each. All-zero gives arbitrary rows.
+
+    Draws are stratified along the last axis of `shape`, which lowers a minibatch's variance.
+    """
+    group_key, row_key = jax.random.split(key)
+    cumulative = jnp.cumsum(distribution)
+    quantiles = (jnp.arange(shape[-1]) + jax.random.uniform(group_key, shape)) / shape[-1]
+    last = jnp.argmax(cumulative)  # Rounding must not reach past the last group that has mass.
+    groups = jnp.minimum(jnp.searchsorted(cumulative, quantiles * cumulative[-1], "right"), last)
+    offsets = (jax.random.uniform(row_key, shape) * self.sizes[groups]).astype(jnp.int32)
+    return Draw(groups, self.starts[groups] + offsets)
+
+
+class Draw(NamedTuple):
+  """Sampled training rows."""
+
+  groups: jax.Array
+  rows: jax.Array
+
+
+class Roles(NamedTuple):
+  """Four distributions over the groups [G]. One that a category lacks is all zeros."""
+
+  own: jax.Array  # its examples
+  similar: jax.Array
+  others: jax.Array  # its negatives, which include the similar names
+  dissimilar: jax.Array
+
+
+class Weights(NamedTuple):
+  """The scalar weight of each term. Every method is one choice of these."""
+
+  own: jax.Array  # examples, with y = +1
+  others: jax.Array  # negatives, with y = -1
+  pairs: jax.Array  # (similar, dissimilar) pairs: alpha in Eq. 2
+  similar: jax.Array  # similar rows with y = +1, for baseline 2
+  dissimilar: jax.Array  # dissimilar rows with y = -1, for baseline 2
+  regularization: jax.Array  # lambda
+
+
+def hinge(margin: jax.Array) -> jax.Array:
+  """L(m) = max(0, 1 - m), with the paper's slope of 0 at the margin."""
+  return jnp.where(margin < 1, 1 - margin, 0)
+
+
+def loss(weights: Weights, scores: Roles, shares: Roles) -> jax.Array:
+  """Eq. 2 without its regulariser, on weighted rows.
+
+  Args:
+    weights: how much each term counts.
+    scores: for each role, F of some rows.
+    shares: for each role, those rows' weights in its mean.
+  """
+  pair_margins = scores.similar[:, None] - scores.dissimilar[None, :]
+  return (
+    weights.own * (shares.own @ hinge(scores.own))
+    + weights.others * (shares.others @ hinge(-scores.others))
+    + weights.pairs * (shares.similar @ hinge(pair_margins) @ shares.dissimilar)
+    + weights.similar * (shares.similar @ hinge(scores.similar))
+    + weights.dissimilar * (shares.dissimilar @ hinge(-scores.dissimilar))
+  )

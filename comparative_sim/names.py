@@ -1,0 +1,24 @@
+"""When two spellings are one name, and which known names a mistyped one is near."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from rapidfuzz import fuzz, process
+
+
+def tidy(name: str) -> str:
+  """Returns the name as it is shown: composed, with no outer or doubled spaces."""
+  return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def fold(name: str) -> str:
+  """Returns the form in which names are compared: case, spacing and Unicode form are gone."""
+  return tidy(unicodedata.normalize("NFKC", name).casefold())
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+  """Returns a sentence that lists the known names nearest to `name`."""
+  nearest = process.extract(name, sorted(known), scorer=fuzz.ratio, processor=fold, limit=3)
+  if not nearest:
+    return "There are no known names."
+  return f"The nearest known names are {', '.join(repr(match) for match, _, _ in nearest)}."

@@ -1,0 +1,1 @@
+"""Scores in, numbers out: balanced AUC, calibration and matching."""

@@ -1,0 +1,1 @@
+"""The similarity table: what each category is like."""

@@ -1,0 +1,1 @@
+"""The built-in configs, one file an experiment."""
