@@ -1,0 +1,127 @@
+"""Named arrays on disk: an Orbax checkpoint, and a JSON manifest that vouches for it."""
+
+import contextlib
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from comparative_sim.errors import InputError
+
+FORMAT_VERSION = 1
+_MANIFEST = "manifest.json"
+_ORBAX = "arrays"
+
+
+def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
+  """Writes JSON `metadata` and `arrays` into a folder that holds no checkpoint yet.
+
+  The manifest comes last, so `read` accepts only a finished folder. In a job of several
+  processes, one calls this, and the others take no part.
+  """
+  folder = Path(folder).resolve()
+  entries, tree = [], {}
+  for number, (key, value) in enumerate(arrays.items()):
+    array = np.asarray(value)
+    entry = {"key": key, "dtype": array.dtype.str, "shape": array.shape, "sha256": _hash(array)}
+    if array.size and array.dtype.kind != "U":
+      entry["leaf"] = leaf = f"array{number}"  # Orbax gives some characters in a key a meaning.
+      tree[leaf] = array
+    else:  # Orbax stores neither text nor empty arrays.
+      entry["values"] = array.ravel().tolist()
+    entries.append(entry)
+  contents = {"metadata": metadata, "arrays": entries}
+  manifest = {"format_version": FORMAT_VERSION, "sha256": _hash_json(contents), **contents}
+  try:
+    folder.mkdir(parents=True, exist_ok=True)
+    if tree:
+      with _checkpointer() as checkpointer:
+        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(tree))
+    (folder / _MANIFEST).write_text(json.dumps(manifest), "ascii")
+  except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+    raise InputError(
+      f"Cannot write the checkpoint {folder}: {_cause(error)}. Check the disk's free space and "
+      "your right to write there."
+    ) from error
+
+
+def read(folder: Path) -> tuple[dict, dict[str, np.ndarray]]:
+  """Returns the metadata and arrays that `write` was given, once their hashes are checked."""
+  folder = Path(folder).resolve()
+  contents = _read_manifest(folder)
+  leaves = {entry["leaf"]: 0 for entry in contents["arrays"] if "leaf" in entry}
+  tree = _restore(folder, leaves) if leaves else {}
+  arrays = {}
+  for entry in contents["arrays"]:
+    values = tree[entry["leaf"]] if "leaf" in entry else np.array(entry["values"], entry["dtype"])
+    if _hash(values) != entry["sha256"]:
+      raise _damaged(folder, f"the array {entry['key']!r} does not match its hash")
+    arrays[entry["key"]] = np.asarray(values).view(entry["dtype"]).reshape(entry["shape"])
+  return contents["metadata"], arrays
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+  if not folder.is_dir():
+    raise InputError(f"There is no checkpoint at {folder}. Check the path.")
+  try:
+    contents = json.loads((folder / _MANIFEST).read_bytes())
+    version, expected = int(contents.pop("format_version")), contents.pop("sha256", None)
+  except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    raise _damaged(folder, f"{_MANIFEST} is missing or unreadable") from error
+  if version > FORMAT_VERSION:
+    raise InputError(
+      f"The checkpoint {folder} has format {version}, which is newer than the format "
+      f"{FORMAT_VERSION} that this version reads. Upgrade comparative-sim."
+    )
+  if version < 1 or _hash_json(contents) != expected:
+    raise _damaged(folder, f"{_MANIFEST} does not match its hash")
+  return contents
+
+
+def _restore(folder: Path, leaves: dict[str, int]) -> dict[str, np.ndarray]:
+  as_numpy = {leaf: ocp.RestoreArgs(restore_type=np.ndarray) for leaf in leaves}
+  try:
+    with _checkpointer() as checkpointer:
+      return checkpointer.restore(folder / _ORBAX, ocp.args.PyTreeRestore(leaves, as_numpy))
+  except Exception as error:  # What Orbax raises depends on which of its files was hit.
+    raise _damaged(folder, _cause(error)) from error
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[ocp.Checkpointer]:
+  """Gives a silent checkpointer that waits for no other process."""
+  process = jax.process_index()
+  alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
+  handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+  logger = logging.getLogger("absl")
+  was_disabled, logger.disabled = logger.disabled, True
+  try:
+    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+      yield checkpointer
+  finally:
+    logger.disabled = was_disabled
+
+
+def _hash(array: np.ndarray) -> str:
+  return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+
+
+def _hash_json(contents: dict) -> str:
+  return hashlib.sha256(json.dumps(contents).encode()).hexdigest()
+
+
+def _cause(error: Exception) -> str:
+  """Returns the message without the source locations that TensorStore appends."""
+  return str(error).partition("\n")[0].partition(" [")[0].rstrip(".") or type(error).__name__
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+  return InputError(
+    f"The checkpoint {folder} is damaged or incomplete: {cause}. Restore a copy, or train again."
+  )
