@@ -44,6 +44,7 @@ class Photo:
   height: int
   regions: tuple[Region, ...] = ()
   split: Split | None = None
+  upright: bool = True  # False: the regions were drawn with the EXIF orientation ignored.
 
 
 class Skipped(NamedTuple):
