@@ -1,0 +1,115 @@
+"""The summary tables as text cells, which the console and the page each lay out."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from comparative_sim.ranking import measures
+from comparative_sim.ranking.estimates import Estimate, estimate
+from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation
+from comparative_sim.ranking.study import FINAL, Series
+from comparative_sim.reports import lineup, subsets
+from comparative_sim.reports.context import Context
+
+MISSING = "-"
+
+
+class Grid(NamedTuple):
+  """A table whose first column names its rows."""
+
+  title: str
+  header: Sequence[str]
+  rows: Sequence[Sequence[str]]
+
+  def without_empty_columns(self) -> "Grid":
+    kept = [i for i in range(len(self.header)) if any(row[i] != MISSING for row in self.rows)]
+    header, *rows = ([row[i] for i in kept] for row in [self.header, *self.rows])
+    return Grid(self.title, header, rows)
+
+
+def number(value: float, form: str = ".3f") -> str:
+  return MISSING if math.isnan(value) else format(value, form)
+
+
+def rank(value: float) -> str:
+  """Returns a rank, or a median of ranks, which may end in a half."""
+  return number(value, ",.1f").removesuffix(".0")
+
+
+def with_error(value: Estimate, form: str = ".3f") -> str:
+  if math.isnan(value.standard_error):
+    return number(value.mean, form)
+  return f"{value.mean:{form}} ± {value.standard_error:.3f}"
+
+
+def accuracy(evaluation: Evaluation) -> Grid:
+  """Mean AUC by group, and matching accuracy (the paper's Fig. 2 and Table 4)."""
+  groups = [
+    f"{label} ({evaluation.mean('auc', MAIN, group).count:,})"
+    for group, label in lineup.GROUP_LABELS.items()
+  ]
+  rows = [
+    [
+      lineup.label(series),
+      *(with_error(evaluation.mean("auc", series, group)) for group in GROUPS),
+      with_error(evaluation.mean("matching", series)),
+    ]
+    for series in lineup.methods(evaluation)
+  ]
+  title = "Balanced AUC and matching accuracy: mean ± standard error over categories"
+  return Grid(title, ["Method", *groups, "Matching"], rows).without_empty_columns()
+
+
+def search(evaluation: Evaluation) -> Grid:
+  """How soon a search finds a true region, and how well it tells one from the prototypes."""
+  header = ["Method"]
+  for measure in ("Rank", f"Top {measures.HIT_RANK}", "Prototypes"):
+    header += [f"{measure}\nnone", f"{measure}\nfew"]
+  rows = [
+    [
+      lineup.label(series),
+      *(rank(evaluation.median_rank(series, group)) for group in GROUPS[1:]),
+      *(number(evaluation.mean("hit_rate", series, group).mean, ".0%") for group in GROUPS[1:]),
+      *(number(evaluation.mean("prototype_auc", series, group).mean) for group in GROUPS[1:]),
+    ]
+    for series in lineup.methods(evaluation)
+  ]
+  title = (
+    f"Searching {len(evaluation.study.names):,} test regions, with no example and with few: the "
+    f"best true region's median rank, how often it is in the top {measures.HIT_RANK}, and AUC "
+    "against the category's own prototypes"
+  )
+  return Grid(title, header, rows).without_empty_columns()
+
+
+def aspects(evaluation: Evaluation, context: Context) -> list[Grid]:
+  """Each aspect and their fusion, on the same categories (the paper's Tables 2 and 3).
+
+  If some categories lack an aspect, a second table has each aspect on all that have it.
+  """
+  views = lineup.aspects(evaluation, context)
+  if not views:
+    return []
+  methods = lineup.paper_methods(evaluation)
+  header = ["Aspect", "Weight", *map(lineup.label, methods)]
+
+  def row(view: str, members: np.ndarray) -> list[str]:
+    aucs = (evaluation.values("auc", Series(view, series.method))[members] for series in methods)
+    return [
+      "fused" if view == FINAL else view,
+      number(context.fusion.get(view, math.nan)),
+      *(with_error(estimate(values)) for values in aucs),
+    ]
+
+  shared = subsets.with_aspects(evaluation, views)
+  own = {view: subsets.with_aspects(evaluation, [view]) for view in views}
+  grids = []
+  if shared.any():
+    title = f"AUC on the categories that have every aspect ({shared.sum():,})"
+    grids.append(Grid(title, header, [row(view, shared) for view in [*views, FINAL]]))
+  if any(members.sum() > shared.sum() for members in own.values()):
+    rows = [[*row(view, members), f"{members.sum():,}"] for view, members in own.items()]
+    grids.append(Grid("AUC on all categories that have the aspect", [*header, "Categories"], rows))
+  return [grid.without_empty_columns() for grid in grids]
