@@ -14,6 +14,7 @@ from comparative_sim.reports import lineup, subsets
 from comparative_sim.reports.context import Context
 
 MISSING = "-"
+_MAX_TYPES = 12
 
 
 class Grid(NamedTuple):
@@ -113,3 +114,26 @@ def aspects(evaluation: Evaluation, context: Context) -> list[Grid]:
     rows = [[*row(view, members), f"{members.sum():,}"] for view, members in own.items()]
     grids.append(Grid("AUC on all categories that have the aspect", [*header, "Categories"], rows))
   return [grid.without_empty_columns() for grid in grids]
+
+
+def similarity(evaluation: Evaluation, context: Context) -> Grid:
+  """How many categories have each similarity type, with a few of them (the paper's Table 1)."""
+  study = evaluation.study
+  types = subsets.by_type(context.table) or {MISSING: evaluation.members("all")}
+  rows = []
+  for kind, members in list(types.items())[:_MAX_TYPES]:
+    indices = np.flatnonzero(members)
+    sample = indices[:: math.ceil(len(indices) / 3)]
+    likes = (f"{study.categories[i]}: {', '.join(study.prototypes[i])}" for i in sample)
+    rows.append([kind, "\n".join(likes), f"{len(indices):,}"])
+  title = "What categories are like (Table 1). The table of categories has every entry"
+  return Grid(title, ["Type", "For example", "Categories"], rows).without_empty_columns()
+
+
+def settings(context: Context) -> Grid:
+  keys = list(dict.fromkeys(key for values in context.settings.values() for key in values))
+  rows = [
+    [method, *(number(values.get(key, math.nan), ".4g") for key in keys)]
+    for method, values in context.settings.items()
+  ]
+  return Grid("Settings of each method (Eq. 2 and 3)", ["Method", *keys], rows)
