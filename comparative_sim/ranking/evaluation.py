@@ -91,7 +91,7 @@ def evaluate(study: Study, blocks: Iterable[ScoreBlock]) -> Evaluation:
   return Evaluation(
     study=study,
     test_counts=np.array([len(target.own) for target in targets], int),
-    outcomes=dict(outcomes),
+    outcomes={MAIN: outcomes[MAIN], **outcomes},  # `MAIN` stands even if no block came.
     correspondence=task,
     given={series: task.solve(cells, study.seed) for series, cells in tables.items()},
   )

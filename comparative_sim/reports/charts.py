@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import MAIN, Evaluation, Measure
+from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Measure
 from comparative_sim.ranking.study import FINAL, Series
 from comparative_sim.reports import drawing, lineup, subsets
 from comparative_sim.reports.context import Context
@@ -60,7 +60,7 @@ def _mean_auc(evaluation: Evaluation) -> Plate:
   figure, axes = drawing.chart(_AUC, "")
   figure.subplots_adjust(left=0.25)
   methods = lineup.methods(evaluation)
-  for group, offset, fill in (("all", -0.14, None), ("no_example", 0.14, "white")):
+  for group, offset, fill in zip(GROUPS[:2], (-0.14, 0.14), (None, "white"), strict=True):
     for place, series in enumerate(methods):
       mean = evaluation.mean("auc", series, group)
       axes.errorbar(

@@ -11,6 +11,7 @@ from comparative_sim.reports import grids, lineup
 
 Verdict = Literal["ahead", "tie", "behind", "unknown"]
 
+_NEGLIGIBLE = 0.001  # The last digit shown. A steady lead smaller than this is still a tie.
 _PHRASES: dict[Verdict, str] = {"ahead": "is ahead of", "tie": "ties with", "behind": "is behind"}
 
 
@@ -26,9 +27,8 @@ def verdict(difference: Estimate) -> Verdict:
   """Judges a paired difference by whether its 95% interval, from Student's t, holds zero."""
   if math.isnan(difference.standard_error):
     return "unknown"
-  if (
-    abs(difference.mean) <= special.stdtrit(difference.count - 1, 0.975) * difference.standard_error
-  ):
+  margin = special.stdtrit(difference.count - 1, 0.975) * difference.standard_error
+  if abs(difference.mean) <= max(margin, _NEGLIGIBLE):
     return "tie"
   return "ahead" if difference.mean > 0 else "behind"
 

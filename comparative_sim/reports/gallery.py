@@ -17,7 +17,7 @@ from comparative_sim.reports import crops, marks, rendering
 MAX_HITS = 1000  # On one page, shared equally among its searches; a hit takes about 35 kB.
 _CROP_SIZE = 256
 _PHOTO_SIZE = 400
-_HEAT_COLOURS = np.array([[10, 10, 50, 150], [150, 30, 110, 110], [255, 210, 40, 130]])  # RGBA
+_HEAT_COLOURS = np.array([[10, 10, 50, 100], [200, 40, 90, 100], [255, 215, 40, 140]])  # RGBA
 
 
 class Supporter(NamedTuple):

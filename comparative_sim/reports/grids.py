@@ -67,7 +67,7 @@ def search(evaluation: Evaluation) -> Grid:
   """How soon a search finds a true region, and how well it tells one from the prototypes."""
   header = ["Method"]
   for measure in ("Rank", f"Top {measures.HIT_RANK}", "Prototypes"):
-    header += [f"{measure}\nnone", f"{measure}\nfew"]
+    header += [f"{measure}\nno example", f"{measure}\nfew"]
   rows = [
     [
       lineup.label(series),

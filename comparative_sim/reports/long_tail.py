@@ -14,7 +14,7 @@ from comparative_sim.reports.context import Context
 from comparative_sim.reports.drawing import Plate
 
 _CLOUD_NAMES = 70
-_SMALLEST, _LARGEST = 5.5, 17  # Points.
+_SMALLEST, _LARGEST = 6, 20  # Points.
 _GAP = 5
 _LEADING = 1.15
 

@@ -14,20 +14,21 @@ from comparative_sim.reports import crops, drawing
 from comparative_sim.reports.drawing import Plate
 
 _EXAMPLES = 5
-_MAX_REGIONS = 12  # More labels than this hide the photograph.
+_MAX_REGIONS = 6  # More labels than this hide the photograph.
 _SIDE = 800
 _RIGHT, _WRONG = "#1c8a55", "#d63a2c"
 
 
 def plates(evaluation: Evaluation, regions: Sequence[tuple[Photo, Region]]) -> Iterator[Plate]:
-  """Yields examples spread evenly from the best matched image to the worst."""
+  """Yields some of the less crowded images, spread evenly from the best matched to the worst."""
   if MAIN not in evaluation.given:
     return
   task, given = evaluation.correspondence, evaluation.given[MAIN]
   spans = [slice(*ends) for ends in itertools.pairwise(task.starts.tolist())]
-  spans = [span for span in spans if span.stop - span.start <= _MAX_REGIONS] or spans
+  legible = [span for span in spans if span.stop - span.start <= _MAX_REGIONS]
+  spans = legible or sorted(spans, key=lambda span: span.stop - span.start)[:_EXAMPLES]
   is_right = given == task.truth
-  spans.sort(key=lambda span: (-is_right[span].mean(), span.start - span.stop))
+  spans.sort(key=lambda span: (-is_right[span].mean(), -len(set(task.truth[span]))))
   places = np.linspace(0, len(spans) - 1, min(_EXAMPLES, len(spans))).round().astype(int)
   for number, span in enumerate((spans[place] for place in places), 1):
     photo = regions[task.rows[span.start]][0]
@@ -49,7 +50,7 @@ def _draw(photo: Photo, labelled: Sequence[tuple[Region, str, bool]]) -> Figure:
   axes.imshow(picture, extent=(0, photo.width, photo.height, 0), interpolation="bilinear")
   axes.set_autoscale_on(False)
   for region, name, right in labelled:
-    x, y, width, height = region.box
+    x, y, width, _ = region.box
     colour = _RIGHT if right else _WRONG
     for outline in _outlines(region):
       axes.fill(*np.add(outline, (x, y)).T, fill=False, edgecolor=colour, linewidth=1.3)

@@ -116,4 +116,5 @@ more.addEventListener("click", () => {
   draw();
 });
 draw();
-body.firstElementChild?.click(); // One open row shows what the others hold.
+// Where there is room, one open row shows what the others hold.
+if (innerWidth > 640) body.firstElementChild?.click();

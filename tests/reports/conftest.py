@@ -1,0 +1,108 @@
+"""A small made-up run, and a browser that fails a test on any error or request."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from comparative_sim.datasets.regions import Photo, Region, Skipped
+from comparative_sim.ranking import evaluation
+from comparative_sim.ranking.study import FINAL, ScoreBlock, Series, Study
+from comparative_sim.reports.context import Context
+from comparative_sim.similarity.table import Category, Likeness
+
+AWKWARD = ("<script>alert(1)</script>", "=1+1", "$5 or $\\oops{", '猫 "a" & <b>')
+CATEGORIES = ("serval", *AWKWARD, "lynx", "ocelot", "absent")
+EXAMPLES = (0, 1, 2, 3, 12, 0, 0, 0)
+SIGNALS = {
+  Series(FINAL, "comparative"): 1.2,
+  Series(FINAL, "baseline1"): 0,
+  Series(FINAL, "class_means"): 4,
+  Series("box", "comparative"): 0,
+  Series("texture", "comparative"): 1,
+  Series("shape", "comparative"): 0.5,
+}
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+  """Twelve photographs of 160 x 120 pixels, red on the left and blue on the right."""
+  folder = tmp_path_factory.mktemp("photos")
+  picture = Image.new("RGB", (160, 120), "red")
+  picture.paste("blue", (80, 0, 160, 120))
+  for number in range(12):
+    picture.save(folder / f"{number}.png")
+  return [Photo(f"photo {number}", folder / f"{number}.png", 160, 120) for number in range(12)]
+
+
+@pytest.fixture(scope="session")
+def make_run(photos):
+  """Returns a function that gives an evaluation, its context and the scores behind them."""
+
+  def make(rows=240, pictures=True):
+    random = np.random.default_rng(0)
+    names = random.choice([*CATEGORIES[:-1], "cat", "dog", "tree", "sky", "road"], rows)
+    regions = [
+      (photos[row % 12], Region(str(name), (*random.integers(0, 80, 2).tolist(), 30, 20)))
+      for row, name in enumerate(names)
+    ]
+    likes = [("cat", "dog")[: 1 + index % 2] for index in range(len(CATEGORIES))]
+    images = np.array([photo.id for photo, _ in regions], str)
+    truth = names[:, None] == np.array(CATEGORIES)
+    scores = {s: gain * truth + random.normal(size=truth.shape) for s, gain in SIGNALS.items()}
+    scores[Series(FINAL, "baseline2")] = scores[evaluation.MAIN]
+    scores[Series("shape", "comparative")][:, :2] = np.nan
+    study = Study(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
+    context = Context(
+      title="Cats </title> & dogs",
+      synthetic=True,
+      table=tuple(
+        Category(name, {"general": Likeness(like)}, ("different", "synonymous")[index % 2])
+        for index, (name, like) in enumerate(zip(CATEGORIES, likes, strict=True))
+      ),
+      training_counts={"cat": 90, "dog": 40, **dict(zip(CATEGORIES, EXAMPLES, strict=True))},
+      data_summary="12 photographs",
+      skipped=[Skipped(f"{n}.xml", "no name") for n in range(300)] + [Skipped("z.png", "torn")],
+      notes=["The defaults were used."],
+      settings={"comparative": {"lambda": np.float32(0.25), "A": 2}},
+      fusion={"texture": 0.75, "shape": 0.25},
+      test_regions=regions if pictures else None,
+    )
+    return evaluation.evaluate(study, [ScoreBlock(slice(None), scores)]), context, scores
+
+  return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+  """Chromium: the system's, or else Playwright's own."""
+  playwright = pytest.importorskip("playwright.sync_api")
+  with playwright.sync_playwright() as driver:
+    program = shutil.which("chromium") or shutil.which(driver.chromium.executable_path)
+    if not program:
+      pytest.skip("Chromium is not installed")
+    yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+  """Returns a function that opens a file with no network."""
+  faults = []
+  session = browser.new_context(offline=True)
+
+  def open_file(path, width=1280):
+    tab = session.new_page()
+    tab.set_viewport_size({"width": width, "height": 800})
+    tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    tab.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    tab.goto(path.as_uri())
+    assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    return tab
+
+  yield open_file
+  session.close()
+  assert not faults
