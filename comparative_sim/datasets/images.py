@@ -1,7 +1,10 @@
 """Image files: their headers, and their pixels as a viewer shows them."""
 
+import base64
 import contextlib
 import hashlib
+import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -79,10 +82,12 @@ def header(path: Path, *, decode: bool = False) -> Header:
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-  """Opens an image. Whatever goes wrong while it is open becomes an `InputError`."""
+def opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
+  """Opens a file, or its given content. Any failure while it is open becomes an `InputError`."""
   try:
-    with Image.open(path, formats=_CODECS) as image:
+    if content is None and path.suffix.lower() == ".json":  # labelme may hold the only copy.
+      content = base64.b64decode(json.loads(path.read_bytes())["imageData"])
+    with Image.open(path if content is None else io.BytesIO(content), formats=_CODECS) as image:
       check_size(path, *image.size)
       yield image
   except InputError:

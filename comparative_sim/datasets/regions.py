@@ -33,6 +33,10 @@ class Region:
       return np.ones((self.box[3], self.box[2]), bool)
     return self.outline.draw(self.box)
 
+  def area(self) -> int:
+    """Returns the number of pixels in the mask."""
+    return self.box[2] * self.box[3] if self.outline is None else int(self.mask().sum())
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Photo:
