@@ -17,11 +17,11 @@ import numpy as np
 
 from comparative_sim.machine import histograms
 from comparative_sim.machine.buffer import Machine
+from comparative_sim.machine.histograms import Block
 
 NAMES = ("intersection", "chi2", "rbf", "linear", "custom")
 
 Array = np.ndarray | jax.Array
-Block = tuple[np.ndarray, jax.Array]  # Row numbers, then those rows' results and some padding.
 
 _CPU_ROWS, _ACCELERATOR_ROWS = 256, 4096  # The height of a block.
 _CUSTOM_ROWS = 8  # Bounds the [rows, B, D] arrays that a CPU may build for a user's function.
@@ -71,7 +71,7 @@ def matrix(kernel: Kernel, rows: Array, centers: Array) -> jax.Array:
 
 def diagonal(kernel: Kernel, rows: Array) -> jax.Array:
   """K(x, x) [N] of `rows` [N, D]."""
-  return _join(map_blocks(functools.partial(_diagonal, kernel), rows), (len(rows),))
+  return _join(_map_blocks(functools.partial(_diagonal, kernel), rows), (len(rows),))
 
 
 def apply(kernel: Kernel, machine: Machine, rows: Array) -> np.ndarray:
@@ -84,17 +84,6 @@ def apply(kernel: Kernel, machine: Machine, rows: Array) -> np.ndarray:
     for members, block in _kernel_blocks(kernel, rows, machine.centers)
   )
   return collect(scores, (len(rows), len(flat))).reshape(len(rows), *leading)
-
-
-def map_blocks(function: Callable[[np.ndarray], jax.Array], rows: Array) -> Iterator[Block]:
-  """Calls `function` on consecutive float32 blocks of `rows` [N, D], the last padded with zeros."""
-  rows = np.asarray(rows)
-  height = _CPU_ROWS if _on_cpu() else _ACCELERATOR_ROWS
-  for start in range(0, len(rows), height):
-    part = rows[start : start + height]
-    padded = np.zeros((height, rows.shape[1]), np.float32)
-    padded[: len(part)] = part
-    yield start + np.arange(len(part)), function(padded)
 
 
 def collect(blocks: Iterable[Block], shape: tuple[int, ...]) -> np.ndarray:
@@ -118,6 +107,17 @@ def _on_cpu() -> bool:
   return jax.default_backend() == "cpu"
 
 
+def _map_blocks(function: Callable[[np.ndarray], jax.Array], rows: Array) -> Iterator[Block]:
+  """Calls `function` on consecutive float32 blocks of `rows` [N, D], the last padded with zeros."""
+  rows = np.asarray(rows)
+  height = _CPU_ROWS if _on_cpu() else _ACCELERATOR_ROWS
+  for start in range(0, len(rows), height):
+    part = rows[start : start + height]
+    padded = np.zeros((height, rows.shape[1]), np.float32)
+    padded[: len(part)] = part
+    yield start + np.arange(len(part)), function(padded)
+
+
 def _join(blocks: Iterable[Block], shape: tuple[int, ...]) -> jax.Array:
   """One device array. An accelerator's blocks come in order, and never leave it."""
   if _on_cpu() or shape[0] == 0:
@@ -131,8 +131,8 @@ def _kernel_blocks(kernel: Kernel, rows: Array, centers: Array) -> Iterator[Bloc
   if rows.shape[1:] != centers.shape[1:]:
     raise ValueError(f"Rows {rows.shape} and centres {centers.shape} must have the same width.")
   if _on_cpu() and kernel.name in histograms.TERMS and centers.min(initial=0) >= 0:
-    return histograms.blocks(histograms.TERMS[kernel.name], rows, centers)
-  return map_blocks(functools.partial(_dense, kernel, jax.device_put(centers)), rows)
+    return histograms.kernel_blocks(histograms.TERMS[kernel.name], rows, centers)
+  return _map_blocks(functools.partial(_dense, kernel, jax.device_put(centers)), rows)
 
 
 @jax.jit

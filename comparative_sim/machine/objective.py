@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 
 class Groups(NamedTuple):
@@ -56,6 +57,11 @@ class Weights(NamedTuple):
   similar: jax.Array  # similar rows with y = +1, for baseline 2
   dissimilar: jax.Array  # dissimilar rows with y = -1, for baseline 2
   regularization: jax.Array  # lambda
+
+
+def alpha(examples: np.ndarray, a: float, b: float, c: float) -> np.ndarray:
+  """Eq. 3: the weight of similarity, which falls as a category's `examples` grow in number."""
+  return a / (1 + np.exp(np.minimum(b * (examples - c), 80)))
 
 
 def hinge(margin: jax.Array) -> jax.Array:
