@@ -25,9 +25,12 @@ def learned() -> Any:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Descriptor(abc.ABC):
-  """A way to turn a region into a vector. Its fields are plain settings and learned arrays."""
+  """A way to turn a region into a vector. Its fields are plain settings and learned arrays.
 
-  revision: ClassVar[int] = 1  # Raise it when the output changes, to retire cached rows.
+  Saved models and cached rows rely on the same fields giving the same rows in every release. So
+  another computation is another kind, or a new setting whose default keeps the old rows.
+  """
+
   costly: ClassVar[bool] = False  # Every region takes its own pass through a network.
   whole_image: ClassVar[bool] = False  # All regions of a photograph get the same row.
   reads_pixels: ClassVar[bool] = True  # If not, no image is needed and nothing is cached.
@@ -53,4 +56,4 @@ class Descriptor(abc.ABC):
   @functools.cached_property
   def fingerprint(self) -> str:
     """A hash of all that the rows depend on, besides the photograph and the region."""
-    return cache.key(type(self).__name__, self.revision, *self.values.values())
+    return cache.key(type(self).__name__, *self.values.values())

@@ -12,7 +12,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.datasets.regions import Photo
 from comparative_sim.errors import InputError
-from comparative_sim.features import colour, geometry, phog, scene, sift
+from comparative_sim.features import colour, dinov2, geometry, phog, scene, sift, siglip
 from comparative_sim.features.base import Descriptor
 
 KINDS: dict[str, type[Descriptor]] = {
@@ -21,7 +21,10 @@ KINDS: dict[str, type[Descriptor]] = {
   "phog": phog.Phog,
   "colour": colour.Colour,
   "geometry": geometry.Geometry,
+  "dinov2": dinov2.Dinov2,
+  "siglip": siglip.Siglip,
 }
+_STATE_VERSION = 1
 
 
 def create(
@@ -37,30 +40,26 @@ def to_state(descriptor: Descriptor) -> tuple[dict[str, Any], dict[str, np.ndarr
   values = descriptor.values
   arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
   settings = {name: value for name, value in values.items() if name not in arrays}
-  return {"kind": kind, "revision": descriptor.revision, **settings}, arrays
+  return {"kind": kind, "version": _STATE_VERSION, **settings}, arrays
 
 
 def from_state(settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Descriptor:
-  """Undoes `to_state`."""
+  """Undoes `to_state` of this release or of any earlier one."""
   plain = dict(settings)
-  kind, revision = plain.pop("kind"), plain.pop("revision")
-  if revision != _class_of(kind).revision:
+  kind, version = plain.pop("kind"), plain.pop("version")
+  if version > _STATE_VERSION:
     raise InputError(
-      f"This model was trained on revision {revision} of the {kind} descriptor, and this version "
-      f"of comparative-sim computes revision {KINDS[kind].revision}. Train the model again."
+      f"This model's {kind} descriptor was saved in format {version}, and this release reads "
+      f"formats up to {_STATE_VERSION}. Upgrade comparative-sim."
     )
   learned: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
   return dataclasses.replace(_configured(kind, plain), **learned)
 
 
-def _class_of(kind: str) -> type[Descriptor]:
+def _configured(kind: str, settings: Mapping[str, Any]) -> Descriptor:
   if kind not in KINDS:
     raise InputError(f"There is no descriptor {kind!r}. Choose one of {', '.join(KINDS)}.")
-  return KINDS[kind]
-
-
-def _configured(kind: str, settings: Mapping[str, Any]) -> Descriptor:
-  cls = _class_of(kind)
+  cls = KINDS[kind]
   fields = {f.name: f for f in dataclasses.fields(cls) if f.default is not dataclasses.MISSING}
   checked = {}
   for name, value in settings.items():

@@ -6,33 +6,44 @@ import numpy as np
 
 from comparative_sim import progress
 from comparative_sim.datasets.regions import Photo
-from comparative_sim.features import cache, parallel
+from comparative_sim.features import cache, parallel, windows
 from comparative_sim.features.base import Descriptor
+from comparative_sim.features.lazy_rows import LazyRows
 from comparative_sim.features.picture import Picture
 
-Rows = np.ndarray
+Rows = np.ndarray | LazyRows  # Both have `len`, `.shape` and `rows[numbers] -> np.ndarray`.
 
 
-def describe(photos: Sequence[Photo], descriptors: Mapping[str, Descriptor]) -> dict[str, Rows]:
+def describe(
+  photos: Sequence[Photo], descriptors: Mapping[str, Descriptor], *, keep_windows: bool = False
+) -> dict[str, Rows]:
   """Returns each descriptor's float32 rows [N, D], in the order of `PhotoSet.index`.
 
   Each image is decoded once at most. Its rows are cached as soon as they are known, so an
   interrupted call resumes. A costly descriptor's rows are computed only when they are indexed.
+  With `keep_windows`, the same pass also caches the rows that `windows.stream` will ask for.
   """
   photos = [photo for photo in photos if photo.regions]
   starts = np.cumsum([0, *(len(photo.regions) for photo in photos)])
-  rows = {name: np.empty((starts[-1], d.size), np.float32) for name, d in descriptors.items()}
+  arrays = {
+    name: np.empty((starts[-1], descriptor.size), np.float32)
+    for name, descriptor in descriptors.items()
+    if not descriptor.costly
+  }
 
   def fill(number: int) -> None:
     picture = Picture(photos[number])
-    for name, array in rows.items():
+    for name, array in arrays.items():
       array[starts[number] : starts[number + 1]] = _region_rows(picture, descriptors[name])
+      if keep_windows:
+        windows.rows(picture, descriptors[name])
 
-  for _ in progress.track(
-    parallel.imap(fill, range(len(photos))), "Describing images", len(photos)
-  ):
+  filled = parallel.imap(fill, range(len(photos)))
+  for _ in progress.track(filled, "Describing images", len(photos)):
     pass
-  return rows
+  return {
+    name: LazyRows(photos, d) if d.costly else arrays[name] for name, d in descriptors.items()
+  }
 
 
 def _region_rows(picture: Picture, descriptor: Descriptor) -> np.ndarray:

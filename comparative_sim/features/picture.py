@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from comparative_sim.datasets import images
 from comparative_sim.datasets.regions import Photo, Region
@@ -46,3 +47,8 @@ class Picture:
       return self.pixels
     size = max(1, round(width * scale)), max(1, round(height * scale))
     return self.shared(size, lambda: cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA))
+
+
+def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+  """Returns `pixels` at another size, resampled as the pretrained networks' images were."""
+  return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))

@@ -27,7 +27,7 @@ class Sift(base.Descriptor):
   step: int = base.setting(6, 2, 64)  # Pixels between patches.
   patch: int = base.setting(16, 4, 128)  # A patch's width in pixels.
   pixels: int = base.setting(640 * 480, 32 * 32, 4_000_000)  # Larger images are shrunk to this.
-  codebook: np.ndarray = base.learned()  # [words, 128]
+  codebook: np.ndarray = base.learned()  # [words, 128]  # noqa: RUF009
 
   @property
   def size(self) -> int:
@@ -46,7 +46,7 @@ class Sift(base.Descriptor):
     # Choosing by content makes the codebook independent of the files' names and order.
     by_digest = {images.digest(photo): photo for photo in training_photos}
     chosen = sorted(by_digest, key=lambda digest: cache.key(digest, seed))[:_CODEBOOK_PHOTOS]
-    key = cache.key("codebook", self.revision, self.words, self.patch, self.pixels, seed, chosen)
+    key = cache.key("codebook", self.words, self.patch, self.pixels, seed, chosen)
     photos = [by_digest[digest] for digest in chosen]
     codebook = cache.remember(key, lambda: self._learn_codebook(photos, seed))
     return dataclasses.replace(self, codebook=codebook)

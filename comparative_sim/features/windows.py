@@ -53,8 +53,9 @@ def describe_windows(photo: Photo, descriptors: Mapping[str, Descriptor]) -> Win
   """
   if costly := [name for name, descriptor in descriptors.items() if descriptor.costly]:
     raise ValueError(f"{costly} would take a network pass a window: describe a shortlist instead.")
-  picture, boxes = Picture(photo), propose(photo.width, photo.height)
-  return boxes, {name: _window_rows(picture, boxes, d) for name, d in descriptors.items()}
+  picture = Picture(photo)
+  described = {name: rows(picture, descriptor) for name, descriptor in descriptors.items()}
+  return propose(photo.width, photo.height), described
 
 
 def stream(photos: Iterable[Photo], descriptors: Mapping[str, Descriptor]) -> Iterator[Windows]:
@@ -62,7 +63,9 @@ def stream(photos: Iterable[Photo], descriptors: Mapping[str, Descriptor]) -> It
   return parallel.imap(lambda photo: describe_windows(photo, descriptors), photos)
 
 
-def _window_rows(picture: Picture, boxes: np.ndarray, descriptor: Descriptor) -> np.ndarray:
+def rows(picture: Picture, descriptor: Descriptor) -> np.ndarray:
+  """Returns one descriptor's rows [W, D] for the windows that `propose` gives."""
+  boxes = propose(picture.photo.width, picture.photo.height)
   distinct = boxes[:1] if descriptor.whole_image else boxes
 
   def compute() -> np.ndarray:
@@ -71,8 +74,8 @@ def _window_rows(picture: Picture, boxes: np.ndarray, descriptor: Descriptor) ->
   if not descriptor.reads_pixels:
     return compute()
   key = cache.key(descriptor.fingerprint, picture.key(()), distinct)
-  rows = cache.remember(key, lambda: compute().astype(np.float16)).astype(np.float32)
-  return rows.repeat(len(boxes), 0) if descriptor.whole_image else rows
+  found = cache.remember(key, lambda: compute().astype(np.float16)).astype(np.float32)
+  return found.repeat(len(boxes), 0) if descriptor.whole_image else found
 
 
 def _slide(side: float, extent: int, stride: float) -> tuple[int, list[int]]:

@@ -1,0 +1,58 @@
+"""The expected values are what PyTorch and `transformers` give for the same inputs."""
+
+import numpy as np
+from scipy.special import softmax
+
+from comparative_sim.features import dinov2_network, siglip_network, transformer
+
+
+def pattern(height, width):
+  y, x, c = np.ogrid[:height, :width, :3]
+  return ((x * x // 37 + y * (3 + c) + (x // 20 * (y // 25)) * 29) % 256).astype(np.uint8)
+
+
+def test_dinov2_equals_the_reference(real_dinov2):
+  class_token, tokens = dinov2_network.encode(dinov2_network.load(real_dinov2), pattern(70, 126))
+  assert tokens.shape == (5, 9, 384)
+  expected = [
+    [-0.6449, 1.3105, -3.2745, -3.2511],
+    [1.4334, -1.9265, -2.5923, -2.3988],
+    [-0.1763, 4.8633, -1.9145, -4.1563],
+    [-0.6417, 3.7869, -2.0446, -3.8188],
+  ]
+  found = np.stack([class_token, tokens[0, 0], tokens[1, 6], tokens[4, 8]])
+  np.testing.assert_allclose(found[:, :4], expected, atol=1e-3)
+
+
+def test_a_gated_dinov2_equals_the_reference(tiny_dinov2):
+  _, tokens = dinov2_network.encode(dinov2_network.load(str(tiny_dinov2)), pattern(70, 126))
+  np.testing.assert_allclose(tokens[1, 6, :4], [-0.1645, 0.2539, 0.0096, -0.0140], atol=2e-4)
+
+
+def test_siglip_images_equal_the_reference(real_siglip):
+  tower = siglip_network.load_image_tower(real_siglip)
+  rows = siglip_network.embed_images(tower, pattern(224, 224)[None])
+  np.testing.assert_allclose(rows[0, :4], [-0.0042, -0.0073, 0.0258, 0.0080], atol=1e-4)
+
+
+def test_siglip_texts_equal_the_reference(real_siglip):
+  texts = ["a photo of a serval.", "Crème brûlée,  T-shirt/top 猫", "long " * 99]
+  rows = siglip_network.embed_texts(siglip_network.load_text_tower(real_siglip), texts)
+  expected = [
+    [-0.0046, 0.0234, -0.0271, -0.0201],
+    [0.0499, 0.0038, 0.0175, 0.0411],
+    [-0.0147, -0.0393, -0.0164, -0.0195],
+  ]
+  np.testing.assert_allclose(rows[:, :4], expected, atol=1e-4)
+
+
+def test_attention_equals_a_plain_transcription_and_ignores_padding():
+  random = np.random.default_rng(0)
+  matrices, biases = random.normal(size=(4, 6, 6)), random.normal(size=(4, 6))
+  askers, tokens = random.normal(size=(2, 3, 6)), random.normal(size=(2, 7, 6))
+  attention = transformer.Attention(*map(transformer.Dense, matrices, biases))
+  found = transformer.attend(attention, askers, tokens, heads=2, used=5)
+  for row, asker, used in zip(found, askers, tokens[:, :5], strict=True):
+    q, k, v = (x @ matrices[n].T + biases[n] for n, x in enumerate([asker, used, used]))
+    heads = [softmax(q[:, h] @ k[:, h].T / 3**0.5, 1) @ v[:, h] for h in ([0, 1, 2], [3, 4, 5])]
+    np.testing.assert_allclose(row, np.hstack(heads) @ matrices[3].T + biases[3], atol=1e-4)
