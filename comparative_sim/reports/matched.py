@@ -25,7 +25,8 @@ def plates(evaluation: Evaluation, regions: Sequence[tuple[Photo, Region]]) -> I
     return
   task, given = evaluation.correspondence, evaluation.given[MAIN]
   spans = [slice(*ends) for ends in itertools.pairwise(task.starts.tolist())]
-  legible = [span for span in spans if span.stop - span.start <= _MAX_REGIONS]
+  # An image whose regions all share one name cannot be matched wrongly.
+  legible = [s for s in spans if s.stop - s.start <= _MAX_REGIONS and len(set(task.truth[s])) > 1]
   spans = legible or sorted(spans, key=lambda span: span.stop - span.start)[:_EXAMPLES]
   is_right = given == task.truth
   spans.sort(key=lambda span: (-is_right[span].mean(), -len(set(task.truth[span]))))

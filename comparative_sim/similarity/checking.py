@@ -4,6 +4,8 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from rapidfuzz.distance import OSA
+
 from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
@@ -11,6 +13,7 @@ from comparative_sim.similarity.table import GENERAL, Category, Likeness, Table
 from comparative_sim.similarity.vocabulary import Vocabulary
 
 _MOST_PROBLEMS = 500  # With more, it is the wrong file or the wrong data.
+_USUAL_ASPECTS = (GENERAL, "texture", "shape", "scene")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,14 +46,8 @@ def build(source: str, statements: Sequence[Statement], vocabulary: Vocabulary) 
       problems.append("(The rest were not checked.)")
       break
   raise_all(source, problems)
-
-  for first, *_ in groups.values():
-    name = vocabulary.spell(first.category)
-    if name not in vocabulary and (near := vocabulary.near(name)):
-      log.warning(
-        f"{source}, {first.place}: {name!r} is not in the data, so it is learned without "
-        f"examples. Did you mean {near!r}?"
-      )
+  for doubt, place in _doubts(statements, vocabulary).items():
+    log.warning(f"{source}, {place}: {doubt}")
   return tuple(table.values())
 
 
@@ -62,8 +59,13 @@ def raise_all(source: str, problems: Sequence[str]) -> None:
     raise InputError("\n  ".join([f"{source} has several problems:", *problems]))
 
 
+def keyword(cell: str) -> str:
+  """Returns an aspect, a type or a partition, without its case or a closing full stop."""
+  return names.fold(cell).rstrip(". ")
+
+
 def _aspect(statement: Statement) -> str:
-  return names.fold(statement.aspect) or GENERAL
+  return keyword(statement.aspect) or GENERAL
 
 
 def _spelled(typed: Iterable[str], vocabulary: Vocabulary) -> tuple[str, ...]:
@@ -83,11 +85,32 @@ def _merge(source: str, group: Sequence[Statement], vocabulary: Vocabulary) -> C
     for aspect, statements in by_aspect.items()
   }
   name = group[0].category
-  types = list(dict.fromkeys(names.fold(s.type) for s in group if s.type)) or [""]
+  types = list(dict.fromkeys(keyword(s.type) for s in group if s.type)) or [""]
   if len(types) > 1:
     log.warning(f"{source}: {name!r} has {len(types)} types. The first, {types[0]!r}, is used.")
   descriptions = dict.fromkeys(names.tidy(s.description) for s in group if s.description)
   return Category(name, aspects, types[0], "; ".join(descriptions))
+
+
+def _doubts(statements: Sequence[Statement], vocabulary: Vocabulary) -> dict[str, str]:
+  """Returns what is allowed but looks like a slip, each with the first place where it occurs."""
+  doubts: dict[str, str] = {}
+  for statement in statements:
+    name, aspect = vocabulary.spell(statement.category), _aspect(statement)
+    found = [
+      f"{aspect!r} is taken as an aspect of its own. Did you mean {usual!r}?"
+      for usual in _USUAL_ASPECTS
+      if OSA.distance(aspect, usual) == 1
+    ]
+    if name not in vocabulary and (near := vocabulary.near(name)):
+      found.append(
+        f"{name!r} is not in the data, so it is learned without examples. Did you mean {near!r}?"
+      )
+    if statement.type and vocabulary.spell(statement.type) in vocabulary:
+      found.append(f"{statement.type!r} is in the column 'type'. Does it belong under 'similar'?")
+    for doubt in found:
+      doubts.setdefault(doubt, statement.place)
+  return doubts
 
 
 def _problems(statement: Statement, category: Category, vocabulary: Vocabulary) -> Iterator[str]:

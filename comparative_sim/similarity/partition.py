@@ -13,7 +13,7 @@ def read(path: Path) -> dict[str, str]:
   partitions: dict[str, str] = {}
   problems = []
   for record in sheets.read_records(path, ("name", "partition")):
-    name, partition = names.fold(record["name"]), names.fold(record["partition"])
+    name, partition = names.fold(record["name"]), checking.keyword(record["partition"])
     if not name or not partition:
       problems.append(
         f"row {record.number}: give both a name and its partition, or remove the row."

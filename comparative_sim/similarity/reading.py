@@ -87,6 +87,7 @@ def _entries(
 def _names(value: object, vocabulary: Vocabulary) -> list[str]:
   if isinstance(value, Set):  # Its order changes from one process to the next.
     return sorted(map(str, value))
-  if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1):
+  is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+  if isinstance(value, Iterable) and not is_scalar:
     return list(map(str, value))
   return [] if value is None else vocabulary.split(str(value))

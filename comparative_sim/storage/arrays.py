@@ -20,10 +20,10 @@ _ORBAX = "arrays"
 
 
 def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
-  """Writes JSON `metadata` and `arrays` into a folder that holds no checkpoint yet.
+  """Writes JSON `metadata` and `arrays` into a folder, over what a killed call left there.
 
-  The manifest comes last, so `read` accepts only a finished folder. In a job of several
-  processes, one calls this, and the others take no part.
+  The manifest comes last, so `read` accepts only a finished folder. To replace a checkpoint
+  safely, write inside `workdir.updating`. In a job of several processes, only one calls this.
   """
   folder = Path(folder).resolve()
   entries, tree = [], {}
@@ -40,9 +40,10 @@ def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> Non
   manifest = {"format_version": FORMAT_VERSION, "sha256": _hash_json(contents), **contents}
   try:
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MANIFEST).unlink(missing_ok=True)
     if tree:
       with _checkpointer() as checkpointer:
-        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(tree))
+        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(tree), force=True)
     (folder / _MANIFEST).write_text(json.dumps(manifest), "ascii")
   except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
     raise InputError(
