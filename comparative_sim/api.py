@@ -1,0 +1,145 @@
+"""The Python interface, for people who bring their own features.
+
+Axis letters: N regions, D features, C categories.
+"""
+
+import collections
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from comparative_sim import arguments, configuration
+from comparative_sim import names as spelling
+from comparative_sim.errors import InputError
+from comparative_sim.learning import adding, fitting, scoring, sources
+from comparative_sim.learning.model import Model
+from comparative_sim.learning.sample import Labels
+from comparative_sim.similarity import reading
+from comparative_sim.similarity.table import GENERAL
+from comparative_sim.storage import checkpoint, workdir
+
+Names = str | Sequence[str]  # A list, or one string such as "leopard; cat".
+
+
+def fit(
+  features: Any,
+  names: Any,
+  similar: Mapping[Any, Any] | str | os.PathLike,
+  *,
+  dissimilar: Mapping[Any, Any] | None = None,
+  images: Any = None,
+  config: configuration.Source = None,
+) -> Model:
+  """Learns each category of `similar`, from its own rows if it has any and from what it is like.
+
+  Args:
+    features: [N, D] training regions, as a NumPy, JAX, pandas or SciPy array.
+    names: [N] what each region is.
+    similar: the names that each category is like, as in `{"serval": ["leopard", "cat"]}`, or
+      the path of a similarity table.
+    dissimilar: the names that some categories are unlike. By default, all that are not similar.
+    images: [N] each region's image. Tuning then never validates on an image that it trained on.
+    config: a built-in name, a file, or the keys that differ from the default, such as
+      `{"kernel": "chi2"}`. The default trains the comparative method alone, untuned.
+
+  Raises:
+    InputError: if an argument cannot be used.
+  """
+  settings = configuration.get_config(config)
+  rows = arguments.features("features", features)
+  numbers = np.arange(len(rows))
+  labels = Labels(
+    arguments.labels("names", names, len(rows)),
+    numbers.astype(str) if images is None else arguments.labels("images", images, len(rows)),
+    numbers,
+  )
+  if not len(rows):
+    raise InputError("`features` has no rows. Pass the training regions.")
+  counts = collections.Counter(labels.names.tolist())
+  if not isinstance(similar, str | os.PathLike):
+    table = reading.from_mapping(similar, counts, dissimilar)
+  elif dissimilar is None:
+    table = reading.read(Path(similar), counts)
+  else:
+    raise InputError("With a similarity table, put `dissimilar` names in its column of that name.")
+  described = sources.from_features(rows, numbers, None, settings)
+  return fitting.fit(fitting.Lesson(labels, described, table, settings))
+
+
+def score(model: Model, features: Any, *, method: str = "comparative") -> np.ndarray:
+  """Returns the scores [N, C] of `features` [N, D], in the order of `model.categories`.
+
+  Higher is more like the category. Training regions score from about 0 to 1. `method` may be
+  any other that the model's config trained, such as "baseline1".
+  """
+  if method not in model.methods:
+    raise InputError(f"This model has no method {method!r}. It has {', '.join(model.methods)}.")
+  _require_single_aspect(model)
+  rows = arguments.features("features", features)
+  return scoring.final(model, {GENERAL: rows}, np.arange(len(model.table)), method)
+
+
+def add(
+  model: Model,
+  category: str,
+  like: Names = (),
+  *,
+  unlike: Names = (),
+  examples: Any = None,
+  counterexamples: Any = None,
+  overwrite: bool = False,
+) -> Model:
+  """Returns a model with one more category. `model` and the others' scores do not change.
+
+  Args:
+    model: from `fit` or `load`.
+    category: the new name.
+    like: training names that it resembles.
+    unlike: training names that it does not. By default, all others.
+    examples: [n, D] regions of the category.
+    counterexamples: [m, D] regions that were mistaken for it.
+    overwrite: allows a name that the model has. Its earlier examples still count, and without
+      `like` it keeps what it was like.
+  """
+  _require_single_aspect(model)
+  if not overwrite and spelling.fold(str(category)) in map(spelling.fold, model.categories):
+    raise InputError(f"The model already has {category!r}. To replace it, pass overwrite=True.")
+  given = {"examples": examples, "counterexamples": counterexamples}
+  parts = {key: arguments.features(key, rows) for key, rows in given.items() if rows is not None}
+  for rows in parts.values():
+    model.general.space.prepare(rows)  # Refuses another width.
+  judged = None
+  if parts:
+    is_right = np.concatenate([np.full(len(rows), key == "examples") for key, rows in parts.items()])
+    judged = adding.Examples({GENERAL: np.concatenate(list(parts.values()))}, is_right)
+    # The other aspects are only reported, and there are no such features of these examples.
+    model = dataclasses.replace(model, aspects={GENERAL: model.general})
+  return adding.add(model, adding.Request(str(category), like, unlike), judged)
+
+
+def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> None:
+  """Writes the model into the folder `path`, whole or not at all."""
+  with workdir.updating(Path(path)) as staging:
+    if not overwrite and (Path(path) / checkpoint.FOLDER).exists():
+      raise InputError(f"{path} already holds a model. To replace it, pass overwrite=True.")
+    checkpoint.write(staging / checkpoint.FOLDER, model)
+
+
+def load(path: str | os.PathLike, *, kernel: Callable | None = None) -> Model:
+  """Returns the model that `save` or the command line wrote into the folder `path`.
+
+  A model that was trained with your own `kernel` function needs that function again.
+  """
+  return checkpoint.load(Path(path), kernel)
+
+
+def _require_single_aspect(model: Model) -> None:
+  if len(needed := scoring.needed(model)) > 1:
+    raise InputError(
+      f"This model fuses several aspects ({', '.join(needed)}), so it needs photographs and not "
+      "one array of features. Use the command line's `rank` and `add`."
+    )

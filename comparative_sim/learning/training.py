@@ -1,0 +1,77 @@
+"""Trains any number of categories on one aspect, a fixed number at a time."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from comparative_sim import progress
+from comparative_sim.learning import methods, sharding, solvers, tasks
+from comparative_sim.learning.grouping import Grouping
+from comparative_sim.learning.methods import Recipe
+from comparative_sim.learning.tasks import Task
+from comparative_sim.machine.kernels import Kernel
+from comparative_sim.machine.objective import Roles, Weights
+from comparative_sim.ranking.calibration import Calibration
+
+
+class Trainer:
+  """One aspect's training rows, ready for a solver. C: tasks, S: recipes, B: centres."""
+
+  def __init__(
+    self, kernel: Kernel, rows: np.ndarray, grouping: Grouping, total: int, config: ConfigDict
+  ):
+    """Takes a sample's prepared `rows` [P, D], which stand for `total` training regions."""
+    self._grouping, self._total = grouping, total
+    self._seed, self._weighting = config.seed, config.weighting
+    self._solver = solvers.SOLVERS[config.solver](kernel, rows[grouping.order], grouping, config)
+    self.centers = grouping.order[self._solver.centers]  # [B] rows of the sample
+
+  def train(self, todo: Sequence[Task], recipes: Sequence[Recipe]) -> np.ndarray:
+    """Returns the coefficients [C, S, B] of every task under every recipe."""
+    coefficients = np.empty((len(todo), len(recipes), len(self.centers)), np.float32)
+    for members in progress.track(_chunks(len(todo)), "Training"):
+      coefficients[members] = self._train_chunk([todo[i] for i in members], recipes)
+    return coefficients
+
+  def calibrate(self, coefficients: np.ndarray) -> Calibration:
+    """Returns the calibration [C, S] of `coefficients` [C, S, B] on the training rows."""
+    low, high = np.empty((2, *coefficients.shape[:2]), np.float32)
+    for members in _chunks(len(coefficients)):
+      low[members], high[members] = self._solver.calibrate(coefficients[members])
+    return Calibration(low, high)
+
+  def _train_chunk(self, chunk: Sequence[Task], recipes: Sequence[Recipe]) -> np.ndarray:
+    roles = Roles(*np.stack([tasks.roles(task, self._grouping) for task in chunk], 1))
+    examples = np.array([task.examples for task in chunk])
+    by_recipe = [methods.weights(r, examples, self._total, self._weighting) for r in recipes]
+    weights = Weights(*np.stack(by_recipe, 2).astype(np.float32))
+    is_mean = np.array([recipe.method == methods.CLASS_MEANS for recipe in recipes])
+
+    coefficients = np.empty((len(chunk), len(recipes), len(self.centers)), np.float32)
+    if is_mean.any():
+      amounts = _mean_amounts(roles, _settings(weights, is_mean))
+      coefficients[:, is_mean] = self._solver.combine_means(amounts)
+    if not is_mean.all():
+      keys = np.stack([tasks.key(task.name, self._seed) for task in chunk])
+      solved = self._solver.solve(roles, _settings(weights, ~is_mean), keys, self._total)
+      coefficients[:, ~is_mean] = solved
+    return coefficients
+
+
+def _chunks(count: int) -> list[np.ndarray]:
+  """Splits `range(count)` into runs of one length. The last repeats its final number."""
+  size = sharding.chunk_size()
+  return [np.minimum(np.arange(start, start + size), count - 1) for start in range(0, count, size)]
+
+
+def _settings(weights: Weights, which: np.ndarray) -> Weights:
+  return jax.tree.map(lambda field: field[:, which], weights)
+
+
+def _mean_amounts(roles: Roles, weights: Weights) -> np.ndarray:
+  """Returns own + similar - all, as an amount [C, S, G] of each group's mean."""
+  own, similar, others = (role[:, None, :] for role in (roles.own, roles.similar, roles.others))
+  own_weight, similar_weight = weights.own[..., None], weights.similar[..., None]
+  return np.asarray(own_weight * (own - others) + similar_weight * (similar - others))

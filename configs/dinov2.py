@@ -1,0 +1,18 @@
+"""DINOv2 features, with regions of known names discounted. The default for photographs.
+
+  comparative-sim run --config=dinov2 --data=DATA --similar=TABLE --workdir=runs/dinov2
+
+For a larger encoder, add --config.aspects.general.settings.model=facebook/dinov2-base.
+"""
+
+from ml_collections import ConfigDict
+
+from comparative_sim.configs import sift
+from comparative_sim.configs.default import aspect
+
+
+def get_config() -> ConfigDict:
+  config = sift.get_config()
+  config.aspects.general = aspect("dinov2")
+  config.discount = None
+  return config

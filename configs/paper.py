@@ -1,0 +1,25 @@
+"""The paper as printed: SIFT words, Eq. 2's own weights, and the online solver of Eq. 4 and 7.
+
+comparative-sim run --config=paper --data=DATA --similar=TABLE --workdir=runs/paper
+"""
+
+from ml_collections import ConfigDict
+
+from comparative_sim.configs import sift
+
+
+def get_config() -> ConfigDict:
+  config = sift.get_config()
+  config.solver = "online"
+  config.weighting = "printed"
+  config.regularization = 5e-5
+  config.steps = 40_000  # One for each of about 20,000 negatives and 20,000 pairs.
+
+  # The paper leaves these open.
+  config.budget = 4096
+  config.A, config.B, config.C = 40.0, 0.0, 0.0
+  config.tuning.alphas = (0.3, 3.0, 30.0)
+  config.tuning.regularizations = (config.regularization,)
+  config.tuning.episodes = 128
+  config.tuning.effort = 0.125
+  return config

@@ -1,0 +1,16 @@
+"""The paper's SIFT words, with the balanced objective and the projected solver. No downloads.
+
+comparative-sim run --config=sift --data=DATA --similar=TABLE --workdir=runs/sift
+"""
+
+from ml_collections import ConfigDict
+
+from comparative_sim.configs import default
+
+
+def get_config() -> ConfigDict:
+  config = default.get_config()
+  config.methods = ("comparative", "baseline1", "baseline2", "class_means")
+  config.aspects.box = default.aspect("geometry", rows="general", role="control")
+  config.tune = True
+  return config
