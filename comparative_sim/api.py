@@ -114,7 +114,9 @@ def add(
     model.general.space.prepare(rows)  # Refuses another width.
   judged = None
   if parts:
-    is_right = np.concatenate([np.full(len(rows), key == "examples") for key, rows in parts.items()])
+    is_right = np.concatenate(
+      [np.full(len(rows), key == "examples") for key, rows in parts.items()]
+    )
     judged = adding.Examples({GENERAL: np.concatenate(list(parts.values()))}, is_right)
     # The other aspects are only reported, and there are no such features of these examples.
     model = dataclasses.replace(model, aspects={GENERAL: model.general})

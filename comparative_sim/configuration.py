@@ -45,8 +45,9 @@ def _one_of(*choices: Any) -> Rule:
 
 
 def _list_of(rule: Rule) -> Rule:
-  return f"a list in which each is {rule[0]}", lambda values: (
-    isinstance(values, tuple) and bool(values) and all(map(rule[1], values))
+  return (
+    f"a list in which each is {rule[0]}",
+    lambda values: isinstance(values, tuple) and bool(values) and all(map(rule[1], values)),
   )
 
 
@@ -142,7 +143,9 @@ def _read(source: Source) -> dict[str, Any]:
 
 def _read_file(path: Path) -> Any:
   if not path.is_file():
-    raise InputError(f"The config {str(path)!r} is neither a file nor one of {', '.join(BUILT_IN)}.")
+    raise InputError(
+      f"The config {str(path)!r} is neither a file nor one of {', '.join(BUILT_IN)}."
+    )
   try:
     if path.suffix == ".json":
       return json.loads(path.read_bytes())

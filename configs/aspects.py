@@ -6,10 +6,9 @@ For the paper's fusion weights, add --config.learn_fusion=False.
 To fuse colour as well, add --config.aspects.colour.role=fused.
 """
 
-from ml_collections import ConfigDict
-
 from comparative_sim.configs import sift
 from comparative_sim.configs.default import aspect
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -3,10 +3,9 @@
 comparative-sim run --config=best --data=DATA --similar=TABLE --workdir=runs/best
 """
 
-from ml_collections import ConfigDict
-
 from comparative_sim.configs import dinov2
 from comparative_sim.configs.default import aspect
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

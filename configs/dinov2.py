@@ -5,10 +5,9 @@
 For a larger encoder, add --config.aspects.general.settings.model=facebook/dinov2-base.
 """
 
-from ml_collections import ConfigDict
-
 from comparative_sim.configs import sift
 from comparative_sim.configs.default import aspect
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

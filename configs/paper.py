@@ -3,9 +3,8 @@
 comparative-sim run --config=paper --data=DATA --similar=TABLE --workdir=runs/paper
 """
 
-from ml_collections import ConfigDict
-
 from comparative_sim.configs import sift
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -3,9 +3,8 @@
 comparative-sim run --config=sift --data=DATA --similar=TABLE --workdir=runs/sift
 """
 
-from ml_collections import ConfigDict
-
 from comparative_sim.configs import default
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -68,7 +68,9 @@ def category_for(model: Model, request: Request) -> Category:
   dissimilar = {aspect: likeness.dissimilar for aspect, likeness in aspects.items()}
   similar[GENERAL] = request.like if len(request.like) else general.similar
   dissimilar[GENERAL] = request.unlike if len(request.unlike) else general.dissimilar
-  (checked,) = reading.from_mapping({old.name: similar}, model.sample.counts, {old.name: dissimilar})
+  (checked,) = reading.from_mapping(
+    {old.name: similar}, model.sample.counts, {old.name: dissimilar}
+  )
   description = names.tidy(request.description) or old.description
   return dataclasses.replace(checked, type=old.type, description=description)
 

@@ -58,6 +58,8 @@ def trained(
     settings[UNPARTITIONED] = settings[COMPARATIVE]
     blind = trainer.train(plain, [Recipe(COMPARATIVE, settings[COMPARATIVE])])
     coefficients = np.concatenate([coefficients, blind], axis=1)
-  bank = Bank(np.array(list(todo), int), trainer.centers, coefficients, trainer.calibrate(coefficients))
+  bank = Bank(
+    np.array(list(todo), int), trainer.centers, coefficients, trainer.calibrate(coefficients)
+  )
   still_used = [old for old in aspect.banks if not np.isin(old.columns, bank.columns).all()]
   return dataclasses.replace(aspect, settings=settings, banks=(*still_used, bank))

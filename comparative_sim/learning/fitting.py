@@ -19,10 +19,10 @@ from comparative_sim.learning import (
   tuning,
   validation,
 )
-from comparative_sim.learning.sources import NAME, Source
 from comparative_sim.learning.methods import UNPARTITIONED, Setting
 from comparative_sim.learning.model import Aspect, Model, NameAspect
 from comparative_sim.learning.sample import Labels, Sample
+from comparative_sim.learning.sources import NAME, Source
 from comparative_sim.learning.training import Trainer
 from comparative_sim.learning.validation import Validation
 from comparative_sim.progress import log
@@ -94,7 +94,9 @@ def trials(
   kept, rows = _draw(_rehearsal(lesson, plan))
   aspect = aspects.untrained(lesson.sources[name], rows, lesson.config)
   episodes = aspects.tasks_of(aspect, plan.table, plan.shots, hide=True)
-  episodes = {column: tasks.partitioned(task, lesson.partition) for column, task in episodes.items()}
+  episodes = {
+    column: tasks.partitioned(task, lesson.partition) for column, task in episodes.items()
+  }
   return aspect, _trainer(aspect, kept, lesson.config, plan), episodes
 
 

@@ -53,4 +53,6 @@ def weights(recipe: Recipe, examples: np.ndarray, total: int, weighting: str) ->
     return svm._replace(pairs=alpha)
   if method == BASELINE2 and weighting == "printed":
     return svm._replace(others=zero, similar=alpha, dissimilar=others)
-  return svm._replace(others=zero, similar=alpha, dissimilar=setting.negative_weight * (own + alpha))
+  return svm._replace(
+    others=zero, similar=alpha, dissimilar=setting.negative_weight * (own + alpha)
+  )

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from comparative_sim.errors import InputError
 from comparative_sim.features import text
 from comparative_sim.features.base import Descriptor
-from comparative_sim.learning.sources import Source
 from comparative_sim.learning.model import NameAspect
 from comparative_sim.learning.sample import Sample
+from comparative_sim.learning.sources import Source
 from comparative_sim.ranking.calibration import Calibration
 from comparative_sim.similarity.table import Category, Table
-from comparative_sim.errors import InputError
 
 _MOST_RIVALS = 1024
 _TEMPERATURE = 0.01

@@ -46,7 +46,9 @@ def blocks(model: Model, features: Features, rows: np.ndarray) -> Iterator[Score
   categories = np.arange(len(model.table))
   for start in progress.track(range(0, len(categories), width), "Scoring"):
     part = slice(start, start + width)
-    yield ScoreBlock(part, _in_blocks(model, features, rows, categories[part], model.methods, wanted))
+    yield ScoreBlock(
+      part, _in_blocks(model, features, rows, categories[part], model.methods, wanted)
+    )
 
 
 def by_aspect(

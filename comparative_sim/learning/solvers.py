@@ -65,7 +65,9 @@ class Projected:
   @functools.cached_property
   def _group_means(self) -> jax.Array:
     starts, sizes, _ = map(np.asarray, self._grouping.groups)
-    sums = np.add.reduceat(np.asarray(self._local_span.coordinates)[: sizes.sum()], starts[sizes > 0])
+    sums = np.add.reduceat(
+      np.asarray(self._local_span.coordinates)[: sizes.sum()], starts[sizes > 0]
+    )
     means = np.zeros((len(sizes), sums.shape[1]), np.float32)
     means[sizes > 0] = sums / sizes[sizes > 0, None]
     return jnp.matmul(means, self._local_span.to_coefficients.T, precision="highest")
@@ -85,7 +87,8 @@ class Online:
     terms = np.full(len(keys), total, np.float32)
     settings = (Weights(*fields) for fields in np.moveaxis(np.array(weights), 2, 0))
     return np.stack(
-      [sharding.over_categories(train, roles, setting, terms, terms, keys) for setting in settings], 1
+      [sharding.over_categories(train, roles, setting, terms, terms, keys) for setting in settings],
+      1,
     )
 
   def combine_means(self, amounts: np.ndarray) -> np.ndarray:

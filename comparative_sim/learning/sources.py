@@ -93,7 +93,9 @@ def _declared(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
       log.info(f"The similarity table has no {rows[name]!r} rows, so that aspect is left out.")
   undeclared = [name for name in in_table if name not in (*rows, *rows.values(), NAME, "final")]
   if config.attributes and undeclared:
-    log.info(f"Taken as attributes, since the config does not declare them: {', '.join(undeclared)}.")
+    log.info(
+      f"Taken as attributes, since the config does not declare them: {', '.join(undeclared)}."
+    )
     general = config.aspects.general
     attribute = default.aspect(
       general.descriptor,

@@ -71,7 +71,9 @@ def roles(task: Task, grouping: Grouping) -> Roles:
   rejected = _normalised(mass * grouping.mask([REJECTED]))
 
   def negatives(mask: np.ndarray) -> np.ndarray:
-    return _normalised((1 - _REJECTED_SHARE) * _normalised(mass * mask) + _REJECTED_SHARE * rejected)
+    return _normalised(
+      (1 - _REJECTED_SHARE) * _normalised(mass * mask) + _REJECTED_SHARE * rejected
+    )
 
   return Roles(
     own=_normalised(mass * own),

@@ -81,7 +81,9 @@ def discount(fused: np.ndarray, confidence: np.ndarray, validation: Validation) 
 def _grid(method: str, config: ConfigDict) -> tuple[list[float], list[float]]:
   """Returns the lambdas and alphas to try, leaving out those that the method does not have."""
   strengths = [config.regularization] if method == CLASS_MEANS else config.tuning.regularizations
-  return sorted(strengths, reverse=True), sorted([0] if method == BASELINE1 else config.tuning.alphas)
+  return sorted(strengths, reverse=True), sorted(
+    [0] if method == BASELINE1 else config.tuning.alphas
+  )
 
 
 def _best_curve(

@@ -73,7 +73,9 @@ def optimizer(weights: Weights, mean_square: jax.Array, steps: int) -> optax.Gra
     optax.sgd(optax.linear_schedule(RATE, 0.0, steps), momentum=MOM),
   )
 
-DAMP, RATE, MOM = 3, .03, .9
+
+DAMP, RATE, MOM = 3, 0.03, 0.9
+
 
 def step(
   state: State, weights: Weights, batch: Batch, *, mean_square: jax.Array, steps: int
@@ -85,7 +87,9 @@ def step(
     own, similar, dissimilar = jnp.split(private, [OWN_ROWS, OWN_ROWS + SIMILAR_ROWS])
     negatives = jnp.concatenate([jnp.matmul(batch.shared, w, precision=HIGHEST), dissimilar])
     scores = Roles(own=own, similar=similar, others=negatives, dissimilar=negatives)
-    return objective.loss(weights, scores, batch.shares) + weights.regularization / 2 * jnp.sum(w**2)
+    return objective.loss(weights, scores, batch.shares) + weights.regularization / 2 * jnp.sum(
+      w**2
+    )
 
   value, gradient = jax.value_and_grad(minibatch_objective)(state.w)
   update, memory = optimizer(weights, mean_square, steps).update(gradient, state.optimizer)

@@ -136,7 +136,9 @@ def _aspect(state: Json, stored: Arrays, function: Callable | None) -> Aspect | 
   descriptor = state["descriptor"] and _descriptor(state["descriptor"], stored)
   if state["kind"] == "name":
     vocabulary, reference, texts, *extremes = (stored[key] for key in state["arrays"])
-    return NameAspect(state["role"], descriptor, vocabulary, reference, texts, Calibration(*extremes))
+    return NameAspect(
+      state["role"], descriptor, vocabulary, reference, texts, Calibration(*extremes)
+    )
   is_custom = state["kernel"] == "custom"
   if is_custom and function is None:
     raise InputError(
