@@ -47,7 +47,7 @@ def get_config() -> ConfigDict:
 
   # The objective, Eq. 2 and 3.
   config.weighting = "balanced"  # Or "printed", in which every region counts the same.
-  config.regularization = 0.03  # lambda
+  config.regularization = 0.15  # lambda
   config.A = 4.0
   config.B = 0.2
   config.C = 5.0

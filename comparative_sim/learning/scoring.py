@@ -10,7 +10,7 @@ import numpy as np
 
 from comparative_sim import progress
 from comparative_sim.features.extraction import Rows
-from comparative_sim.learning import discount, fusion, naming, tasks
+from comparative_sim.learning import compilation, discount, fusion, naming, tasks
 from comparative_sim.learning.methods import BASELINE1, COMPARATIVE
 from comparative_sim.learning.model import Aspect, Model, NameAspect
 from comparative_sim.machine import kernels, tables
@@ -86,6 +86,7 @@ def _in_blocks(
   methods: Sequence[str],
   wanted: Sequence[Series],
 ) -> dict[Series, np.ndarray]:
+  compilation.use_cache()
   result = {series: np.empty((len(rows), len(columns)), np.float32) for series in wanted}
   height = min(_BLOCK_ROWS, max(1, _BLOCK_CELLS // len(columns) // 256) * 256)
   for start in range(0, len(rows), height):

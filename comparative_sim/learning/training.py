@@ -7,7 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import progress
-from comparative_sim.learning import methods, sharding, solvers, tasks
+from comparative_sim.learning import compilation, methods, sharding, solvers, tasks
 from comparative_sim.learning.grouping import Grouping
 from comparative_sim.learning.methods import Recipe
 from comparative_sim.learning.tasks import Task
@@ -23,6 +23,7 @@ class Trainer:
     self, kernel: Kernel, rows: np.ndarray, grouping: Grouping, total: int, config: ConfigDict
   ):
     """Takes a sample's prepared `rows` [P, D], which stand for `total` training regions."""
+    compilation.use_cache()
     self._grouping, self._total = grouping, total
     self._seed, self._weighting = config.seed, config.weighting
     self._solver = solvers.SOLVERS[config.solver](kernel, rows[grouping.order], grouping, config)
