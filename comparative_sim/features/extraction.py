@@ -34,7 +34,7 @@ def describe(
   def fill(number: int) -> None:
     picture = Picture(photos[number])
     for name, array in arrays.items():
-      array[starts[number] : starts[number + 1]] = _region_rows(picture, descriptors[name])
+      array[starts[number] : starts[number + 1]] = region_rows(picture, descriptors[name])
       if keep_windows:
         windows.rows(picture, descriptors[name])
 
@@ -46,7 +46,8 @@ def describe(
   }
 
 
-def _region_rows(picture: Picture, descriptor: Descriptor) -> np.ndarray:
+def region_rows(picture: Picture, descriptor: Descriptor) -> np.ndarray:
+  """Returns the rows [N, D] of one photograph's regions, from the cache if they are there."""
   regions = picture.photo.regions
   if not descriptor.reads_pixels:
     return descriptor.describe(picture, regions)
