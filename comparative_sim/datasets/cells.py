@@ -1,5 +1,6 @@
 """Cuts a file into rows of cells, whether it is separated text or an Excel workbook."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -89,11 +90,10 @@ def _decode(path: Path, data: bytes) -> str:
 
 def _fit(text: str, separator: str) -> tuple[int, int]:
   """Returns how many of the first rows the separator splits, and how many into equal widths."""
-  reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-  try:
-    widths = Counter(len(row) for row in itertools.islice(reader, HEAD_ROWS) if len(row) > 1)
-  except csv.Error:
-    return -1, -1
+  widths: Counter[int] = Counter()
+  with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
+    for row in itertools.islice(_split(Path(), text, separator), HEAD_ROWS):
+      widths[len(row)] += len(row) > 1
   return widths.total(), max(widths.values(), default=0)
 
 

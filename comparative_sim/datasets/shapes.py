@@ -5,7 +5,6 @@ Coordinates are continuous: pixel (0, 0) is the square from (0, 0) to (1, 1).
 
 import dataclasses
 import math
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,14 +40,14 @@ class Polygons:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Bitmap:
-  """The outline of any set of pixels: the mask within its box, compressed."""
+  """The outline of any set of pixels, as its runs along the rows of its box."""
 
-  width: int
-  bits: bytes
+  edges: bytes  # int32 [runs, 2]: where each run starts and ends in the flattened box.
 
   def draw(self, box: Box) -> np.ndarray:
-    bits = np.frombuffer(zlib.decompress(self.bits), np.uint8)
-    return np.unpackbits(bits, count=box[2] * box[3]).reshape(-1, self.width).view(bool)
+    _, _, width, height = box
+    lengths = np.diff(np.frombuffer(self.edges, np.int32), prepend=0, append=width * height)
+    return runs(lengths, height, width)
 
 
 class Shape(NamedTuple):
@@ -114,7 +113,8 @@ def pixels(mask: np.ndarray, x: int = 0, y: int = 0) -> Shape:
     raise InputError("its mask is empty")
   left, top, right, bottom = map(int, (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
   mask = mask[top:bottom, left:right]
-  outline = None if mask.all() else Bitmap(right - left, zlib.compress(np.packbits(mask).data, 1))
+  edges = np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
+  outline = None if mask.all() else Bitmap(edges.astype(np.int32).tobytes())
   return Shape((x + left, y + top, x + right, y + bottom), outline)
 
 

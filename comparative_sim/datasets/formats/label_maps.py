@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from comparative_sim.datasets import files, images, shapes
+from comparative_sim.datasets import components, files, images
 from comparative_sim.datasets.formats import legend
 from comparative_sim.datasets.formats.base import Context, Entry, Mark
 from comparative_sim.datasets.regions import Skipped
@@ -108,39 +107,18 @@ def _read_map(
 ) -> tuple[Entry, Counter[str], list[int]]:
   """Returns the entry, the count of small components by name, and the values without a name."""
   classes = _classes(path, key)
-  instances = _instances(path, classes.shape)
   entry = Entry(path, [_image_name(path), path.stem], (classes.shape[1], classes.shape[0]))
   small: Counter[str] = Counter()
-  unnamed = []
-  # A value first appears where it differs from its left neighbour, and few pixels do.
-  starts = classes[:, 1:][classes[:, 1:] != classes[:, :-1]]
-  for value in np.union1d(starts, classes[:, 0]).tolist():
-    if value not in key.names and value not in _VOID and value > 0:
-      unnamed.append(value)
-    if name := key.names.get(value):
-      parts, specks = _parts(classes == value, instances, min_area)
-      entry.marks += [Mark(name, [part], f"value {value}") for part in parts]
-      small[name] += specks
-  return entry, small, unnamed
-
-
-def _parts(
-  mask: np.ndarray, instances: np.ndarray | None, min_area: int
-) -> tuple[list[shapes.Shape], int]:
-  """Returns one class's instances, then its other components, and how many were too small."""
-  x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-  window = np.s_[y : y + height, x : x + width]
-  mask, parts = mask[window], []
-  if instances is not None:
-    owners = np.where(mask, instances[window], 0)
-    parts = [shapes.pixels(owners == owner, x, y) for owner in np.unique(owners) if owner]
-    mask = mask & (owners == 0)
-  count, components, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-  large = np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= min_area) + 1
-  for component, (left, top, w, h, _) in zip(large.tolist(), stats[large].tolist(), strict=True):
-    own = components[top : top + h, left : left + w] == component
-    parts.append(shapes.pixels(own, x + left, y + top))
-  return parts, count - 1 - len(large)
+  unnamed = set()
+  for value, area, is_instance, shape in components.find(classes, _instances(path, classes.shape)):
+    if not (name := key.names.get(value)):
+      if name is None and value > 0 and value not in _VOID:
+        unnamed.add(value)
+    elif is_instance or area >= min_area:
+      entry.marks.append(Mark(name, [shape], f"value {value}"))
+    else:
+      small[name] += 1
+  return entry, small, sorted(unnamed)
 
 
 def _classes(path: Path, key: legend.Legend) -> np.ndarray:
