@@ -24,7 +24,8 @@ def test_most_objects_overlap_a_window_well():
   random = np.random.default_rng(0)
   sides = 2 ** random.uniform(6, 8, (500, 1)) * 2 ** random.uniform(-0.5, 0.5, (500, 2))
   objects = np.hstack([random.uniform(0, (640, 480) - sides), sides])
-  overlaps = mask.iou(objects, windows.propose(640, 480).astype(float), [0] * 2000)
+  boxes = windows.propose(640, 480).astype(float)
+  overlaps = mask.iou(objects, boxes, [False] * len(boxes))
   assert np.median(overlaps.max(1)) > 0.5
 
 
