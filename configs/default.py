@@ -57,8 +57,8 @@ def get_config() -> ConfigDict:
   # The solver.
   config.solver = "projected"  # Or "online", for Eq. 4 and 7.
   config.budget = 1024  # Kernel centres in a category's buffer.
-  config.steps = 100
-  config.sample_size = 8192  # Training regions kept. The commonest names give up the most.
+  config.steps = 32
+  config.sample_size = 4096  # Training regions kept. The commonest names give up the most.
   config.table_levels = 0  # Above 0, intersection machines score through tables of this size.
 
   # What is learned on held-out training images.

@@ -18,18 +18,19 @@ class Groups(NamedTuple):
   sizes: jax.Array  # [G] number of rows
   mass: jax.Array  # [G] probability of the group when any row will do; 0 for padding
 
-  def draw(self, key: jax.Array, distribution: jax.Array, shape: tuple[int, ...]) -> "Draw":
-    """Draws groups from `distribution` [G], and a row of each. All-zero gives arbitrary rows.
+  def at(self, distribution: jax.Array, quantiles: jax.Array) -> "Draw":
+    """The rows at `quantiles` of a `distribution` [G] over the groups, and evenly within each.
 
-    Draws are stratified along the last axis of `shape`, which lowers a minibatch's variance.
+    Uniform quantiles give a draw from that distribution. An all-zero one gives arbitrary rows.
     """
-    group_key, row_key = jax.random.split(key)
     cumulative = jnp.cumsum(distribution)
-    quantiles = (jnp.arange(shape[-1]) + jax.random.uniform(group_key, shape)) / shape[-1]
+    positions = quantiles * cumulative[-1]
     last = jnp.argmax(cumulative)  # Rounding must not reach past the last group that has mass.
-    groups = jnp.minimum(jnp.searchsorted(cumulative, quantiles * cumulative[-1], "right"), last)
-    offsets = (jax.random.uniform(row_key, shape) * self.sizes[groups]).astype(jnp.int32)
-    return Draw(groups, self.starts[groups] + offsets)
+    groups = jnp.minimum(jnp.searchsorted(cumulative, positions, "right"), last)
+    remaining = (cumulative[groups] - positions) / jnp.maximum(distribution[groups], 1e-30)
+    sizes = self.sizes[groups]
+    offsets = jnp.minimum(((1 - remaining) * sizes).astype(jnp.int32), sizes - 1)
+    return Draw(groups, self.starts[groups] + jnp.maximum(offsets, 0))
 
 
 class Draw(NamedTuple):

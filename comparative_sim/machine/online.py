@@ -107,7 +107,7 @@ def draw(
   Examples and pairs come in the proportion T : N, and each kind of example in proportion to its
   weight. A kind that has no weight or no rows is never drawn.
   """
-  first_key, second_key, luck_key = jax.random.split(key, 3)
+  quantiles, luck = jax.random.uniform(key, (2, steps, 2))
   example_rows = jnp.stack(
     [
       weights.own * roles.own,
@@ -124,8 +124,8 @@ def draw(
 
   # One draw from all (kind, group) combinations picks both a term's kind and its first row.
   combinations = jax.tree.map(lambda field: jnp.tile(field, len(_SIGNS)), groups)
-  first = combinations.draw(first_key, chances.ravel(), (steps, 1))
-  second = groups.draw(second_key, roles.dissimilar, (steps, 1))
+  first = combinations.at(chances.ravel(), quantiles[:, :1])
+  second = groups.at(roles.dissimilar, quantiles[:, 1:])
   signs = jnp.asarray(_SIGNS)[first.groups[:, 0] // len(groups.sizes)] * chances.any()
   return Term(
     rows=jnp.hstack([first.rows, second.rows]),
@@ -136,7 +136,7 @@ def draw(
       example_weight / jnp.maximum(examples, 1),
       weights.pairs / jnp.maximum(pairs, 1),
     ),
-    luck=jax.random.uniform(luck_key, (steps, 2)),
+    luck=luck,
   )
 
 

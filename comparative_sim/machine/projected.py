@@ -7,10 +7,11 @@ Axis letters: P training rows, S settings (choices of `Weights`).
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from comparative_sim.machine import objective
@@ -21,6 +22,8 @@ HIGHEST = jax.lax.Precision.HIGHEST
 # Rows in one step. All categories share the first kind, which makes them one matrix product.
 SHARED_ROWS = 128
 OWN_ROWS, SIMILAR_ROWS, DISSIMILAR_ROWS = 4, 8, 4
+
+AVERAGING = 0.3  # How fast the regulariser's part of the curvature grows, a step.
 
 
 class Span(NamedTuple):
@@ -65,16 +68,18 @@ def span(kernel_rows: jax.Array, center_rows: jax.Array, used: jax.Array, mass: 
 
 
 def optimizer(weights: Weights, mean_square: jax.Array, steps: int) -> optax.GradientTransformation:
-  """Momentum SGD, with each coordinate's gradient divided by an estimate of its curvature."""
+  """SGD with a rate for each coordinate: the inverse of its curvature, falling linearly to 0.
+
+  Most coordinates are so weak that only the regulariser curves them. Its part grows with time, as
+  in Pegasos, so that they average all the gradients that they have seen.
+  """
   total = weights.own + weights.others + weights.pairs + weights.similar + weights.dissimilar
-  curvature = DAMP * weights.regularization + total * mean_square
-  return optax.chain(
-    optax.stateless(lambda gradient, _: gradient / curvature),
-    optax.sgd(optax.linear_schedule(RATE, 0.0, steps), momentum=MOM),
-  )
 
+  def rate(count: Any) -> jax.Array:
+    curvature = weights.regularization * (1 + AVERAGING * count) + total * mean_square
+    return (1 - count / steps) / curvature
 
-DAMP, RATE, MOM = 3, 0.03, 0.9
+  return optax.sgd(rate)
 
 
 def step(
@@ -83,9 +88,9 @@ def step(
   """One SGD step on Eq. 2 for one category. Returns the new state and the minibatch objective."""
 
   def minibatch_objective(w: jax.Array) -> jax.Array:
-    private = jnp.matmul(batch.private, w, precision=HIGHEST)
+    private = jnp.inner(w, batch.private, precision=HIGHEST)
     own, similar, dissimilar = jnp.split(private, [OWN_ROWS, OWN_ROWS + SIMILAR_ROWS])
-    negatives = jnp.concatenate([jnp.matmul(batch.shared, w, precision=HIGHEST), dissimilar])
+    negatives = jnp.concatenate([jnp.inner(w, batch.shared, precision=HIGHEST), dissimilar])
     scores = Roles(own=own, similar=similar, others=negatives, dissimilar=negatives)
     return objective.loss(weights, scores, batch.shares) + weights.regularization / 2 * jnp.sum(
       w**2
@@ -94,6 +99,16 @@ def step(
   value, gradient = jax.value_and_grad(minibatch_objective)(state.w)
   update, memory = optimizer(weights, mean_square, steps).update(gradient, state.optimizer)
   return State(state.w + update, memory), value
+
+
+def _lattice(phase: jax.Array, prime: int, steps: int, count: int) -> jax.Array:
+  """Quantiles [steps, count] that are uniform, but evenly spread within a step and across steps.
+
+  They visit the rows far more evenly than independent draws do, so fewer steps are needed. Each
+  step shifts them by an irrational stride, and different `prime`s keep two lattices out of step.
+  """
+  shifts = np.arange(steps) * (1 + np.sqrt(prime)) / 2 % 1
+  return (np.arange(count) + (phase + shifts[:, None]) % 1) / count
 
 
 def _draw_private(
@@ -105,20 +120,21 @@ def _draw_private(
   among the shared rows, so it draws some itself, and importance weights keep the mean unbiased.
   """
   steps = len(shared.rows)
-  own_key, similar_key, dissimilar_key = jax.random.split(key, 3)
-  own = groups.draw(own_key, roles.own, (steps, OWN_ROWS))
-  similar = groups.draw(similar_key, roles.similar, (steps, SIMILAR_ROWS))
-  dissimilar = groups.draw(dissimilar_key, roles.dissimilar, (steps, DISSIMILAR_ROWS))
+  counts = (OWN_ROWS, SIMILAR_ROWS, DISSIMILAR_ROWS)
+  lattices = zip(jax.random.uniform(key, (3,)), (2, 5, 3), counts, strict=True)
+  quantiles = jnp.hstack([_lattice(phase, prime, steps, count) for phase, prime, count in lattices])
+  sources = jnp.stack([roles.own, roles.similar, roles.dissimilar])[np.repeat(range(3), counts)]
+  private = jax.vmap(groups.at, (0, 1), 1)(sources, quantiles)
 
-  negatives = jnp.concatenate([shared.groups, dissimilar.groups], axis=1)
+  negatives = jnp.hstack([shared.groups, private.groups[:, -DISSIMILAR_ROWS:]])
   expected = jnp.maximum(SHARED_ROWS * groups.mass + DISSIMILAR_ROWS * roles.dissimilar, 1e-30)
   shares = Roles(
-    own=jnp.full(own.rows.shape, roles.own.sum() / OWN_ROWS),
-    similar=jnp.full(similar.rows.shape, roles.similar.sum() / SIMILAR_ROWS),
+    own=jnp.full((steps, OWN_ROWS), roles.own.sum() / OWN_ROWS),
+    similar=jnp.full((steps, SIMILAR_ROWS), roles.similar.sum() / SIMILAR_ROWS),
     others=(roles.others / expected)[negatives],
     dissimilar=(roles.dissimilar / expected)[negatives],
   )
-  return jnp.concatenate([own.rows, similar.rows, dissimilar.rows], axis=1), shares
+  return private.rows, shares
 
 
 @functools.partial(jax.jit, static_argnames="steps")
@@ -143,7 +159,7 @@ def train(
     keys: one random key a category [C].
     steps: the number of SGD steps.
   """
-  shared = groups.draw(shared_key, groups.mass, (steps, SHARED_ROWS))
+  shared = groups.at(groups.mass, _lattice(jax.random.uniform(shared_key), 7, steps, SHARED_ROWS))
   sgd_step = functools.partial(step, mean_square=span.mean_square, steps=steps)
 
   def init(weights: Weights) -> State:
