@@ -34,6 +34,11 @@ def reshuffle(dataset: Dataset, seed: int) -> Dataset:
   return _with_test_images(dataset, _draw(_contents(dataset), count, seed))
 
 
+def all_test(dataset: Dataset) -> Dataset:
+  """Returns the data set with every image on the test side."""
+  return _with_test_images(dataset, set(dataset.index.images.tolist()))
+
+
 def has_split(dataset: Dataset) -> bool:
   """Tells whether the data set is divided already."""
   if isinstance(dataset, FeatureSet):

@@ -61,7 +61,7 @@ def fit(lesson: Lesson) -> Model:
       )
   settings = _tune(lesson, plan, notes) if plan and config.tune else {}
   for note in notes:
-    log.info(note)
+    log.warning(note)
 
   first_of_each = np.argsort(sample.turns(lesson.labels.names, config.seed))[:_REFERENCE_CROPS]
   reference = plan.held_out.rows if plan else lesson.labels.rows[first_of_each]
@@ -80,7 +80,7 @@ def check_contrast(table: Table, training_names: Sequence[str]) -> None:
     likeness = tasks.likeness(category, GENERAL)
     own = names.fold(category.name)
     alike = {own, *map(names.fold, likeness.similar if likeness and own not in known else ())}
-    if len(known) <= len(alike) and known <= alike:
+    if known <= alike:
       raise InputError(
         f"All training regions are {category.name!r} or like it, so there is nothing to tell it "
         "apart from. Add regions of other things, or list fewer similar names."
@@ -91,13 +91,13 @@ def trials(
   lesson: Lesson, plan: Validation, name: str
 ) -> tuple[Aspect, Trainer, dict[int, tasks.Task]]:
   """Returns one aspect without the held-out images: untrained, its trainer, and its episodes."""
-  kept, rows = _draw(_rehearsal(lesson, plan))
+  kept, rows = draw(_rehearsal(lesson, plan))
   aspect = aspects.untrained(lesson.sources[name], rows, lesson.config)
   episodes = aspects.tasks_of(aspect, plan.table, plan.shots, hide=True)
   episodes = {
     column: tasks.partitioned(task, lesson.partition) for column, task in episodes.items()
   }
-  return aspect, _trainer(aspect, kept, lesson.config, plan), episodes
+  return aspect, trainer_for(aspect, kept, lesson.config, plan), episodes
 
 
 def _tune(lesson: Lesson, plan: Validation, notes: list[str]) -> Settings:
@@ -123,7 +123,7 @@ def _train(
 ) -> Model:
   """Trains with the declared fusion and discount. With a `plan`, the table is its episodes."""
   config = lesson.config
-  kept, rows = _draw(lesson)
+  kept, rows = draw(lesson)
   counts = {names.fold(name): count for name, count in kept.counts.items()}
   examples = plan.shots if plan else [counts.get(names.fold(c.name), 0) for c in lesson.table]
   trained: dict[str, Aspect | NameAspect] = {}
@@ -134,7 +134,7 @@ def _train(
       continue
     aspect = aspects.untrained(source, rows, config)
     aspect = dataclasses.replace(aspect, settings=settings.get(name, aspect.settings))
-    trainer = _trainer(aspect, kept, config, plan)
+    trainer = trainer_for(aspect, kept, config, plan)
     todo = aspects.tasks_of(aspect, lesson.table, np.array(examples), hide=bool(plan))
     trained[name] = aspects.trained(aspect, trainer, todo, lesson.partition)
     if name == GENERAL and config.discount != 0:
@@ -178,14 +178,16 @@ def _rehearsal(lesson: Lesson, plan: Validation) -> Lesson:
   return dataclasses.replace(lesson, labels=plan.training, table=plan.table, thumbnails=None)
 
 
-def _draw(lesson: Lesson) -> tuple[Sample, np.ndarray]:
+def draw(lesson: Lesson) -> tuple[Sample, np.ndarray]:
   descriptors = [source.descriptor for source in lesson.sources.values() if source.descriptor]
   whole_images = any(descriptor.whole_image for descriptor in descriptors)
   config = lesson.config
   return sample.draw(lesson.labels, config.sample_size, config.seed, with_contents=whole_images)
 
 
-def _trainer(aspect: Aspect, kept: Sample, config: ConfigDict, plan: Validation | None) -> Trainer:
+def trainer_for(
+  aspect: Aspect, kept: Sample, config: ConfigDict, plan: Validation | None
+) -> Trainer:
   grouping = aspects.group(aspect, kept, config, plan.categories if plan else ())
   return Trainer(aspect.space.kernel, aspect.rows, grouping, kept.total, config)
 

@@ -9,10 +9,10 @@ from ml_collections import ConfigDict
 from comparative_sim import names
 from comparative_sim.configs import default
 from comparative_sim.datasets.regions import Photo
-from comparative_sim.features import descriptors, extraction, geometry
+from comparative_sim.features import descriptors, geometry
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
-from comparative_sim.learning import space
+from comparative_sim.learning import processes, space
 from comparative_sim.progress import log
 from comparative_sim.similarity.table import GENERAL, Table
 
@@ -34,17 +34,17 @@ class Source:
   features: Rows
 
 
-def from_photos(
-  photos: Sequence[Photo], table: Table, config: ConfigDict, *, keep_windows: bool = False
-) -> dict[str, Source]:
+def from_photos(photos: Sequence[Photo], table: Table, config: ConfigDict) -> dict[str, Source]:
   """Describes every region. Codebooks are learned from the photographs that are not for testing."""
   declared = _declared(table, config)
   training = [photo for photo in photos if photo.split != "test"]
   made = {
-    name: descriptors.create(aspect.descriptor, aspect.settings.to_dict(), training, config.seed)
+    name: processes.agreed(
+      descriptors.create(aspect.descriptor, aspect.settings.to_dict(), training, config.seed)
+    )
     for name, aspect in declared.items()
   }
-  features = describe(photos, made, keep_windows=keep_windows)
+  features = describe(photos, made)
   return {
     name: Source(
       aspect.role,
@@ -72,12 +72,10 @@ def from_features(
   return sources
 
 
-def describe(
-  photos: Sequence[Photo], by_aspect: Mapping[str, Descriptor], *, keep_windows: bool = False
-) -> dict[str, Rows]:
+def describe(photos: Sequence[Photo], by_aspect: Mapping[str, Descriptor]) -> dict[str, Rows]:
   """Returns each aspect's features [N, D]. Aspects that have one descriptor share an array."""
   distinct = {descriptor.fingerprint: descriptor for descriptor in by_aspect.values()}
-  features = extraction.describe(photos, distinct, keep_windows=keep_windows)
+  features = processes.describe(photos, distinct)
   return {name: features[descriptor.fingerprint] for name, descriptor in by_aspect.items()}
 
 

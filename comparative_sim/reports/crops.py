@@ -15,6 +15,7 @@ from comparative_sim.features import parallel
 
 T = TypeVar("T")
 
+SAMPLE_SIZE = 72  # Of the thumbnails that a model keeps of its training regions.
 _MARGIN = 0.08  # Of the box's longer side: a little of the setting makes a crop easier to read.
 _QUALITY = 80
 _BLANK = "#e7e5e0"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,13 @@ def read(path: Path) -> list[Mark]:
     raise InputError(f"{path} holds no marks. Mark some hits right or wrong, then save again.")
   marks = (_mark(path, number, entry) for number, entry in enumerate(entries, 1))
   return list({(mark.category, mark.image, mark.path, mark.box): mark for mark in marks}.values())
+
+
+def write(path: Path, marks: Iterable[Mark]) -> None:
+  """Writes marks as a gallery does."""
+  entries = [dataclasses.asdict(mark) for mark in marks]
+  document = {"format": FORMAT, "format_version": FORMAT_VERSION, "marks": entries}
+  path.write_text(json.dumps(document, default=str), "ascii")
 
 
 def _load(path: Path) -> Any:
