@@ -36,18 +36,13 @@ def photographs(
     except InputError as error:
       return error
 
-  found, tree = [], context.tree
+  found = []
   framed = files.in_threads(frame, located, "Checking images")
-  for (entry, path), photo in zip(located, framed, strict=True):
+  for (entry, _), photo in zip(located, framed, strict=True):
     if isinstance(photo, InputError):
       context.fault(entry.file, _place(entry), str(photo))
       continue
-    subset = (
-      entry.subset
-      or subsets.of_folders(tree.folders(entry.file))
-      or lists.subset(entry.file, str(path or photo.id))
-      or subsets.of_folders(tree.folders(path) if path else ())
-    )
+    subset = entry.subset or _subset(entry, photo, context.tree, lists)
     found.append(Found(dataclasses.replace(photo, regions=_regions(entry, photo, context)), subset))
   return found
 
@@ -75,6 +70,15 @@ def settle(found: list[Found]) -> tuple[Photo, ...]:
       )
     )
   return tuple(sorted(photos, key=lambda photo: photo.id))
+
+
+def _subset(entry: Entry, photo: Photo, tree: files.Tree, lists: subsets.Lists) -> str | None:
+  """Returns the subset that the annotation's folder, a list or the image's folder tells."""
+  listed = lists.subset(entry.file, str(photo.path or photo.id))
+  if entry.image_names == [str(entry.file)]:  # Its folder is a class, even one called "valid".
+    return listed
+  image_folders = tree.folders(photo.path) if photo.path else ()
+  return subsets.of_folders(tree.folders(entry.file)) or listed or subsets.of_folders(image_folders)
 
 
 def _place(entry: Entry) -> str:
@@ -123,8 +127,7 @@ def _is_upright(entry: Entry, header: images.Header) -> bool:
   if header.orientation < 5 or header.width == header.height:
     return entry.upright or header.orientation == 1
   if entry.size is None or sorted(entry.size) == sorted(header[:2]):
-    right, bottom = _extent(entry)
-    fits = [right <= 1.05 * w and bottom <= 1.05 * h for w, h in (header.upright_size, header[:2])]
+    fits = [_fits(entry, *size) for size in (header.upright_size, header[:2])]
     if fits[0] != fits[1]:
       return fits[0]
   if entry.size is None:
@@ -136,6 +139,8 @@ def _size(entry: Entry, header: images.Header) -> tuple[int, int]:
   width, height = header.upright_size if _is_upright(entry, header) else header[:2]
   if entry.size is None or (header.orientation >= 5 and entry.size == (height, width)):
     return width, height
+  if entry.size == (height, width) and _fits(entry, width, height) > _fits(entry, *entry.size):
+    return width, height  # A converter swapped the two.
   stated_width, stated_height = entry.size
   # The image may have been scaled since it was annotated; `images.load` scales it back.
   if abs(stated_width * height - stated_height * width) > max(width + height, sum(entry.size)):
@@ -144,6 +149,11 @@ def _size(entry: Entry, header: images.Header) -> tuple[int, int]:
       f"{width} x {height}. Use the original image, or correct the stated size"
     )
   return entry.size
+
+
+def _fits(entry: Entry, width: int, height: int) -> bool:
+  right, bottom = _extent(entry)
+  return right <= 1.05 * width and bottom <= 1.05 * height
 
 
 def _extent(entry: Entry) -> tuple[float, float]:

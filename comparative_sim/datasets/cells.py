@@ -33,6 +33,10 @@ class Row(NamedTuple):
   number: int  # As a spreadsheet shows it: the first is 1.
   cells: tuple[str, ...]
 
+  def cell(self, column: int) -> str:
+    """Returns the stripped cell, or "" past the end of the row."""
+    return self.cells[column].strip() if column < len(self.cells) else ""
+
 
 def readings(path: Path) -> Iterator[Iterator[Row]]:
   """Yields each way to read the file, the likeliest first: one a sheet, or one a separator."""
@@ -51,12 +55,12 @@ def readings(path: Path) -> Iterator[Iterator[Row]]:
 
 
 def lines(path: Path) -> list[str]:
-  """Returns the lines of a text file, unsplit; of a workbook, the first cell of each row."""
+  """Returns the lines of a text file, unsplit; of a workbook, its rows, with tabs."""
   data = _load(path)
   if not data.startswith(_ZIP):
     return _decode(path, data).splitlines()
-  rows = next(filter(None, (list(_numbered(sheet)) for sheet in _worksheets(path, data))), [])
-  return [next(filter(str.strip, row.cells)) for row in rows]
+  sheet = next((sheet for sheet in _worksheets(path, data) if any(map(any, sheet))), [])
+  return ["\t".join(row) for row in sheet]
 
 
 def _load(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from comparative_sim.datasets import images
 from comparative_sim.errors import InputError
-from comparative_sim.progress import track
+from comparative_sim.progress import log, track
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,7 +56,11 @@ def walk(root: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
   try:
     entries = sorted(os.scandir(root), key=lambda entry: entry.name)
   except OSError as error:
-    raise InputError(f"Cannot list {root}: {error.strerror}. Check its permissions.") from error
+    message = f"Cannot list {root}: {error.strerror}. Check its permissions."
+    if not _above:
+      raise InputError(message) from error
+    log.warning(message)
+    return
   names = {entry.name for entry in entries}
   if root.resolve() in _above or (_above and any(marks <= names for marks in _OUR_OUTPUT)):
     return

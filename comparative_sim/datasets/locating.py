@@ -32,15 +32,16 @@ class Finder:
 
   def find(self, entry: Entry) -> Path | None:
     """Returns the entry's image. The suffix, letter case and stated folders may be wrong."""
-    base = self._given.root if self._given else entry.file.parent
+    # A path may start at the annotation, or at the data set's folder above annotations/.
+    bases = [self._given.root] if self._given else entry.file.parents[:2]
     for stated in entry.image_names:
       name = stated.replace("\\", "/")
       if name.startswith("//"):  # Opening a network path would contact its host.
         name = name.lstrip("/")
-      direct = Path(os.path.normpath(base / name))
-      if self._is_photograph(direct, entry) and files.first_existing([direct]):
+      paths = [Path(os.path.normpath(base / name)) for base in bases[: 2 if "/" in name else 1]]
+      if direct := files.first_existing(p for p in paths if self._is_photograph(p, entry)):
         return direct
-      if candidates := self._by_stem.get(names.fold(files.stem(direct.name))):
+      if candidates := self._by_stem.get(names.fold(files.stem(paths[0].name))):
         return candidates[0] if len(candidates) == 1 else _best(candidates, name, entry)
     return None
 
@@ -82,12 +83,13 @@ def closeness(image: Path, annotation: Path) -> int:
 
 def _best(candidates: list[Path], name: str, entry: Entry) -> Path:
   *folders, file_name = name.casefold().split("/")
+  subset = entry.subset or subsets.of_folders(entry.file.parent.parts[:-3:-1])
 
   def fit(path: Path) -> tuple[int, ...]:
     parts = [part.casefold() for part in path.parent.parts]
     return (
       bool(folders) and parts[-len(folders) :] == folders,
-      entry.subset is not None and subsets.of_folders(parts[:-3:-1]) == entry.subset,
+      subset is not None and subsets.of_folders(parts[:-3:-1]) == subset,
       closeness(path, entry.file),
       path.name.casefold() == file_name,
       len(set(parts) & set(folders)),

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from comparative_sim import names
 from comparative_sim.datasets import sheets
+from comparative_sim.datasets.cells import Row
 from comparative_sim.datasets.regions import Dataset, FeatureSet, Region, RegionIndex, Skipped
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
@@ -22,21 +23,13 @@ def read_aliases(path: Path) -> dict[str, str]:
 
   The table has two columns, `alias` and `name`. Without a header, the alias comes first.
   """
-  rows = [(row.number, [c for c in row.cells if c.strip()]) for row in sheets.read_rows(path)]
-  old, new, width = 0, 1, 2
-  for position, (_, cells) in enumerate(rows):
-    if columns := _alias_columns([names.fold(cell) for cell in cells]):
-      (old, new), width, rows = columns, len(cells), rows[position + 1 :]
-      break
   aliases: dict[str, str] = {}
   problems = []
-  for number, cells in rows:
-    if not max(old, new) < len(cells) <= width:
-      problems.append(f"row {number} is not an alias and a name: {', '.join(cells)!r:.60}")
-      continue
-    name = names.tidy(cells[new])
-    if names.fold(aliases.setdefault(names.fold(cells[old]), name)) != names.fold(name):
-      problems.append(f"row {number} gives {cells[old]!r} a second name")
+  for row, alias, name in _alias_rows(path):
+    if not alias or not name:
+      problems.append(f"row {row.number} is not an alias and a name: {', '.join(row.cells)!r:.60}")
+    elif names.fold(aliases.setdefault(names.fold(alias), names.tidy(name))) != names.fold(name):
+      problems.append(f"row {row.number} gives {alias!r} a second name")
   if problems:
     raise InputError(f"{path}: {'; '.join(problems)}. Write one row an alias, under 'alias,name'.")
   return {alias: _follow(path, alias, aliases) for alias in aliases}
@@ -44,7 +37,7 @@ def read_aliases(path: Path) -> dict[str, str]:
 
 def read_dropped(path: Path) -> set[str]:
   """Returns the folded names of a list with one name a line, saved as text or as a table."""
-  return {names.fold(line.strip(',;"')) for line in sheets.read_lines(path)}
+  return {names.fold(line.partition("\t")[0]) for line in sheets.read_lines(path)}
 
 
 def clean(dataset: Dataset, aliases: Mapping[str, str], dropped: Collection[str]) -> Dataset:
@@ -80,6 +73,23 @@ def clean(dataset: Dataset, aliases: Mapping[str, str], dropped: Collection[str]
     for photo in dataset.photos
   )
   return dataclasses.replace(dataset, photos=photos, skipped=skipped)
+
+
+def _alias_rows(path: Path) -> Iterator[tuple[Row, str, str]]:
+  """Yields each row with its alias and its name. Both are empty if it has cells to spare."""
+  rows = sheets.read_rows(path)
+  for position, header in enumerate(rows):
+    if columns := _alias_columns(sheets.titles(header)):
+      width = max(column for column, title in enumerate(sheets.titles(header), 1) if title)
+      for row in rows[position + 1 :]:
+        if "".join(row.cells[width:]).strip():
+          yield row, "", ""
+        elif sheets.titles(row) != sheets.titles(header):
+          yield row, row.cell(columns[0]), row.cell(columns[1])
+      return
+  for row in rows:
+    filled = [cell for cell in row.cells if cell.strip()]
+    yield (row, filled[0], filled[1]) if len(filled) == 2 else (row, "", "")
 
 
 def _alias_columns(titles: list[str]) -> tuple[int, int] | None:

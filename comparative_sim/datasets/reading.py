@@ -111,6 +111,8 @@ def _read_path(path: Path, source: Source, need_images: bool) -> _Part:
   tree = files.Tree(Path(path))
   name, paths = _recognise(tree, source.format)
   context = Context(tree, source.min_area, source.strict)
+  if name in ("folders", "photos") and source.format is None:
+    _point_out_annotations(context)
   content = _READERS[name].read(paths, context)
   if isinstance(content, FeatureSet):
     return _Part(name, content, ())
@@ -144,6 +146,20 @@ def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
     f"{tree.path} holds no data in a known format ({', '.join(FORMATS)}). Name a data set's "
     "folder or annotation file; unpack an archive first."
   )
+
+
+def _point_out_annotations(context: Context) -> None:
+  """Reports files that look like annotations, where only the photographs were recognised."""
+  tree = context.tree
+  stems = {path.stem for path in tree.pictures}
+  paired = [path for path in tree.ending(".txt") if path.stem in stems]
+  if unread := tree.ending(".json", ".xml") + paired:
+    for path in unread:
+      context.omit(path, "", "it is not an annotation file of a known format")
+    log.warning(
+      f"{tree.path} is read without annotations, although it holds files such as "
+      f"{tree.label(unread[0])}. If those are annotations, export them as COCO JSON or Pascal VOC."
+    )
 
 
 def _with_test(train: _Part, test: _Part, source: Source) -> _Part:

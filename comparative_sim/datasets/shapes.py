@@ -17,6 +17,7 @@ from comparative_sim.errors import InputError
 MAX_POINTS = 100_000  # Of one polygon.
 MAX_COORDINATE = 1_000_000
 MAX_PERIMETER = 5_000_000  # Drawing a polygon takes memory in proportion to this.
+_GRID = 5  # pycocotools draws in fifths of a pixel. On its grid, float32 changes no mask.
 
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -33,9 +34,10 @@ class Polygons:
 
   def fill(self, box: Box) -> np.ndarray:
     x, y, width, height = box
-    rings = [(_unpack(ring) - (x, y)).ravel().tolist() for ring in self.rings]
-    runs = coco_mask.merge(coco_mask.frPyObjects(rings, height, width))
-    return np.ascontiguousarray(coco_mask.decode(runs), bool)
+    # The margin keeps coordinates positive: pycocotools rounds negative ones differently.
+    rings = [(_unpack(ring) - (x - 1, y - 1)).ravel().tolist() for ring in self.rings]
+    runs = coco_mask.merge(coco_mask.frPyObjects(rings, height + 1, width + 1))
+    return np.ascontiguousarray(coco_mask.decode(runs)[1:, 1:], bool)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -85,7 +87,8 @@ def polygon(values: Any) -> Shape:
   may_be_long = len(points) * (right - left + bottom - top) > MAX_PERIMETER
   if may_be_long and np.abs(np.diff(points, axis=0)).sum() > MAX_PERIMETER:
     raise InputError(f"its outline is longer than the limit of {MAX_PERIMETER:,} pixels")
-  return Shape(bounds, Polygons((points.astype(np.float32).tobytes(),)))
+  snapped = np.floor(points * _GRID + 0.5) / _GRID
+  return Shape(bounds, Polygons((snapped.astype(np.float32).tobytes(),)))
 
 
 def rectangle(corners: Any, degrees: float = 0) -> Shape:

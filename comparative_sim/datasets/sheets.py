@@ -39,7 +39,7 @@ def read_records(path: Path, required: Sequence[str], optional: Sequence[str] = 
   Columns come in any order and letter case. Those that were not asked for are ignored.
   """
   for rows in readings(path):
-    if header := _find_header(rows, required):
+    if header := next((row for row in head(rows) if set(required) <= set(titles(row))), None):
       return _records(path, header, rows, [*required, *optional])
   first = [", ".join(filter(None, row.cells))[:80] for row in read_rows(path)[:1]]
   found = f"Its first row is {first[0]!r}" if first else "It is empty"
@@ -50,8 +50,24 @@ def read_records(path: Path, required: Sequence[str], optional: Sequence[str] = 
 
 
 def read_lines(path: Path) -> list[str]:
-  """Returns the stripped lines of a plain list that are not empty; of a workbook, first cells."""
-  return [line.strip() for line in lines(path) if line.strip()]
+  """Returns the entries of a plain list, without empty lines and those that start with "#".
+
+  Separators stay, except for the empty cells and the quotes that a spreadsheet adds.
+  """
+  entries = (line.strip().strip(",;\t ") for line in lines(path))
+  entries = (re.sub(r'^"((?:[^"]|"")*)"$', lambda m: m[1].replace('""', '"'), e) for e in entries)
+  return [entry.strip() for entry in entries if entry.strip() and not entry.startswith("#")]
+
+
+def head(rows: Iterator[Row]) -> Iterator[Row]:
+  """Yields the rows that may be the header. `rows` goes on after the last one that is taken."""
+  with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
+    yield from itertools.islice(rows, HEAD_ROWS)
+
+
+def titles(header: Row) -> list[str]:
+  """Returns the folded names of the columns."""
+  return [names.fold(cell).strip("#: ") for cell in header.cells]
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -73,28 +89,16 @@ def _field(value: object) -> str:
   return text
 
 
-def _titles(row: Row) -> list[str]:
-  return [names.fold(cell).strip("#: ") for cell in row.cells]
-
-
-def _find_header(rows: Iterator[Row], required: Sequence[str]) -> Row | None:
-  with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
-    for row in itertools.islice(rows, HEAD_ROWS):
-      if set(required) <= set(_titles(row)):
-        return row
-  return None
-
-
 def _check_header(path: Path, header: Row, columns: list[str]) -> None:
   """Refuses columns whose cells would be lost unnoticed: repeated, numbered or misspelt ones."""
-  place, titles = f"{path}, row {header.number}", _titles(header)
-  others = [title for title in titles if title and title not in columns]
+  place, stated = f"{path}, row {header.number}", titles(header)
+  others = [title for title in stated if title and title not in columns]
   for column in columns:
     numbered = [title for title in others if title.rstrip("0123456789 ._") == column]
-    if titles.count(column) + len(numbered) > 1:
+    if stated.count(column) + len(numbered) > 1:
       raise InputError(f"{place}: several columns are named {column!r}. Join them into one.")
     alike = [title for title in others if OSA.distance(title, column) < 2]
-    if alike and column not in titles and len(column) > 4:
+    if alike and column not in stated and len(column) > 4:
       raise InputError(
         f"{place}: there is a column {alike[0]!r}. Name it {column!r} if that is meant, or else "
         "something less alike."
@@ -105,14 +109,14 @@ def _check_header(path: Path, header: Row, columns: list[str]) -> None:
 
 def _records(path: Path, header: Row, rows: Iterable[Row], columns: list[str]) -> list[Record]:
   _check_header(path, header, columns)
-  titles = _titles(header)
-  width = max(i for i, title in enumerate(titles, 1) if title)
+  stated = titles(header)
+  width = max(i for i, title in enumerate(stated, 1) if title)
   records, too_long = [], []
   for row in rows:
-    cells = {t: cell.strip() for t, cell in zip(titles, row.cells, strict=False) if t in columns}
+    cells = {t: cell.strip() for t, cell in zip(stated, row.cells, strict=False) if t in columns}
     if "".join(row.cells[width:]).strip():
       too_long.append(str(row.number))
-    elif any(cells.values()) and _titles(row) != titles:  # Joined files repeat their header.
+    elif any(cells.values()) and titles(row) != stated:  # Joined files repeat their header.
       records.append(Record(row.number, cells))
   if too_long:
     raise InputError(

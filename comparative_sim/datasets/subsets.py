@@ -18,9 +18,14 @@ def of_folders(folders: Iterable[str]) -> str | None:
   return next((match.lastgroup for match in map(_FOLDER.fullmatch, folders) if match), None)
 
 
+def in_name(name: str) -> str | None:
+  """Returns the subset that is a word of a name, such as "seg_train"; of several, the last."""
+  return next((match.lastgroup for match in reversed([*_IN_NAME.finditer(name)])), None)
+
+
 def of_file(path: Path) -> str | None:
   """Returns the subset in the name of a file that holds many images: "instances_val2017.json"."""
-  return next((match.lastgroup for match in reversed([*_IN_NAME.finditer(path.stem)])), None)
+  return in_name(path.stem)
 
 
 def held_out(labelled: Iterable[str | None]) -> set[str]:

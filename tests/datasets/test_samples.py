@@ -77,7 +77,7 @@ def test_masks_are_those_of_pycocotools(samples, sample):
       x, y, width, height = region.box
       mask, expected = np.zeros((photo.height, photo.width), bool), oracle.annToMask(annotation)
       mask[y : y + height, x : x + width] = region.mask()
-      assert (mask != expected).sum() <= max(2, 0.005 * expected.sum())  # Rounding at the edge.
+      np.testing.assert_array_equal(mask, expected)
 
 
 @pytest.mark.parametrize("format", writers.FORMATS)

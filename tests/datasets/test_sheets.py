@@ -132,7 +132,11 @@ def test_the_size_limit_counts_a_workbook_unpacked(saved, monkeypatch):
 
 
 def test_a_list_keeps_its_commas(saved):
-  for content in ("\ufeffa, b\r\n\r\n 7 \r\n", workbook([["a, b", "note"], [], [None, 7]])):
+  for content in (
+    "\ufeffa, b\r\n\r\n 7 \r\n",
+    '# Note\n"a, b",\n,\n7,',
+    workbook([["a, b", None], [], [None, 7]]),
+  ):
     assert sheets.read_lines(saved(content)) == ["a, b", "7"]
 
 

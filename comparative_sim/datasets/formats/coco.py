@@ -20,7 +20,7 @@ _SIGNS = (
   rb'"(file_name|coco_url|image_id|segmentation|supercategory|synset|name)"\s*:',
 )
 # COCO's download holds these beside the instances, for the same images.
-_OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|image_info)_")
+_OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|(lvis_.*)?image_info)_")
 _ID = (int, str, float)
 
 

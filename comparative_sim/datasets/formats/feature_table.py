@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from comparative_sim import names
 from comparative_sim.datasets import feature_sets, files, sheets
 from comparative_sim.datasets.formats.base import Context
 from comparative_sim.datasets.regions import FeatureSet
@@ -45,7 +44,7 @@ def _may_hold_features(path: Path) -> bool:
 def _split_off_header(path: Path) -> tuple[list[str], list[sheets.Row]]:
   rows = sheets.read_rows(path)
   for position, row in enumerate(rows[:-1][:100]):
-    titles = [names.fold(cell).strip("# ") for cell in row.cells]
+    titles = sheets.titles(row)
     if set(titles) & set(_TITLES["names"]) and sum(map(bool, titles)) > 1:
       return titles, [each for each in rows[position + 1 :] if each.cells != row.cells] or rows[-1:]
   raise InputError(
@@ -74,7 +73,7 @@ def _read_table(path: Path) -> FeatureSet:
   }
   box = [titles.index(title) for title in _BOX] if set(_BOX) <= set(titles) else []
   # A second column of names, such as a numeric `label`, must not become a feature.
-  taken = {*itertools.chain(*_TITLES.values()), *(_BOX if box else ())}
+  taken = {*itertools.chain(*_TITLES.values()), *((*_BOX, "area") if box else ())}
   columns = [i for i, t in enumerate(titles) if t not in taken and not _NOT_FEATURES.fullmatch(t)]
   if not columns:
     raise InputError(f"{path} has no columns of features. Add one named column for each feature.")

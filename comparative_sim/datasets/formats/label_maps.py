@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from comparative_sim.datasets import components, files, images
+from comparative_sim.datasets import components, files, images, subsets
 from comparative_sim.datasets.formats import legend
 from comparative_sim.datasets.formats.base import Context, Entry, Mark
 from comparative_sim.datasets.regions import Skipped
@@ -28,12 +28,10 @@ def claim(tree: files.Tree) -> list[Path]:
   maps = [path for path in tree.ending(".png", ".tif", ".tiff", ".bmp") if _is_map(path, tree)]
   if not maps:
     return []
-  if _names_list(maps[0], tree):
-    return maps
-  # Without a names list, these may be photographs in a class folder called "masks".
-  others = {path.stem for path in set(tree.pictures) - set(maps)}
-  paired = _image_name(maps[0]) in others
-  return maps if paired and not _has_many_colours(maps[0]) else []
+  # These may be photographs in a class folder called "masks".
+  paired = _image_name(maps[0]) in {path.stem for path in set(tree.pictures) - set(maps)}
+  signs = [paired, _names_list(maps[0], tree) is not None, not _has_many_colours(maps[0])]
+  return maps if sum(signs) >= 2 else []
 
 
 def read(paths: list[Path], context: Context) -> Iterator[Entry]:
@@ -63,6 +61,8 @@ def read(paths: list[Path], context: Context) -> Iterator[Entry]:
 
 def _is_map(path: Path, tree: files.Tree) -> bool:
   folders = (tree.root.name, *tree.folders(path))[-2:]
+  if len(tree.folders(path)) == 1 and not subsets.of_folders(folders[1:]):
+    folders = folders[1:]  # The data set's own folder may well be called "segmentation".
   if path.parent.name in _INSTANCE_FOLDERS or re.search("image|img", path.parent.name, re.I):
     return bool(_MAP_ENDING.search(path.stem))
   in_map_folder = any(map(_MAP_FOLDER.fullmatch, folders))
@@ -86,7 +86,9 @@ def _names_list(path: Path, tree: files.Tree) -> Path | None:
   for folder in path.parents[: len(tree.folders(path)) + 2]:
     found = [each for each in folder.glob("*") if legend.FILE_NAME.fullmatch(each.name)]
     if found:
-      return min(found, key=lambda each: ("names" not in each.name, each.name))
+      return min(
+        found, key=lambda each: (each.suffix == ".json", "names" not in each.name, each.name)
+      )
   return None
 
 
