@@ -47,10 +47,10 @@ def get_config() -> ConfigDict:
 
   # The objective, Eq. 2 and 3.
   config.weighting = "balanced"  # Or "printed", in which every region counts the same.
-  config.regularization = 0.15  # lambda
-  config.A = 4.0
-  config.B = 0.2
-  config.C = 5.0
+  config.regularization = 0.3  # lambda
+  config.A = 8.0
+  config.B = 0.4
+  config.C = 0.0
   config.example_weight = 1.0
   config.negative_weight = 1.0
 
@@ -65,7 +65,7 @@ def get_config() -> ConfigDict:
   config.tune = False  # lambda, A, B and C, for each method and aspect.
   config.tuning = ConfigDict()
   config.tuning.alphas = (0.3, 1.0, 3.0, 10.0)
-  config.tuning.regularizations = (0.01, 0.05, 0.25)
+  config.tuning.regularizations = (0.03, 0.3, 1.0)
   config.tuning.episodes = 256  # At most so many pairs of a category and a number of examples.
   config.tuning.effort = 1.0  # The share of `steps` that each trial gets.
   config.learn_fusion = True  # If not, each aspect keeps its declared weight.

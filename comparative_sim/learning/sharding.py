@@ -18,6 +18,12 @@ def chunk_size() -> int:
   return per_device * jax.device_count()
 
 
+def chunks(count: int) -> list[np.ndarray]:
+  """Splits `range(count)` into runs of `chunk_size`. The last repeats its final number."""
+  size = chunk_size()
+  return [np.minimum(np.arange(start, start + size), count - 1) for start in range(0, count, size)]
+
+
 def replicate(arrays: T) -> T:
   """Gives every device a copy of a tree of arrays, which all processes hold."""
   return _place(arrays, PartitionSpec())

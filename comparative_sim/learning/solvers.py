@@ -60,7 +60,10 @@ class Projected:
   def calibrate(self, coefficients: np.ndarray) -> Calibration:
     """Returns the extremes [C, S] of the machines' scores on the training rows."""
     extremes = functools.partial(_extremes, self._kernel_rows)
-    return Calibration(*sharding.over_categories(extremes, coefficients))
+    low, high = np.empty((2, *coefficients.shape[:2]), np.float32)
+    for members in sharding.chunks(len(coefficients)):
+      low[members], high[members] = sharding.over_categories(extremes, coefficients[members])
+    return Calibration(low, high)
 
   @functools.cached_property
   def _group_means(self) -> jax.Array:

@@ -32,16 +32,13 @@ class Trainer:
   def train(self, todo: Sequence[Task], recipes: Sequence[Recipe]) -> np.ndarray:
     """Returns the coefficients [C, S, B] of every task under every recipe."""
     coefficients = np.empty((len(todo), len(recipes), len(self.centers)), np.float32)
-    for members in progress.track(_chunks(len(todo)), "Training"):
+    for members in progress.track(sharding.chunks(len(todo)), "Training"):
       coefficients[members] = self._train_chunk([todo[i] for i in members], recipes)
     return coefficients
 
   def calibrate(self, coefficients: np.ndarray) -> Calibration:
     """Returns the calibration [C, S] of `coefficients` [C, S, B] on the training rows."""
-    low, high = np.empty((2, *coefficients.shape[:2]), np.float32)
-    for members in _chunks(len(coefficients)):
-      low[members], high[members] = self._solver.calibrate(coefficients[members])
-    return Calibration(low, high)
+    return self._solver.calibrate(coefficients)
 
   def _train_chunk(self, chunk: Sequence[Task], recipes: Sequence[Recipe]) -> np.ndarray:
     roles = Roles(*np.stack([tasks.roles(task, self._grouping) for task in chunk], 1))
@@ -59,12 +56,6 @@ class Trainer:
       solved = self._solver.solve(roles, _settings(weights, ~is_mean), keys, self._total)
       coefficients[:, ~is_mean] = solved
     return coefficients
-
-
-def _chunks(count: int) -> list[np.ndarray]:
-  """Splits `range(count)` into runs of one length. The last repeats its final number."""
-  size = sharding.chunk_size()
-  return [np.minimum(np.arange(start, start + size), count - 1) for start in range(0, count, size)]
 
 
 def _settings(weights: Weights, which: np.ndarray) -> Weights:
