@@ -6,7 +6,7 @@ Axis letters: N regions, D features, C categories.
 import collections
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,11 @@ from comparative_sim.learning import adding, fitting, scoring, sources
 from comparative_sim.learning.model import Model
 from comparative_sim.learning.sample import Labels
 from comparative_sim.similarity import reading
-from comparative_sim.similarity.table import GENERAL
+from comparative_sim.similarity.table import GENERAL, Table
 from comparative_sim.storage import checkpoint, workdir
 
-Names = str | Sequence[str]  # A list, or one string such as "leopard; cat".
+Label = str | int
+Names = Label | Iterable[Label]  # One label, several, or a string such as "leopard; cat".
 
 
 def fit(
@@ -38,7 +39,7 @@ def fit(
 
   Args:
     features: [N, D] training regions, as a NumPy, JAX, pandas or SciPy array.
-    names: [N] what each region is.
+    names: [N] what each region is, as text or numbers. The model holds them as text.
     similar: the names that each category is like, as in `{"serval": ["leopard", "cat"]}`, or
       the path of a similarity table.
     dissimilar: the names that some categories are unlike. By default, all that are not similar.
@@ -51,21 +52,15 @@ def fit(
   """
   settings = configuration.get_config(config)
   rows = arguments.features("features", features)
+  if not len(rows):
+    raise InputError("`features` has no rows. Pass the training regions.")
   numbers = np.arange(len(rows))
   labels = Labels(
     arguments.labels("names", names, len(rows)),
     numbers.astype(str) if images is None else arguments.labels("images", images, len(rows)),
     numbers,
   )
-  if not len(rows):
-    raise InputError("`features` has no rows. Pass the training regions.")
-  counts = collections.Counter(labels.names.tolist())
-  if not isinstance(similar, str | os.PathLike):
-    table = reading.from_mapping(similar, counts, dissimilar)
-  elif dissimilar is None:
-    table = reading.read(Path(similar), counts)
-  else:
-    raise InputError("With a similarity table, put `dissimilar` names in its column of that name.")
+  table = _table(similar, dissimilar, collections.Counter(labels.names.tolist()))
   described = sources.from_features(rows, numbers, None, settings)
   return fitting.fit(fitting.Lesson(labels, described, table, settings))
 
@@ -76,16 +71,19 @@ def score(model: Model, features: Any, *, method: str = "comparative") -> np.nda
   Higher is more like the category. Training regions score from about 0 to 1. `method` may be
   any other that the model's config trained, such as "baseline1".
   """
-  if method not in model.methods:
-    raise InputError(f"This model has no method {method!r}. It has {', '.join(model.methods)}.")
   _require_single_aspect(model)
+  if method not in model.methods:
+    raise InputError(
+      f"This model has no method {method!r}, only {', '.join(model.methods)}. The config key "
+      "`methods` says which are trained."
+    )
   rows = arguments.features("features", features)
   return scoring.final(model, {GENERAL: rows}, np.arange(len(model.table)), method)
 
 
 def add(
   model: Model,
-  category: str,
+  category: Label,
   like: Names = (),
   *,
   unlike: Names = (),
@@ -106,8 +104,9 @@ def add(
       `like` it keeps what it was like.
   """
   _require_single_aspect(model)
-  if not overwrite and spelling.fold(str(category)) in map(spelling.fold, model.categories):
-    raise InputError(f"The model already has {category!r}. To replace it, pass overwrite=True.")
+  name = arguments.name(category)
+  if not overwrite and spelling.fold(name) in map(spelling.fold, model.categories):
+    raise InputError(f"The model already has {name!r}. To replace it, pass overwrite=True.")
   given = {"examples": examples, "counterexamples": counterexamples}
   parts = {key: arguments.features(key, rows) for key, rows in given.items() if rows is not None}
   for rows in parts.values():
@@ -120,11 +119,13 @@ def add(
     judged = adding.Examples({GENERAL: np.concatenate(list(parts.values()))}, is_right)
     # The other aspects are only reported, and there are no such features of these examples.
     model = dataclasses.replace(model, aspects={GENERAL: model.general})
-  return adding.add(model, adding.Request(str(category), like, unlike), judged)
+  request = adding.Request(name, arguments.listed(like), arguments.listed(unlike))
+  return adding.add(model, request, judged)
 
 
 def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> None:
   """Writes the model into the folder `path`, whole or not at all."""
+  _require_model(model)
   with workdir.updating(Path(path)) as staging:
     if not overwrite and (Path(path) / checkpoint.FOLDER).exists():
       raise InputError(f"{path} already holds a model. To replace it, pass overwrite=True.")
@@ -139,7 +140,26 @@ def load(path: str | os.PathLike, *, kernel: Callable | None = None) -> Model:
   return checkpoint.load(Path(path), kernel)
 
 
+def _table(similar: Any, dissimilar: Any, counts: Mapping[str, int]) -> Table:
+  if not isinstance(similar, str | os.PathLike):
+    return reading.from_mapping(
+      arguments.likenesses(similar), counts, arguments.likenesses(dissimilar)
+    )
+  if dissimilar is not None:
+    raise InputError("With a similarity table, put `dissimilar` names in its column of that name.")
+  return reading.read(Path(similar), counts)
+
+
+def _require_model(model: object) -> None:
+  if not isinstance(model, Model):
+    raise InputError(
+      f"The first argument must be a model from `fit`, `load` or an estimator's `model_`; got a "
+      f"{type(model).__name__}."
+    )
+
+
 def _require_single_aspect(model: Model) -> None:
+  _require_model(model)
   if len(needed := scoring.needed(model)) > 1:
     raise InputError(
       f"This model fuses several aspects ({', '.join(needed)}), so it needs photographs and not "

@@ -1,5 +1,6 @@
-"""Checks the arrays that callers hand to the Python API."""
+"""Checks the arrays and labels that callers hand to the Python API."""
 
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,45 @@ def labels(argument: str, value: Any, length: int) -> np.ndarray:
   array = np.asarray(value, object)
   if array.shape != (length,):
     raise InputError(
-      f"`{argument}` must have the length of `features`, {length}; got the shape {array.shape}."
+      f"`{argument}` must have one entry for each of the {length:,} rows of features; got the "
+      f"shape {array.shape}."
     )
-  texts = [item.decode() if isinstance(item, bytes) else item for item in array.tolist()]
+  texts = [name(item) for item in array]
   spelling: dict[str, str] = {}
   unified = {}
-  for item in dict.fromkeys(texts):
-    if item is None or str(item) in ("nan", "<NA>") or not str(item).strip():
-      raise InputError(f"`{argument}` is empty in row {texts.index(item)}. Name it, or remove it.")
-    unified[item] = spelling.setdefault(names.fold(str(item)), names.tidy(str(item)))
-  return np.array([unified[item] for item in texts], str)
+  for text in dict.fromkeys(texts):
+    if not text.strip():
+      raise InputError(f"`{argument}` is empty in row {texts.index(text)}. Name it, or remove it.")
+    unified[text] = spelling.setdefault(names.fold(text), names.tidy(text))
+  return np.array([unified[text] for text in texts], str)
+
+
+def name(label: Any) -> str:
+  """Returns a label as text, so that 8, 8.0 and "8" are one name. A missing label gives ""."""
+  if isinstance(label, str):
+    return label
+  if getattr(label, "ndim", None) == 0:
+    label = label.item()
+  if isinstance(label, bytes):
+    return label.decode(errors="replace")
+  if isinstance(label, float) and label.is_integer():
+    return str(int(label))
+  return "" if str(label) in ("None", "nan", "<NA>") else str(label)
+
+
+def listed(value: Any) -> str | list[str]:
+  """Returns a collection of labels as a list of names, and a single label as a string."""
+  if isinstance(value, Set):  # Its order changes from one process to the next.
+    return sorted(map(name, value))
+  is_collection = np.iterable(value) and not isinstance(value, str | bytes)
+  return list(map(name, value)) if is_collection else name(value)
+
+
+def likenesses(mapping: Any) -> Any:
+  """Returns `similar` or `dissimilar` with every label as text. The table's reader checks it."""
+  if not isinstance(mapping, Mapping):
+    return mapping
+  return {
+    name(key): likenesses(value) if isinstance(value, Mapping) else listed(value)
+    for key, value in mapping.items()
+  }

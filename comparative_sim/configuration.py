@@ -7,13 +7,15 @@ import runpy
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
 from comparative_sim.configs import aspects, best, default, dinov2, paper, sift
 from comparative_sim.errors import InputError
+from comparative_sim.ranking.study import FINAL
 
 BUILT_IN = {
   "default": default,
@@ -28,16 +30,17 @@ KERNELS = ("auto", "intersection", "chi2", "rbf", "linear")
 TUNED_KEYS = ("regularization", "A", "B", "C")
 FORMAT_VERSION = 1
 
-Source = str | Path | Mapping[str, Any] | ConfigDict | None
+Source: TypeAlias = str | Path | Mapping[str, Any] | ConfigDict | None
 Rule = tuple[str, Callable[[Any], bool]]  # What a value must be, in words and as a test.
 
 
 def _number(low: float, high: float = math.inf, kind: type = Real) -> Rule:
-  words = f"a {'whole ' if kind is Integral else ''}number"
-  return (
-    f"{words} from {low:,} to {high:,}" if high < math.inf else f"{words} of at least {low:,}",
-    lambda value: isinstance(value, kind) and low <= value <= high and math.isfinite(value),  # type: ignore[operator,arg-type]
-  )
+  def is_valid(value: Any) -> bool:
+    is_number = issubclass(type(value), kind) and not isinstance(value, bool)
+    return is_number and low <= value <= high and value != math.inf
+
+  span = f"from {low:,} to {high:,}" if high < math.inf else f"of at least {low:,}"
+  return f"a {'whole ' if kind is Integral else ''}number {span}", is_valid
 
 
 def _one_of(*choices: Any) -> Rule:
@@ -105,10 +108,7 @@ def get_config(source: Source = None, **overrides: Any) -> ConfigDict:
     **overrides: keys to change, with dots between levels.
   """
   values = default.get_config().to_dict()
-  given = _read(source)
-  if "aspects" in given:
-    values["aspects"] = {}
-  for key, value in (given | overrides).items():
+  for key, value in (*_read(source).items(), *overrides.items()):
     _assign(values, str(key).split("."), value)
   values["methods"] = tuple(dict.fromkeys(("comparative", *values["methods"])))
   _check_aspects(values["aspects"])
@@ -126,13 +126,15 @@ def parse(text: str) -> Any:
 
 def to_json(config: ConfigDict) -> dict[str, Any]:
   """Returns the config as JSON values. A kernel function cannot be stored, and reads "auto"."""
-  text = json.dumps(config.to_dict(), default=lambda v: "auto" if callable(v) else v.item())
+  text = json.dumps(config.to_dict(), default=lambda function: "auto")
   return {"format_version": FORMAT_VERSION, **json.loads(text)}
 
 
 def _read(source: Source) -> dict[str, Any]:
-  if isinstance(source, str | Path):
-    source = BUILT_IN[source].get_config() if source in BUILT_IN else _read_file(Path(source))  # type: ignore[index]
+  if isinstance(source, str) and source in BUILT_IN:
+    source = BUILT_IN[source].get_config()
+  elif isinstance(source, str | Path):
+    source = _read_file(Path(source))
   if not isinstance(source, ConfigDict | Mapping | None):
     raise InputError(f"A config is a name, a file or a mapping; got a {type(source).__name__}.")
   values = source.to_dict() if isinstance(source, ConfigDict) else dict(source or {})
@@ -141,15 +143,15 @@ def _read(source: Source) -> dict[str, Any]:
   return values
 
 
-def _read_file(path: Path) -> Any:
+def _read_file(path: Path) -> dict[str, Any]:
   if not path.is_file():
     raise InputError(
       f"The config {str(path)!r} is neither a file nor one of {', '.join(BUILT_IN)}."
     )
   try:
     if path.suffix == ".json":
-      return json.loads(path.read_bytes())
-    return runpy.run_path(str(path))["get_config"]()
+      return dict(json.loads(path.read_bytes()))
+    return dict(runpy.run_path(str(path))["get_config"]())
   except Exception as error:  # The file is the user's own code.
     raise InputError(
       f"The config {path} failed with {type(error).__name__}: {error}. It must be a run's "
@@ -162,6 +164,8 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
     for key, inner in value.items():
       _assign(root, [*path, str(key)], inner)
     return
+  if isinstance(value, np.ndarray | np.generic):
+    value = value.tolist()
   key = rule = ".".join(path)
   parent = root
   if path[0] == "aspects" and len(path) > 2:
@@ -191,8 +195,14 @@ def _check_aspects(declared: Mapping[str, Any]) -> None:
         f"The aspect {name!r} has no descriptor. To declare it, set aspects.{name}.descriptor. "
         f"{names.hint(name, set(declared) - {name})}"
       )
-  if "general" not in declared or declared["general"]["role"] == "control":
-    raise InputError("A config needs an aspect 'general' whose role is 'fused' or 'reported'.")
+  if FINAL in declared:
+    raise InputError(f"{FINAL!r} is the name of the fused score. Give that aspect another name.")
+  general = declared["general"]
+  if general["role"] == "control" or general["rows"] not in ("", "general"):
+    raise InputError(
+      "The aspect 'general' must learn from the table's general rows, and its role must be "
+      "'fused' or 'reported'. For anything else, declare another aspect."
+    )
 
 
 def _locked(values: Mapping[str, Any]) -> ConfigDict:

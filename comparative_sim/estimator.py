@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from comparative_sim import api, configuration, names
+from comparative_sim import api, arguments, configuration, names
 from comparative_sim.errors import InputError
 from comparative_sim.ranking import auc
 
@@ -43,8 +43,10 @@ class ComparativeClassifier(ClassifierMixin, BaseEstimator):
       X, y, self.similar, dissimilar=self.dissimilar, images=images, config=self.config
     )
     validate_data(self, X, skip_check_array=True)  # Records the width, and any column names.
-    given = {str(key): key for key in self.similar} if isinstance(self.similar, Mapping) else {}
-    self.classes_ = np.array([given.get(name, name) for name in self.model_.categories])
+    # The caller's own labels, so that `predict(X) == y` works whatever their type and spelling.
+    keys = self.similar if isinstance(self.similar, Mapping) else ()
+    given = {_key(label): label for label in (*keys, *dict.fromkeys(np.asarray(y).tolist()))}
+    self.classes_ = np.array([given.get(_key(name), name) for name in self.model_.categories])
     return self
 
   def decision_function(self, X: Any) -> np.ndarray:
@@ -61,10 +63,11 @@ class ComparativeClassifier(ClassifierMixin, BaseEstimator):
 
   def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Returns the mean AUC of the categories that occur in `y`. By default it is balanced."""
-    truth = np.array([names.fold(str(name)) for name in np.asarray(y).tolist()])
-    positive = truth[:, None] == np.array([names.fold(name) for name in self.model_.categories])
+    scores = self.decision_function(X)
+    truth = np.array([_key(name) for name in arguments.labels("y", y, len(scores))])
+    positive = truth[:, None] == np.array([_key(name) for name in self.model_.categories])
     weights = auc.name_weights(truth) if sample_weight is None else np.asarray(sample_weight)
-    areas = auc.balanced_auc(self.decision_function(X), positive, weights)
+    areas = auc.balanced_auc(scores, positive, weights)
     if np.isnan(areas).all():
       raise InputError("AUC needs rows of some category in `y`, and rows of something else.")
     return float(np.nanmean(areas))
@@ -73,3 +76,7 @@ class ComparativeClassifier(ClassifierMixin, BaseEstimator):
     tags = super().__sklearn_tags__()
     tags.input_tags.sparse = True
     return tags
+
+
+def _key(label: Any) -> str:
+  return names.fold(arguments.name(label))

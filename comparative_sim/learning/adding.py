@@ -11,8 +11,10 @@ from comparative_sim.learning import aspects, fitting, naming, tasks
 from comparative_sim.learning.model import Aspect, Model, NameAspect
 from comparative_sim.learning.sample import UNLABELLED, Sample
 from comparative_sim.learning.training import Trainer
-from comparative_sim.similarity import reading
+from comparative_sim.similarity import checking
+from comparative_sim.similarity.checking import Statement
 from comparative_sim.similarity.table import GENERAL, Category, Likeness
+from comparative_sim.similarity.vocabulary import Vocabulary
 
 
 class Request(NamedTuple):
@@ -62,15 +64,20 @@ def category_for(model: Model, request: Request) -> Category:
   key = names.fold(request.name)
   blank = Category(names.tidy(request.name), {})
   old = next((category for category in model.table if names.fold(category.name) == key), blank)
-  aspects = {} if len(request.like) else dict(old.aspects)
-  general = aspects.get(GENERAL, Likeness(()))
-  similar = {aspect: likeness.similar for aspect, likeness in aspects.items()}
-  dissimilar = {aspect: likeness.dissimilar for aspect, likeness in aspects.items()}
-  similar[GENERAL] = request.like if len(request.like) else general.similar
-  dissimilar[GENERAL] = request.unlike if len(request.unlike) else general.dissimilar
-  (checked,) = reading.from_mapping(
-    {old.name: similar}, model.sample.counts, {old.name: dissimilar}
+  vocabulary = Vocabulary(model.sample.counts, {})
+  like, unlike = (
+    vocabulary.split(given) if isinstance(given, str) else list(given)
+    for given in (request.like, request.unlike)
   )
+  kept = {} if like else dict(old.aspects)
+  general = kept.pop(GENERAL, Likeness(()))
+  statements = [
+    Statement("like", old.name, similar=like or general.similar),
+    *(Statement(n, old.name, n, row.similar, row.dissimilar) for n, row in kept.items()),
+  ]
+  if dissimilar := unlike or general.dissimilar:
+    statements.append(Statement("unlike", old.name, dissimilar=dissimilar))
+  (checked,) = checking.build(f"Adding {old.name!r}", statements, vocabulary)
   description = names.tidy(request.description) or old.description
   return dataclasses.replace(checked, type=old.type, description=description)
 

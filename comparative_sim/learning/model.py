@@ -62,7 +62,7 @@ class Known(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
-  """Trained categories. `categories` names the columns of the scores; the rest is internal."""
+  """Trained categories. `categories`, `examples`, `methods`, `config` and `notes` are public."""
 
   table: Table
   examples: np.ndarray  # [C] Tp
@@ -77,6 +77,7 @@ class Model:
 
   @property
   def categories(self) -> tuple[str, ...]:
+    """The name of each column of the scores."""
     return tuple(category.name for category in self.table)
 
   @property

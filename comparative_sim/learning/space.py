@@ -45,7 +45,7 @@ def choose(kernel: str | Callable, gamma: float, features: np.ndarray) -> Space:
 
 
 def resolve(kernel: str | Callable, lowest: float) -> str | Callable:
-  """Settles "auto", given the `lowest` value of any feature, and checks that the kernel suits it."""
+  """Settles "auto", given the `lowest` feature value, and checks that the kernel suits it."""
   if kernel in _FOR_HISTOGRAMS and lowest < 0:
     raise InputError(
       f"The {kernel} kernel takes no negative values, and the features go down to {lowest:.3g}. "
@@ -60,6 +60,7 @@ def _check_function(function: Callable, width: int) -> None:
   try:
     shape = jax.eval_shape(function, row, row).shape
   except Exception as error:  # The function is the user's own code.
-    raise InputError(f"The kernel function failed with {type(error).__name__}. {cure}") from error
+    cause = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
+    raise InputError(f"The kernel function failed with {cause}. {cure}") from error
   if shape:
     raise InputError(f"The kernel function returned the shape {shape}. {cure}")

@@ -95,7 +95,7 @@ def _best_curve(
 
   def merit(candidate: tuple[int, float, float, float]) -> float:
     row, *curve = candidate
-    wanted = objective.alpha(levels, *curve)  # type: ignore[arg-type]
+    wanted = objective.alpha(levels, *curve)
     read = (np.interp(a, alphas, total) for a, total in zip(wanted, totals[row], strict=True))
     return round(float(sum(read)), 9)
 
