@@ -44,6 +44,9 @@ def photographs(
       continue
     subset = entry.subset or _subset(entry, photo, context.tree, lists)
     found.append(Found(dataclasses.replace(photo, regions=_regions(entry, photo, context)), subset))
+  if found and not any(subset in ("val", "test") for _, subset in found):
+    for path in lists.unused():
+      log.warning(f"{path} names none of the images. Write one file name or stem a line.")
   return found
 
 

@@ -85,8 +85,15 @@ def join(parts: Mapping[Path, tuple[FeatureSet, bool]]) -> FeatureSet:
     np.concatenate([np.full(len(part.features), test) for part, test in parts.values()]),
     np.concatenate(boxes) if len(boxes) == len(sets) else None,
   )
-  features = np.concatenate([part.features for part in sets])
+  features = np.concatenate([_in_order(part, sets[0].columns) for part in sets])
   return dataclasses.replace(sets[0], features=features, index=index, has_split=True)
+
+
+def _in_order(part: FeatureSet, columns: tuple[str, ...]) -> np.ndarray:
+  """Returns the features in the order of `columns`, if they have the same titles."""
+  if part.columns != columns and sorted(part.columns) == sorted(set(columns)):
+    return part.features[:, list(map(part.columns.index, columns))]
+  return part.features
 
 
 def _digits(count: int) -> np.ndarray:

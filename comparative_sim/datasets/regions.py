@@ -98,6 +98,7 @@ class FeatureSet:
   index: RegionIndex
   has_split: bool  # False: the file gave no split, and `index.is_test` is all False.
   skipped: tuple[Skipped, ...] = ()
+  columns: tuple[str, ...] = ()  # [D] the features' titles, if the file has any
 
 
 Dataset = PhotoSet | FeatureSet

@@ -45,26 +45,33 @@ class Lists:
       paths += sorted(tree.root.parent.glob("ImageSets/*/*.txt"))
     paths = [path for path in paths if of_folders([path.stem])]
     preferred = {path.parents[1] for path in paths if path.parent.name == prefer}
-    self._subsets: dict[Path, dict[str, str | None]] = {}
+    self._lists: dict[Path, dict[str, Path]] = {}  # By scope and image: its list.
+    self._used: set[Path] = set()
     # Later lists override earlier ones: trainval.txt repeats val.txt.
     for path in sorted(paths, key=lambda p: ["train", "val", "test"].index(of_file(p) or "train")):
       if path.parent.name != prefer and path.parent.parent in preferred:
         continue
       # VOC2007 and VOC2012 each have their own lists.
       scope = next((p.parent for p in path.parents[:2] if p.name == "ImageSets"), tree.root)
-      listed = self._subsets.setdefault(scope, {})
+      listed = self._lists.setdefault(scope, {})
       for line in sheets.read_lines(path):
         for image in (line, re.split(r"[\s,;]", line)[0]):  # A label or a mask may follow.
-          listed |= dict.fromkeys(_endings(image.strip('"')), of_folders([path.stem]))
+          listed |= dict.fromkeys(_endings(image.strip('"')), path)
 
   def subset(self, annotation: Path, image: str) -> str | None:
     """Returns the subset of the list that names the image, by the longest end of its path."""
-    for scope, listed in self._subsets.items():
+    for scope, listed in self._lists.items():
       if annotation.is_relative_to(scope):
         for key in [*_endings(image), names.fold(annotation.stem)]:
           if key in listed:
-            return listed[key]
+            self._used.add(listed[key])
+            return of_folders([listed[key].stem])
     return None
+
+  def unused(self) -> list[Path]:
+    """Returns the lists of held-out images in which `subset` has found no image."""
+    paths = {path for listed in self._lists.values() for path in listed.values()}
+    return sorted(path for path in paths - self._used if of_folders([path.stem]) != "train")
 
 
 def _endings(image: str) -> list[str]:

@@ -44,7 +44,7 @@ def test_separate_files_make_the_split(tmp_path, read):
 @pytest.mark.parametrize(
   "text",
   [
-    "name,split,f0,f1\ncat,train,0.5,1\ndog,train,2,-3\ncat,test,4,5",
+    "name,split,f0,f1,remarks\ncat,train,0.5,1,checked\ndog,train,2,-3\ncat,test,4,5",
     ",0,1,Label,Subset\n0,.5,1,cat,Train\n1,2,-3,dog,Train\n2,4,5,CAT ,Val",
     "Features;;\n\nname;split;f0;f1\ncat;train;0,5;1\ndog;train;2;-3\n;;;\ncat;test;4;5",
     "image,name,x,y,width,height,area,split,f0,f1\n"
@@ -54,6 +54,12 @@ def test_separate_files_make_the_split(tmp_path, read):
 )
 def test_a_table_gives_the_same_features(tmp_path, read, text):
   assert_is_the_example(read(save(tmp_path / "a.csv", text)))
+
+
+def test_two_tables_are_joined_by_their_columns_titles(tmp_path, read):
+  save(tmp_path / "train.csv", "name,f0,f1\ncat,0.5,1\ndog,2,-3")
+  save(tmp_path / "test.csv", "f1,f0,name\n5,4,cat")
+  assert_is_the_example(read("train.csv", test_data=tmp_path / "test.csv"))
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,8 @@ def test_every_kind_of_map_gives_the_same_regions(mapped, values, names):
     ("classes.txt", "\ufeffbackground\r\ncat \r\ndog\r\n\r\n"),
     ("classes.csv", '"background",\n"cat",\n"dog",\n,\n'),
     ("classes.csv", "cat;1\ndog;2"),
+    ("classes.csv", "id,name\n1.0,cat\n2.0,dog"),
+    ("classes.txt", "1. cat\n2. dog"),
     ("_classes.csv", "Pixel Value, Class\n0, background\n1, cat\n2, dog"),
     ("labels.csv", "Our classes\n\nName;Note;ID\ndog;barks;2\ncat;;1"),
     ("objectInfo150.txt", "Idx\tRatio\tTrain\tName\n1\t0.2\t9\tcat\n2\t0.1\t7\tdog"),
@@ -94,12 +96,23 @@ def test_every_kind_of_names_list_gives_the_same_names(mapped, list_name, names)
     (label_map(), "background\n\ncat\ndog", "line 2 is empty"),
     (label_map(), "background\ncat", "value 2: the names list has no name"),
     (label_map(), "id,name\none,cat", "colour of 'cat' cannot be read"),
+    (label_map(), "id,name\n1,cat\n2,", "value 2 has no name"),
+    (label_map(), "1 cat\n2 dog\nbird", "'bird' lacks the value"),
+    (label_map(), "cat,n/a\ndog,2\nfox,3\nowl,4", "value 1: the names list has no name"),
+    (label_map(), "", "lists no name"),
     (COLOURS[label_map()], NAMES, "in colour"),
   ],
 )
 def test_a_names_list_that_does_not_fit_is_refused(mapped, values, names, message):
   with pytest.raises(InputError, match=message):
     mapped(values, names)
+
+
+def test_plain_names_may_start_with_a_number(mapped):
+  assert mapped(label_map(), "background\n5 euro\n1 euro").index.names.tolist() == [
+    "5 euro",
+    "1 euro",
+  ]
 
 
 def test_255_is_void_except_in_a_black_and_white_mask(mapped):

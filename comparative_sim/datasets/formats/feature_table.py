@@ -1,5 +1,6 @@
 """Features in a table: a row a region, a column `name`, and a column a feature."""
 
+import dataclasses
 import itertools
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ from comparative_sim.datasets import feature_sets, files, sheets
 from comparative_sim.datasets.formats.base import Context
 from comparative_sim.datasets.regions import FeatureSet
 from comparative_sim.errors import InputError
+from comparative_sim.progress import log
 
 _TITLES = {
   "names": ("name", "names", "label", "labels", "class", "category"),
@@ -18,6 +20,7 @@ _TITLES = {
 }
 _BOX = ("x", "y", "width", "height")
 _NOT_FEATURES = re.compile(r"|id|index|unnamed: \d+")
+_NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)\s*")
 
 
@@ -38,7 +41,7 @@ def _may_hold_features(path: Path) -> bool:
     titles, rows = _split_off_header(path)
   except InputError:
     return False
-  return "similar" not in titles and any(re.fullmatch(r"[-+\d.,eE ]+", c) for c in rows[0].cells)
+  return "similar" not in titles and any(map(_NUMERIC.fullmatch, rows[0].cells))
 
 
 def _split_off_header(path: Path) -> tuple[list[str], list[sheets.Row]]:
@@ -72,16 +75,31 @@ def _read_table(path: Path) -> FeatureSet:
     if set(choices) & set(titles)
   }
   box = [titles.index(title) for title in _BOX] if set(_BOX) <= set(titles) else []
-  # A second column of names, such as a numeric `label`, must not become a feature.
-  taken = {*itertools.chain(*_TITLES.values()), *((*_BOX, "area") if box else ())}
-  columns = [i for i, t in enumerate(titles) if t not in taken and not _NOT_FEATURES.fullmatch(t)]
-  if not columns:
-    raise InputError(f"{path} has no columns of features. Add one named column for each feature.")
+  columns = _feature_columns(path, titles, rows, has_box=bool(box))
   arrays = {key: np.array([row.cells[i].strip() for row in rows]) for key, i in text.items()}
   arrays["features"] = _numbers(path, titles, rows, columns)
   if box:
     arrays["boxes"] = _numbers(path, titles, rows, box)
-  return feature_sets.build(path, arrays, [row.number for row in rows])
+  built = feature_sets.build(path, arrays, [row.number for row in rows])
+  return dataclasses.replace(built, columns=tuple(titles[column] for column in columns))
+
+
+def _feature_columns(
+  path: Path, titles: list[str], rows: list[sheets.Row], has_box: bool
+) -> list[int]:
+  # A second column of names, such as a numeric `label`, must not become a feature.
+  taken = {*itertools.chain(*_TITLES.values()), *((*_BOX, "area") if has_box else ())}
+  columns = []
+  for column, title in enumerate(titles):
+    if title in taken or _NOT_FEATURES.fullmatch(title):
+      continue
+    if any(_NUMERIC.fullmatch(row.cells[column]) for row in rows):
+      columns.append(column)
+    else:
+      log.warning(f"{path}: the column {title!r} holds no numbers, and is not used as a feature.")
+  if not columns:
+    raise InputError(f"{path} has no columns of features. Add one named column for each feature.")
+  return columns
 
 
 def _numbers(

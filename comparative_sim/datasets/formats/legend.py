@@ -29,7 +29,7 @@ _COLOUR = rf"(?P<r>\d{{1,3}}){_GAP}(?P<g>\d{{1,3}}){_GAP}(?P<b>\d{{1,3}})"
 _LINES = (
   rf"(?P<name>.+?){_GAP}{_COLOUR}(:.*)?",
   rf"{_COLOUR}{_GAP}(?P<name>.+)",
-  rf"(?P<value>\d{{1,9}}){_GAP}(?P<name>.+)",
+  rf"(?P<value>\d{{1,9}})[.)]?{_GAP}(?P<name>.+)",
   r"(?P<name>.+?)[,;:|\t] *(?P<value>\d{1,9})",
 )
 
@@ -52,11 +52,11 @@ def read(path: Path) -> Legend:
   """Reads one name a line, from value 0 on, or rows that give a value or a colour too."""
   if path.suffix.lower() == ".json":
     return _from_json(path)
-  if rows := _table(path) or _fitting_lines(sheets.read_lines(path)):
+  if rows := _table(path) or _fitting_lines(path, sheets.read_lines(path)):
     return _from_rows(path, rows)
   lines = [line.strip(" \t,;") for line in cells.lines(path)]
   filled = [number for number, line in enumerate(lines, 1) if line]
-  if gaps := sorted(set(range(1, max(filled, default=1) + 1)) - set(filled)):
+  if gaps := sorted(set(range(1, max(filled, default=0) + 1)) - set(filled)):
     raise InputError(
       f"{path}, line {gaps[0]} is empty, so the values of the names after it are in doubt. "
       "Remove it, or write a name there."
@@ -79,12 +79,22 @@ def _table(path: Path) -> list[_Row]:
   return []
 
 
-def _fitting_lines(lines: list[str]) -> list[_Row]:
-  """Returns the matches of the first pattern that fits every line, but perhaps a header."""
+def _fitting_lines(path: Path, lines: list[str]) -> list[_Row]:
+  """Returns the matches of the first pattern that fits most lines. It must then fit them all."""
+  if lines and not _name(lines[0]):  # A bare "background" starts a plain list.
+    return []
+  if lines and re.fullmatch(r"\D*[,;|\t]\D*", lines[0]):  # A header.
+    lines = lines[1:]
   for pattern in _LINES:
-    rows = [re.fullmatch(pattern, line.replace('"', "")[:1000]) for line in lines]
-    if rows and all(rows[1:]) and (rows[0] or (rows[1:] and re.search(r"[,;|\t]", lines[0]))):
-      return [row.groupdict() for row in rows if row]
+    matches = {line: re.fullmatch(pattern, line.replace('"', "")[:1000]) for line in lines}
+    odd = [line for line, match in matches.items() if not match]
+    if 2 * len(odd) < len(matches):
+      if odd:
+        raise InputError(
+          f"{path}: the line {odd[0]!r:.60} lacks the value or colour that the others give. "
+          "Mend it, or start it with '#'."
+        )
+      return [match.groupdict() for line in lines if (match := matches[line])]
   return []
 
 
@@ -105,7 +115,7 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
   by_value, colours = {}, {}
   for position, row in enumerate(rows):
     try:
-      value = int(row.get("value", position))
+      value = int(str(row.get("value", position)).removesuffix(".0"))
       if row.keys() >= {*"rgb"}:
         colours[int.from_bytes(bytes(int(row[channel]) for channel in "rgb"))] = value
     except ValueError as error:
@@ -113,6 +123,8 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
         f"{path}: the value or the colour of {row['name']!r} cannot be read. Write whole numbers; "
         "those of a colour go from 0 to 255."
       ) from error
+    if value > 0 and not row["name"].strip():
+      raise InputError(f"{path}: the value {value} has no name. Name it, or call it 'void'.")
     by_value[value] = _name(row["name"])
   return Legend({0: ""} | by_value, colours)
 
@@ -120,7 +132,9 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
 def _from_list(path: Path, listed: list[str]) -> Legend:
   if listed[:1] == ["__ignore__"]:  # labelme gives it the value -1.
     listed = listed[1:]
-  if listed and _name(listed[0]):
+  if not listed:
+    raise InputError(f"{path} lists no name. Write one name a line, starting with 'background'.")
+  if _name(listed[0]):
     log.warning(
       f"{path}: the first line, {listed[0]!r}, stands for the value 0, which is unlabelled. If it "
       "is meant for the value 1, put a line 'background' above it. If 0 is a class, number the "
