@@ -1,4 +1,4 @@
-"""Chooses lambda, A, B, C and the discount on validation episodes. Every method is treated alike."""
+"""Chooses lambda, A, B, C and the discount on validation episodes, alike for every method."""
 
 import itertools
 from collections.abc import Mapping
