@@ -22,7 +22,7 @@ _TEXT = {
   "similar": "FILE: a table of category and similar. Without it, one is drafted.",
   "partition": "FILE: a table of name and partition, to take negatives from a category's own.",
   "unlabelled": "DIR: photographs without outlines, to draw negatives from.",
-  "config": "NAME: sift, paper, aspects, dinov2, best, or a file. --config.KEY=VALUE changes a key.",
+  "config": "NAME: sift, paper, aspects, dinov2, best, or a file. --config.KEY=VALUE sets a key.",
   "out": "PATH: where to write.",
   "regions": "FILE: also list every region in this CSV file.",
   "description": "TEXT: a few words on how it looks, which the config `best` uses.",
@@ -202,6 +202,7 @@ def usage(name: str | None = None) -> str:
     for flag in group:
       text = verb.helps.get(flag, FLAGS[flag].help)
       value, _, text = ("", "", text) if flag in _SWITCHES else text.partition(": ")
+      text = text if flag == "config" else text[0].upper() + text[1:]
       default = f" Default: {FLAGS[flag].default}." if FLAGS[flag].default else ""
       lines.append(_entry(f"--{flag}{'=' if value else ''}{value}", text + default, 25))
   return "\n".join(lines)

@@ -20,6 +20,10 @@ Overrides = Mapping[str, Any]
 
 def call(verb: str, overrides: Mapping[str, str]) -> str:
   """Returns what the verb has to say at its end."""
+  if verb != "inspect":
+    from comparative_sim.learning import compilation
+
+    compilation.use_cache()
   return _VERBS[verb]({key: configuration.parse(text) for key, text in overrides.items()})
 
 
@@ -65,8 +69,8 @@ def _add(_: Overrides) -> str:
 
   if len(_items("category")) > 1:
     raise InputError("`add` takes one --category at a time, and a name cannot hold a semicolon.")
-  said = ("; ".join(FLAGS[flag].value) for flag in ("category", "like", "unlike"))
-  request = Request(*said, FLAGS.description or "")
+  name, like, unlike = map("; ".join, (FLAGS.category, FLAGS.like, FLAGS.unlike))
+  request = Request(name, like, unlike, FLAGS.description or "")
   examples = FLAGS.examples and _source("examples")
   searched = FLAGS.data and _source()
   return add(
@@ -95,15 +99,15 @@ def _job(overrides: Overrides) -> "Job":
     processes.join(FLAGS.coordinator, FLAGS.num_processes, FLAGS.process_id)
   elif FLAGS.num_processes or FLAGS.process_id is not None:
     raise InputError("A job of several processes needs --coordinator=HOST:PORT.")
-  files = map(_path, ("similar", "partition", "unlabelled"))
-  return Job(_source(), *files, config=FLAGS.config, overrides=overrides)
+  files = {flag: _path(flag) for flag in ("similar", "partition", "unlabelled")}
+  return Job(_source(), **files, config=FLAGS.config, overrides=overrides)
 
 
 def _source(flag: str = "data") -> Any:
   """Returns the data that `flag` names, with the flags on how to read it, or None."""
   if FLAGS[flag].value:
     paths = {name: _path(name) for name in ("test_data", "images", "aliases", "drop")}
-    plain = {name: FLAGS[name].value for name in ("format", "min_area", "strict")}
+    plain = {name: getattr(FLAGS, name) for name in ("format", "min_area", "strict")}
     return Source(_path(flag), **paths, **plain)
   if given := [name for name in READING if FLAGS[name].present]:
     raise InputError(f"--{given[0]} says how to read --data, which is missing.")
@@ -112,11 +116,12 @@ def _source(flag: str = "data") -> Any:
 
 def _path(flag: str) -> Any:
   """A shell does not expand the tilde in --flag=~/folder."""
-  return FLAGS[flag].value and Path(FLAGS[flag].value).expanduser()
+  text = getattr(FLAGS, flag)
+  return text and Path(text).expanduser()
 
 
 def _items(flag: str) -> list[str]:
-  return [item.strip() for text in FLAGS[flag].value for item in text.split(";") if item.strip()]
+  return [item.strip() for item in ";".join(getattr(FLAGS, flag)).split(";") if item.strip()]
 
 
 _VERBS: dict[str, Callable[[Overrides], str]] = {

@@ -50,10 +50,11 @@ def add(
       raise InputError(f"The run already has {request.name!r}. To replace it, pass --overwrite.")
     wanted = list(dict.fromkeys(mark.category for mark in marked)) or [request.name]
     for name in wanted:
+      found = None
       if marked:
         found = judged.from_marks(model, [m for m in marked if m.category == name], searched)
-      else:
-        found = examples and judged.from_data(run, examples, name)
+      elif examples:
+        found = judged.from_data(run, examples, name)
       model = _with_category(model, request._replace(name=name), found)
     checkpoint.write(staging / checkpoint.FOLDER, model)
     if marked:

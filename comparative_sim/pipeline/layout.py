@@ -13,7 +13,7 @@ EVALUATIONS = "evaluations"
 
 RESULTS = ("metrics.json", "categories.csv", REPORT, "figures", SCORES)
 SWEEP = ("sweep.csv", "sweep.svg", "sweep.pdf")
-# All that belongs to one model, and goes when it is replaced. A draft may have been edited: it stays.
+# All that belongs to one model, and goes with it. A draft may have been edited, so it stays.
 OF_A_RUN = ("checkpoint", CONFIG, "data.json", *RESULTS, *SWEEP, MARKS, MATCHES, EVALUATIONS)
 
 RANKING = "ranking.csv"

@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,16 +46,16 @@ def match(
   needed = np.unique(np.concatenate(list(columns.values())))
   scores = scoring.final(model, {name: values[rows] for name, values in features.items()}, needed)
 
-  table = []
+  table: list[list[Any]] = []
   random = np.random.default_rng(model.config.seed)
   blocks = np.split(scores, np.cumsum([len(members) for members in regions.values()])[:-1])
   for (image, members), block in zip(regions.items(), blocks, strict=True):
     block = block[:, np.searchsorted(needed, columns[image])]
     for row, own, given in zip(members, block, matching.match(block, random), strict=True):
       box = [None] * 4 if index.boxes is None else index.boxes[row].tolist()
-      verdict = model.categories[columns[image][given]], round(float(own[given]), 6)
-      verdict = ("", None) if given == matching.UNMATCHED else verdict
-      table.append([image, *box, str(index.names[row]), *verdict])
+      table.append([image, *box, str(index.names[row]), "", None])
+      if given != matching.UNMATCHED:
+        table[-1][-2:] = model.categories[columns[image][given]], round(float(own[given]), 6)
   out = out or path / layout.MATCHES
   sheets.write_csv(out, _HEADER, table)
 

@@ -68,8 +68,9 @@ def rank(
 
   skipped = f" Images skipped: {len(pool.skipped):,}." if pool.skipped else ""
   from_file = {"data": source.data} if isinstance(pool, pools.FeaturePool) else {}
+  total = sum(len(search.hits) for search in searches)
   return (
-    f"{sum(len(search.hits) for search in searches):,} hits are in {out / layout.RANKING}.{skipped}\n"
+    f"{total:,} hits are in {out / layout.RANKING}.{skipped}\n"
     f"Open {out / layout.GALLERY} and mark them. To learn from the saved marks: "
     f"{layout.command('add', workdir=path, examples='MARKS.json', **from_file)}"
   )

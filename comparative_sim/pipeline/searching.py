@@ -46,10 +46,10 @@ def best(
       if pool.is_bare:
         found = windows.peaks(boxes, scores, HITS_PER_PHOTO, floor)
       else:
-        found = np.flatnonzero(scores > floor).tolist()
-      for number in found:
+        found = [(float(scores[n]), n) for n in np.flatnonzero(scores > floor).tolist()]
+      for score, number in found:
         push = heapq.heappushpop if len(heap) == count else heapq.heappush
-        push(heap, (float(scores[number]), -candidates.number, -number))  # The earlier wins a tie.
+        push(heap, (score, -candidates.number, -number))  # The earlier wins a tie.
   return [[Find(score, -a, -b) for score, a, b in sorted(heap, reverse=True)] for heap in heaps]
 
 

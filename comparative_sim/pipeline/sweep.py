@@ -117,7 +117,7 @@ def _mean(areas: np.ndarray) -> float | None:
 
 
 def _best(cells: Sequence[Cell]) -> Cell:
-  """Returns the first cell of the setting whose mean over seeds is highest. A seed is not chosen."""
+  """Returns the first cell of the setting with the best mean over seeds. No seed is chosen."""
   by_setting: dict[str, list[Cell]] = {}
   for cell in cells:
     by_setting.setdefault(repr({**cell.values, "seed": None}), []).append(cell)

@@ -1,4 +1,4 @@
-"""Negatives from photographs that nobody has outlined: a random window is seldom the thing sought."""
+"""Negatives from photographs without outlines: a random window is seldom the thing sought."""
 
 import dataclasses
 from pathlib import Path

@@ -4,6 +4,7 @@ import numpy as np
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
+_TOLERANCE = 0.2  # Of a peak's lead over the photograph's median window.
 _HEAT_CELLS = 48  # Along the longer side.
 
 
@@ -17,13 +18,23 @@ def overlapping(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
   return is_inside | (shared > _MOST_IOU * (areas + area - shared))
 
 
-def peaks(boxes: np.ndarray, scores: np.ndarray, count: int, floor: float = -np.inf) -> list[int]:
-  """Non-maximum suppression. Returns up to `count` windows that score above `floor`, best first."""
-  found: list[int] = []
-  left = np.flatnonzero(scores > floor)
-  while len(left) and len(found) < count:
-    found.append(int(left[scores[left].argmax()]))
-    left = left[~overlapping(boxes[left], boxes[found[-1]])]
+def peaks(
+  boxes: np.ndarray, scores: np.ndarray, count: int, floor: float = -np.inf
+) -> list[tuple[float, int]]:
+  """Non-maximum suppression. Returns the score and window of up to `count` peaks above `floor`.
+
+  The purest part of a thing scores highest, so a peak is shown by the largest window over it
+  that scores nearly as well. A score of -inf rules a window out.
+  """
+  found: list[tuple[float, int]] = []
+  left = scores.copy()
+  while len(found) < count and left.max() > floor:
+    top, typical = left.max(), np.median(scores[np.isfinite(scores)])
+    around = overlapping(boxes, boxes[left.argmax()])
+    is_near = around & (left >= min(top, top - _TOLERANCE * (top - typical)))
+    shown = int(np.argmax(boxes[:, 2:].prod(1) * is_near))
+    found.append((float(top), shown))
+    left[around | overlapping(boxes, boxes[shown])] = -np.inf
   return found
 
 
@@ -37,7 +48,7 @@ def heat(boxes: np.ndarray, scores: np.ndarray, width: int, height: int) -> np.n
     cells = max(1, round(_HEAT_CELLS * extent / max(width, height)))
     places = (np.arange(cells) + 0.5) * extent / cells
     starts, lengths = boxes[:, axis, None], boxes[:, axis + 2, None]
-    return np.exp(-8 * ((places - starts) / lengths - 0.5) ** 2) / lengths
+    return np.exp(-4 * ((places - starts) / lengths - 0.5) ** 2) / lengths
 
   across, down = profiles(0, width), profiles(1, height)
   return (down.T * scores) @ across / (down.T @ across)

@@ -1,7 +1,5 @@
 """A small made-up run, and a browser that fails a test on any error or request."""
 
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -72,37 +70,3 @@ def make_run(photos):
     return evaluation.evaluate(study, [ScoreBlock(slice(None), scores)]), context, scores
 
   return make
-
-
-@pytest.fixture(scope="module")
-def browser():
-  """Chromium: the system's, or else Playwright's own."""
-  playwright = pytest.importorskip("playwright.sync_api")
-  with playwright.sync_playwright() as driver:
-    program = shutil.which("chromium") or shutil.which(driver.chromium.executable_path)
-    if not program:
-      pytest.skip("Chromium is not installed")
-    yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser):
-  """Returns a function that opens a file with no network."""
-  faults = []
-  session = browser.new_context(offline=True)
-
-  def open_file(path, width=1280):
-    tab = session.new_page()
-    tab.set_viewport_size({"width": width, "height": 800})
-    tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    tab.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-    tab.goto(path.as_uri())
-    assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-    assert tab.evaluate("document.documentElement.scrollWidth") <= width
-    return tab
-
-  yield open_file
-  session.close()
-  assert not faults

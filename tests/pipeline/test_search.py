@@ -1,0 +1,157 @@
+"""`add` and `rank`, and the loop between them."""
+
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pytest
+from pycocotools import mask
+from pycocotools.coco import COCO
+
+import comparative_sim as cs
+from comparative_sim.features import dense_sift
+
+BOX = ("x", "y", "width", "height")
+
+
+def places(rows):
+  return [(row["image"], tuple(int(row[key]) for key in BOX)) for row in rows]
+
+
+def iou(a, b):
+  return mask.iou([list(a)], [list(b)], [0]).item()
+
+
+@pytest.fixture
+def search(cli, photo_run, demo, results, tmp_path):
+  cli.add(workdir=photo_run, category="serval", like="leopard")
+
+  def rank(**flags):
+    defaults = {"data": demo.photos, "category": "Serval", "top": 12, "out": tmp_path / "found"}
+    cli.rank(workdir=photo_run, **(defaults | flags))
+    return results(tmp_path / "found").rows("ranking.csv")
+
+  return rank
+
+
+def test_windows_find_the_spotted_cats(search, demo, results, tmp_path):
+  rows = search()
+  assert list(rows[0]) == ["rank", "image", *BOX, "score"]
+  assert [int(row["rank"]) for row in rows] == list(range(1, 13))
+  assert (np.diff([float(row["score"]) for row in rows]) <= 0).all()
+  truth = results(demo.photos.parent).rows("photos.csv")
+  cats = places(row for row in truth if row["name"] in ("serval", "leopard"))
+  found = places(rows)
+  assert sum(any(i == j and iou(a, b) > 0.1 for j, b in cats) for i, a in found[:6]) >= 5
+  assert all(i != j or iou(a, b) <= 0.3 for (i, a), (j, b) in itertools.combinations(found, 2))
+  coco = COCO(tmp_path / "found/hits.json")
+  listed = [(coco.imgs[a["image_id"]]["file_name"], tuple(a["bbox"])) for a in coco.anns.values()]
+  assert listed == found
+
+
+def test_a_second_query_encodes_nothing(search, monkeypatch):
+  first = search()
+  monkeypatch.delattr(dense_sift, "on_grid")
+  assert search(top=5) == first[:5]
+  assert len(search(category="tiger")) == 12
+
+
+def test_marks_from_the_gallery_are_learned_and_left_out(cli, search, photo_run, visit, tmp_path):
+  first = places(search())
+  tab = visit(tmp_path / "found/gallery.html")
+  for key in "ynny":
+    tab.keyboard.press(key)
+  with tab.expect_download() as download:
+    tab.get_by_role("button", name="Save marks").click()
+  download.value.save_as(tmp_path / "marks.json")
+  for _ in range(2):  # The same marks count once.
+    cli.add(workdir=photo_run, examples=tmp_path / "marks.json")
+    assert "2 examples and 2 wrong hits" in cli.messages
+    assert cs.load(photo_run).examples[-1] == 2
+  second = places(search())
+  assert not any(i == j and iou(a, b) > 0.3 for i, a in first[:4] for j, b in second)
+
+
+def test_annotated_regions_are_ranked_as_they_are(search, demo, photo_run, results):
+  rows = search(data=demo.data, category="lion", top=1000)
+  assert len(rows) == results(photo_run).metrics()["test_regions"] + cs.load(photo_run).sample.total
+  stored = results(photo_run).scores()
+  tested = [float(row["score"]) for row in rows if row["image"].startswith("test")]
+  column = stored["comparative"][:, list(stored["categories"]).index("lion")]
+  np.testing.assert_allclose(tested, np.sort(column)[::-1], atol=1e-5)
+
+
+def test_albums_are_not_classes_and_a_damaged_photo_is_skipped(cli, search, demo, tmp_path):
+  for number, path in enumerate(sorted(demo.photos.iterdir())[:4]):
+    (tmp_path / "albums" / f"202{number % 2}").mkdir(parents=True, exist_ok=True)
+    copy = shutil.copy(path, tmp_path / "albums" / f"202{number % 2}")
+  with open(copy, "r+b") as file:  # noqa: PTH123
+    file.truncate(3000)
+  rows = search(data=tmp_path / "albums")
+  assert len(rows) == 9
+  assert f"Skipped 2021/{path.name}" in cli.messages
+
+
+def test_adding_leaves_the_others_alone(cli, feature_run, feature_job, tmp_path):
+  data = np.load(feature_job["data"])
+  before = cs.score(cs.load(feature_run), data["features"])
+  examples = data["features"][:3] + 5
+  np.savez(tmp_path / "new.npz", features=examples, names=["new"] * 3)
+  flags = {"category": "new", "like": "common 1; common 2", "examples": tmp_path / "new.npz"}
+  cli.add(workdir=feature_run, **flags)
+  model = cs.load(feature_run)
+  after = cs.score(model, data["features"])
+  np.testing.assert_array_equal(after[:, :-1], before)
+  assert cs.score(model, examples)[:, -1].min() > np.median(after[:, -1])
+  assert "--overwrite" in cli.refusal("add", workdir=feature_run, **flags)
+  cli.add(workdir=feature_run, overwrite=True, **flags)
+  assert "1 of 9" in cli.evaluate(workdir=feature_run)
+
+
+def test_crops_are_examples(cli, photo_run, demo, tmp_path):
+  (tmp_path / "crops").mkdir()
+  for path in sorted(demo.photos.iterdir())[:2]:
+    shutil.copy(path, tmp_path / "crops")
+  cli.add(workdir=photo_run, category="landscape", examples=tmp_path / "crops")
+  assert cs.load(photo_run).examples[-1] == 2
+
+
+def test_marks_on_a_feature_file(cli, feature_run, feature_job, results, tmp_path):
+  query = {"workdir": feature_run, "data": feature_job["data"], "category": "rare 0"}
+  cli.rank(**query, top=4, out=tmp_path)
+  first = places(results(tmp_path).rows("ranking.csv"))
+  entries = [
+    {"category": "rare 0", "image": image, "path": None, "box": box, "right": False}
+    for image, box in first
+  ]
+  document = {"format": "comparative-sim marks", "format_version": 1, "marks": entries}
+  (tmp_path / "marks.json").write_text(json.dumps(document))
+  cli.add(**query, examples=tmp_path / "marks.json")
+  cli.rank(**query, top=1000, out=tmp_path)
+  second = places(results(tmp_path).rows("ranking.csv"))
+  assert len(second) == len(np.load(feature_job["data"])["names"]) - 4
+  assert not set(first) & set(second)
+
+
+def test_bad_input_leaves_the_run_as_it_was(cli, photo_run, demo, results, tmp_path):
+  (tmp_path / "empty").mkdir()
+  np.savez(tmp_path / "wide.npz", features=np.ones((2, 17)), names=["new", "new"])
+  before = results(photo_run).files()
+  add = {"workdir": photo_run, "category": "new", "like": "leopard"}
+  rank = {"workdir": photo_run, "category": "lion", "data": demo.photos, "out": tmp_path / "out"}
+  for verb, flags, expected in [
+    ("add", add | {"like": "lepard"}, "'leopard'"),
+    ("add", add | {"like": "new"}, "itself"),
+    ("add", {"workdir": photo_run, "category": "new"}, "like"),
+    ("add", add | {"examples": tmp_path / "empty"}, "empty"),
+    ("add", add | {"examples": tmp_path / "wide.npz"}, "17"),
+    ("add", add | {"examples": demo.data}, "no region named 'new'"),
+    ("rank", rank | {"category": "loin"}, "'lion'"),
+    ("rank", rank | {"data": tmp_path / "empty"}, "empty"),
+    ("rank", rank | {"data": tmp_path / "wide.npz"}, "17"),
+    ("rank", rank | {"top": 0}, "top"),
+  ]:
+    assert expected in cli.refusal(verb, **flags)
+  assert results(photo_run).files() == before
+  assert not (tmp_path / "out").exists()
