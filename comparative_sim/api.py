@@ -107,16 +107,13 @@ def add(
   name = arguments.name(category)
   if not overwrite and spelling.fold(name) in map(spelling.fold, model.categories):
     raise InputError(f"The model already has {name!r}. To replace it, pass overwrite=True.")
-  given = {"examples": examples, "counterexamples": counterexamples}
-  parts = {key: arguments.features(key, rows) for key, rows in given.items() if rows is not None}
-  for rows in parts.values():
-    model.general.space.prepare(rows)  # Refuses another width.
+  if getattr(like, "ndim", 0) > 1:
+    raise InputError("`like` takes names. To learn from rows of features, pass them as `examples`.")
+  right = _judged(model, "examples", examples)
+  rows = np.concatenate([right, _judged(model, "counterexamples", counterexamples)])
   judged = None
-  if parts:
-    is_right = np.concatenate(
-      [np.full(len(rows), key == "examples") for key, rows in parts.items()]
-    )
-    judged = adding.Examples({GENERAL: np.concatenate(list(parts.values()))}, is_right)
+  if len(rows):
+    judged = adding.Examples({GENERAL: rows}, np.arange(len(rows)) < len(right))
     # The other aspects are only reported, and there are no such features of these examples.
     model = dataclasses.replace(model, aspects={GENERAL: model.general})
   request = adding.Request(name, arguments.listed(like), arguments.listed(unlike))
@@ -137,6 +134,8 @@ def load(path: str | os.PathLike, *, kernel: Callable | None = None) -> Model:
 
   A model that was trained with your own `kernel` function needs that function again.
   """
+  if not Path(path).is_dir():
+    raise InputError(f"There is no folder {path}. Pass the path that `save` or `run` was given.")
   return checkpoint.load(Path(path), kernel)
 
 
@@ -148,6 +147,15 @@ def _table(similar: Any, dissimilar: Any, counts: Mapping[str, int]) -> Table:
   if dissimilar is not None:
     raise InputError("With a similarity table, put `dissimilar` names in its column of that name.")
   return reading.read(Path(similar), counts)
+
+
+def _judged(model: Model, argument: str, value: Any) -> np.ndarray:
+  """Returns checked rows [n, D], of which there may be none."""
+  if value is None or (isinstance(value, list | tuple) and not value):
+    return model.general.rows[:0]
+  rows = arguments.features(argument, value)
+  model.general.space.prepare(rows)  # Refuses another width.
+  return rows
 
 
 def _require_model(model: object) -> None:

@@ -22,9 +22,10 @@ def features(argument: str, value: Any) -> np.ndarray:
   except (TypeError, ValueError) as error:
     raise InputError(f"`{argument}` must be a table of numbers, a row a region: {error}") from error
   if array.ndim != 2 or not array.shape[1] or array.dtype.kind == "c":
+    cure = "Flatten each region to a row." if array.ndim > 2 else "For one region, pass [row]."
     raise InputError(
       f"`{argument}` must be real numbers of shape [regions, features]; got {array.dtype} of "
-      f"shape {array.shape}. For a single region, pass [row]."
+      f"shape {array.shape}. {cure}"
     )
   for start in range(0, len(array), _BLOCK_ROWS):
     block = array[start : start + _BLOCK_ROWS]

@@ -154,6 +154,7 @@ def _with(value):
     ({"features": _with(-np.inf)}, "`features` has -inf in row 7, column 3"),
     ({"features": _with(-1), "config": {"kernel": "intersection"}}, "negative values.*kernel=rbf"),
     ({"features": TRAIN.features[0]}, r"shape \(24,\)"),
+    ({"features": TRAIN.features.reshape(-1, 4, 6)}, "Flatten each region"),
     ({"features": TRAIN.features[:0]}, "`features` has no rows"),
     ({"features": TRAIN.features * 1j}, "real numbers"),
     ({"features": [[1, 2], [3]]}, "table of numbers"),

@@ -112,7 +112,7 @@ def _read_path(path: Path, source: Source, need_images: bool) -> _Part:
   name, paths = _recognise(tree, source.format)
   context = Context(tree, source.min_area, source.strict)
   if name in ("folders", "photos") and source.format is None:
-    _point_out_annotations(context)
+    _point_out_annotations(context, name)
   content = _READERS[name].read(paths, context)
   if isinstance(content, FeatureSet):
     return _Part(name, content, ())
@@ -148,12 +148,13 @@ def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
   )
 
 
-def _point_out_annotations(context: Context) -> None:
+def _point_out_annotations(context: Context, name: str) -> None:
   """Reports files that look like annotations, where only the photographs were recognised."""
   tree = context.tree
   stems = {path.stem for path in tree.pictures}
   paired = [path for path in tree.ending(".txt") if path.stem in stems]
-  if unread := tree.ending(".json", ".xml") + paired:
+  tables = tree.ending(".csv") if name == "photos" else []  # Beside classes: a similarity table.
+  if unread := tree.ending(".json", ".xml") + paired + tables:
     for path in unread:
       context.omit(path, "", "it is not an annotation file of a known format")
     log.warning(

@@ -191,7 +191,7 @@ def test_the_format_flag_overrides_recognition(annotated):
     annotated(voc(), format="yolo")
 
 
-@pytest.mark.parametrize("name", ["labels/a.txt", "via_project.json"])
+@pytest.mark.parametrize("name", ["labels/a.txt", "via_project.json", "_annotations.csv"])
 def test_annotations_of_an_unknown_format_are_pointed_out(tmp_path, read, caplog, name):
   documents.picture(tmp_path / "images/a.jpg")
   save(tmp_path / name, "0 0.5 0.5 0.2 0.2")

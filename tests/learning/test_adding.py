@@ -133,6 +133,8 @@ def test_a_new_likeness_drops_the_aspects_of_the_old_one():
     ({"like": "serval"}, "like itself"),
     ({"like": ()}, "Say what it is like"),
     ({"like": (), "examples": SERVALS[:0]}, "Say what it is like"),
+    ({"like": (), "examples": []}, "Say what it is like"),
+    ({"like": SERVALS}, "pass them as `examples`"),
     ({"like": set(TRAIN.names)}, "nothing to tell it apart from"),
     ({"examples": SERVALS[:, 1:]}, "trained on 24 features.*have 23"),
     ({"examples": SERVALS, "counterexamples": SERVALS[:, 1:]}, "trained on 24 features"),

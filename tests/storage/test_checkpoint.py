@@ -95,7 +95,7 @@ def test_a_model_is_replaced_only_on_request(tmp_path):
 
 
 def test_bad_paths_and_swapped_arguments_get_a_message(tmp_path):
-  with pytest.raises(cs.InputError, match="missing"):
+  with pytest.raises(cs.InputError, match=r"no folder .*missing"):
     cs.load(tmp_path / "missing")
   with pytest.raises(cs.InputError, match="no checkpoint"):
     cs.load(tmp_path)

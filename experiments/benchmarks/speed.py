@@ -1,0 +1,74 @@
+"""How fast the default solver trains, tunes and scores."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import comparative_sim as cs
+from benchmarks import measuring
+from benchmarks.measuring import Row
+from benchmarks.problem import Problem, first_call
+from comparative_sim.learning import fitting
+from comparative_sim.machine import projected
+
+_MATMUL_SIZE = 4096
+
+
+def fit(problem: Problem) -> Iterator[Row]:
+  model, seconds = problem.compiled
+  area = float(np.nanmean(problem.areas(model)))
+  yield {"Call": f"`fit`, {len(problem.table)} categories", "Seconds": seconds, "Test AUC": area}
+  yield {"Call": "`fit`, first in a new process", "Seconds": problem.first_call}
+  with tempfile.TemporaryDirectory() as empty:
+    with mock.patch.dict(os.environ, JAX_COMPILATION_CACHE_DIR=empty):
+      cold = measuring.in_new_process(first_call, problem.training, problem.similar)
+  yield {"Call": "`fit`, first ever, compiling", "Seconds": cold}
+  _, seconds = measuring.warm(cs.score, model, problem.test.features, repeats=3)
+  yield {"Call": f"`score`, {len(problem.test.names):,} regions", "Seconds": seconds}
+
+
+def matmul(problem: Problem) -> Iterator[Row]:
+  """Compares the multiplications and additions in `fit`'s matrix products with one large product."""
+  square = jnp.ones((_MATMUL_SIZE, _MATMUL_SIZE))
+  product = jax.jit(lambda a: jnp.matmul(a, a, precision="highest"))
+  _, seconds = measuring.warm(lambda: product(square).block_until_ready(), repeats=3)
+  peak = 2 * _MATMUL_SIZE**3 / seconds / 1e9
+
+  model, seconds = problem.compiled
+  rows, centers = len(model.sample.names), model.config.budget
+  private = projected.OWN_ROWS + projected.SIMILAR_ROWS + projected.DISSIMILAR_ROWS
+  sgd = 2 * model.config.steps * (projected.SHARED_ROWS + private)
+  # Coordinates; then for each category its steps, its coefficients and its calibration.
+  work = 2 * centers * (rows * centers + len(model.table) * (sgd + centers + rows)) / 1e9
+  yield {
+    "One large product, GFLOP/s": peak,
+    "Products in `fit`, GFLOP": work,
+    "`fit`, GFLOP/s": work / seconds,
+    "Share": work / seconds / peak,
+  }
+
+
+def tuning(problem: Problem) -> Iterator[Row]:
+  """Times the `sift` config's four methods, without and with the search for their settings."""
+  for tune in (False, True):
+    model, seconds = measuring.warm(fitting.fit, problem.lesson("sift", tune=tune), repeats=1)
+    areas = {
+      method: problem.test.areas(
+        cs.score(model, problem.test.features, method=method), model.categories
+      )
+      for method in model.methods
+    }
+    means = {f"AUC, {method}": float(np.nanmean(values)) for method, values in areas.items()}
+    yield {"Tuned": "yes" if tune else "no", "Seconds": seconds} | means
+
+
+def budget(problem: Problem) -> Iterator[Row]:
+  for centers in (64, 256, 512, 1024, 2048):
+    model, seconds = measuring.warm(problem.fit, {"budget": centers}, repeats=1)
+    area = float(np.nanmean(problem.areas(model)))
+    yield {"Budget": centers, "Seconds": seconds, "Test AUC": area}
