@@ -15,7 +15,10 @@ from comparative_sim.cli import main
 from comparative_sim.datasets.demo import scenes
 
 QUICK = {"config.budget": 256, "config.steps": 30, "config.tune": False}
-FEW_WORDS = {"config.aspects.general.settings.words": 256, "config.aspects.general.settings.step": 8}
+FEW_WORDS = {
+  "config.aspects.general.settings.words": 256,
+  "config.aspects.general.settings.step": 8,
+}
 
 
 class CommandLine:
