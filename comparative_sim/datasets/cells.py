@@ -24,6 +24,7 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")  # A spreadsheet runs this, unless an apo
 _ZIP = b"PK\x03\x04"  # How an .xlsx file starts.
 _EXCEL_ROWS = 2**20
 _SEPARATORS = "\t;,|"  # In order of preference, when the rows fit two equally well.
+_DECLARED = re.compile(r'\Asep=(.)[^\w"\r\n]*(\r\n?|\n)', re.IGNORECASE)  # Excel does not show it.
 _RESAVE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 
@@ -45,7 +46,7 @@ def readings(path: Path) -> Iterator[Iterator[Row]]:
     yield from map(_numbered, _worksheets(path, data))
     return
   text = _decode(path, data)
-  if declared := re.match(r'sep=(.)[^\w"\r\n]*(\r\n?|\n)', text, re.IGNORECASE):
+  if declared := _DECLARED.match(text):
     text, separators = text[declared.end() :], [declared[1]]
   else:
     head = text[: 2**20]
@@ -58,7 +59,7 @@ def lines(path: Path) -> list[str]:
   """Returns the lines of a text file, unsplit; of a workbook, its rows, with tabs."""
   data = _load(path)
   if not data.startswith(_ZIP):
-    return _decode(path, data).splitlines()
+    return _DECLARED.sub("", _decode(path, data)).splitlines()
   sheet = next((sheet for sheet in _worksheets(path, data) if any(map(any, sheet))), [])
   return ["\t".join(row) for row in sheet]
 

@@ -37,7 +37,7 @@ def read_aliases(path: Path) -> dict[str, str]:
 
 def read_dropped(path: Path) -> set[str]:
   """Returns the folded names of a list with one name a line, saved as text or as a table."""
-  return {names.fold(line.partition("\t")[0]) for line in sheets.read_lines(path)}
+  return set(map(names.fold, sheets.read_names(path)))
 
 
 def clean(dataset: Dataset, aliases: Mapping[str, str], dropped: Collection[str]) -> Dataset:

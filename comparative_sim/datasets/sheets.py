@@ -59,6 +59,16 @@ def read_lines(path: Path) -> list[str]:
   return [entry.strip() for entry in entries if entry.strip() and not entry.startswith("#")]
 
 
+def read_names(path: Path) -> list[str]:
+  """Returns a list of names, without the notes that a spreadsheet holds in other columns."""
+  # A spreadsheet gives every row as many cells. Otherwise a comma is part of a name.
+  rows = read_rows(path) if Path(path).suffix.lower() == ".csv" else []
+  if rows and all(len(row.cells) > 1 for row in rows):
+    firsts = (next(filter(None, map(str.strip, row.cells))) for row in rows)
+    return [name for name in firsts if not name.startswith("#")]
+  return [line.partition("\t")[0] for line in read_lines(path)]
+
+
 def head(rows: Iterator[Row]) -> Iterator[Row]:
   """Yields the rows that may be the header. `rows` goes on after the last one that is taken."""
   with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.

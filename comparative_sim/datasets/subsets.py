@@ -46,7 +46,7 @@ class Lists:
     paths = [path for path in paths if of_folders([path.stem])]
     preferred = {path.parents[1] for path in paths if path.parent.name == prefer}
     self._lists: dict[Path, dict[str, Path]] = {}  # By scope and image: its list.
-    self._used: set[Path] = set()
+    self._unused: set[Path] = set()
     # Later lists override earlier ones: trainval.txt repeats val.txt.
     for path in sorted(paths, key=lambda p: ["train", "val", "test"].index(of_file(p) or "train")):
       if path.parent.name != prefer and path.parent.parent in preferred:
@@ -54,6 +54,7 @@ class Lists:
       # VOC2007 and VOC2012 each have their own lists.
       scope = next((p.parent for p in path.parents[:2] if p.name == "ImageSets"), tree.root)
       listed = self._lists.setdefault(scope, {})
+      self._unused.add(path)
       for line in sheets.read_lines(path):
         for image in (line, re.split(r"[\s,;]", line)[0]):  # A label or a mask may follow.
           listed |= dict.fromkeys(_endings(image.strip('"')), path)
@@ -64,14 +65,13 @@ class Lists:
       if annotation.is_relative_to(scope):
         for key in [*_endings(image), names.fold(annotation.stem)]:
           if key in listed:
-            self._used.add(listed[key])
+            self._unused.discard(listed[key])
             return of_folders([listed[key].stem])
     return None
 
   def unused(self) -> list[Path]:
     """Returns the lists of held-out images in which `subset` has found no image."""
-    paths = {path for listed in self._lists.values() for path in listed.values()}
-    return sorted(path for path in paths - self._used if of_folders([path.stem]) != "train")
+    return sorted(path for path in self._unused if of_folders([path.stem]) != "train")
 
 
 def _endings(image: str) -> list[str]:

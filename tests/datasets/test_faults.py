@@ -4,6 +4,8 @@ import contextlib
 import io
 import json
 import re
+import socket
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -102,6 +104,9 @@ def test_large_files_and_images_are_refused_unread(tmp_path, read, monkeypatch):
     file.truncate(parsing.MAX_XML_BYTES + 2**20)  # Sparse: it takes no space.
   with pytest.raises(InputError, match="1025 MB, and the limit is 1024 MB"):
     read()
+  monkeypatch.setattr(parsing, "MAX_JSON_BYTES", 100)
+  with pytest.raises(InputError, match="the limit is 0 MB"):
+    read(save(tmp_path / "a.json", coco()))
   monkeypatch.setattr(images, "MAX_PIXELS", 1199)
   with pytest.raises(InputError, match="40 x 30 pixels, and the limit is 1,199"):
     read(picture(tmp_path / "b.png"))
@@ -113,6 +118,28 @@ def test_entities_are_not_expanded(tmp_path, read, definition):
   save(tmp_path / "a.xml", f"<!DOCTYPE annotation [<!ENTITY e {definition}>]>" + voc(name="&e;"))
   with pytest.raises(InputError, match="entities"):
     read(need_images=False)
+
+
+def test_an_address_is_never_fetched(tmp_path, read, monkeypatch):
+  for name in ("socket", "getaddrinfo"):
+    monkeypatch.setattr(socket, name, lambda *_, **__: pytest.fail("The network was used."))
+  save(tmp_path / "a.json", coco(image="http://images.invalid/a.jpg"))
+  with pytest.raises(InputError, match=r"a\.jpg was not found"):
+    read()
+
+
+@pytest.mark.parametrize("kind", ["polygon", "runs"])
+def test_masks_are_not_held_in_memory(tmp_path, read, kind):
+  side = 500
+  runs = {"size": [side, side], "counts": [1, side**2 - 1]}
+  outline = runs if kind == "runs" else [[0, 0, side, 0, 0, side]]
+  save(tmp_path / "a.json", coco(*[{"segmentation": outline}] * 100, size=(side, side)))
+  tracemalloc.start()
+  data = read(need_images=False)
+  _, peak = tracemalloc.get_traced_memory()
+  tracemalloc.stop()
+  assert len(data.index.names) == 100
+  assert peak < 10 * side**2
 
 
 def npz(**arrays):
@@ -155,6 +182,7 @@ FILE_SETS = {
   **{f"{k} JSON": {"a.json": json.dumps(v).encode()} for k, v in JSON_DOCUMENTS.items()},
   **{f"{k} XML": {"a.xml": v.encode(), "val.txt": b"a\n"} for k, v in XML_DOCUMENTS.items()},
   "label maps": MAPS,
+  "folders": {f"{kind}/b.{kind}": encoded(label_map(), kind) for kind in ("jpeg", "tiff", "webp")},
   "npz": {"a.npz": npz(features=np.eye(2), names=["a", "b"], split=["train", "test"])},
   "csv": {"a.csv": b"name,split,x,y,width,height,f\na,train,1,1,2,2,0.5\nb,test,1,1,2,2,3\n"},
 }

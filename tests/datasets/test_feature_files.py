@@ -67,6 +67,10 @@ def test_two_tables_are_joined_by_their_columns_titles(tmp_path, read):
   [
     ("name,f\ncat,1\ndog,n/a", "row 3, column 'f': 'n/a' is not a number"),
     ('name,f\ncat,"1,234"', "'1,234' is not a number"),
+    (
+      "name;f\ncat;0,5\ndog;5.000",
+      "row 3, column 'f': '5.000' is not a number. Write it as 1234,5",
+    ),
     ("name,f\ncat,1\n\ndog,nan", "row 4: feature 0 is nan"),
     ("name,f\ncat,1,2", "row 2: more cells"),
     ("name,f\n,1", "row 2: the entry in 'names' is empty"),
@@ -94,6 +98,13 @@ def test_bad_arrays_are_refused(tmp_path, read, changes, message):
   np.savez(tmp_path / "a.npz", **ARRAYS | changes)
   with pytest.raises(InputError, match=message):
     read("a.npz")
+
+
+def test_a_folder_of_arrays_is_never_unpickled(tmp_path, read):
+  np.save(tmp_path / "features", ARRAYS["features"])
+  np.save(tmp_path / "names", ARRAYS["names"].astype(object))
+  with pytest.raises(InputError, match="'names' holds Python objects"):
+    read()
 
 
 def test_an_image_on_both_sides_of_the_split_gets_a_warning(tmp_path, read, caplog):

@@ -51,6 +51,13 @@ def test_a_rectangle_may_be_dragged_from_any_corner(annotated):
   assert boxes(annotated(labelme(shape(points=[[12, 3], [2, 9]])))) == [CAT]
 
 
+@pytest.mark.parametrize("kind", [None, "polygon", "oriented_rectangle", "rotation"])
+def test_four_corners_are_a_polygon_in_every_revision_of_labelme(annotated, kind):
+  diamond = {"label": "cat", "points": [[20, 0], [35, 15], [20, 30], [5, 15]]}
+  document = labelme(diamond | {"shape_type": kind} if kind else diamond, size=None)
+  assert_alike(only_mask(annotated(document)), abs(X - 20) + abs(Y - 15) < 15, overlap=0.9)
+
+
 def test_polygons_of_one_group_and_label_are_one_region(annotated):
   left, right = [[0, 0], [10, 0], [0, 10]], [[30, 0], [40, 0], [40, 10]]
   data = annotated(
@@ -153,6 +160,37 @@ def test_cvat_turns_shapes_clockwise(annotated, element, inside):
   mask = only_mask(annotated(cvat(f'<{element} label="cat" rotation="30"/>')))
   turned = (X - 20 + 1j * (Y - 15)) * np.exp(-1j * np.radians(30))
   assert_alike(mask, inside(turned.real, turned.imag), overlap=0.9)
+
+
+@pytest.mark.parametrize(
+  "document",
+  [
+    coco({"bbox": [8, 11, 24, 8], "attributes": {"rotation": 30}}),
+    voc(
+      bndbox(8, 11, 32, 19)
+      + "<attributes><attribute><name>rotation</name><value>30</value></attribute></attributes>"
+    ),
+    voc("<robndbox><cx>20</cx><cy>15</cy><w>24</w><h>8</h><angle>0.5236</angle></robndbox>"),
+  ],
+  ids=["CVAT's COCO", "CVAT's VOC", "roLabelImg"],
+)
+def test_turned_boxes_in_other_formats_go_clockwise_too(annotated, document):
+  turned = (X - 20 + 1j * (Y - 15)) * np.exp(-1j * np.radians(30))
+  inside = (abs(turned.real) < 12) & (abs(turned.imag) < 4)
+  assert_alike(only_mask(annotated(document)), inside, overlap=0.9)
+
+
+def test_cvat_joins_grouped_polygons_but_not_grouped_boxes(annotated):
+  pieces = ("2,3;5,3;2,9", "12,3;12,9;9,9")
+  content = "".join(f'<polygon label="cat" points="{p}" group_id="1"/>' for p in pieces)
+  content += '<box label="cat" xtl="2" ytl="3" xbr="12" ybr="9" group_id="2"/>' * 2
+  assert boxes(annotated(cvat(content))) == [CAT] * 3
+
+
+def test_a_cvat_cuboid_is_the_box_around_it(annotated):
+  front = 'xtl1="2" ytl1="5" xbl1="2" ybl1="9" xtr1="9" ytr1="5" xbr1="9" ybr1="9"'
+  back = 'xtl2="5" ytl2="3" xbl2="5" ybl2="7" xtr2="12" ytr2="3" xbr2="12" ybr2="7"'
+  assert boxes(annotated(cvat(f'<cuboid label="cat" {front} {back}/>'))) == [CAT]
 
 
 def test_a_cvat_track_gives_a_region_in_each_frame_where_it_is_visible(tmp_path, read):

@@ -75,6 +75,8 @@ def test_every_kind_of_map_gives_the_same_regions(mapped, values, names):
     ("labels.txt", "__ignore__\n_background_\ncat\ndog"),
     ("classes.txt", "\ufeffbackground\r\ncat \r\ndog\r\n\r\n"),
     ("classes.csv", '"background",\n"cat",\n"dog",\n,\n'),
+    ("classes.csv", "sep=,\nbackground,\ncat,checked\ndog,"),
+    ("classes.csv", "Class name\nbackground\ncat\ndog"),
     ("classes.csv", "cat;1\ndog;2"),
     ("classes.csv", "id,name\n1.0,cat\n2.0,dog"),
     ("classes.txt", "1. cat\n2. dog"),
@@ -95,7 +97,7 @@ def test_every_kind_of_names_list_gives_the_same_names(mapped, list_name, names)
   [
     (label_map(), "background\n\ncat\ndog", "line 2 is empty"),
     (label_map(), "background\ncat", "value 2: the names list has no name"),
-    (label_map(), "id,name\none,cat", "colour of 'cat' cannot be read"),
+    (label_map(), "id,name\none,cat", "colour in 'cat, one' cannot be read"),
     (label_map(), "id,name\n1,cat\n2,", "value 2 has no name"),
     (label_map(), "1 cat\n2 dog\nbird", "'bird' lacks the value"),
     (label_map(), "cat,n/a\ndog,2\nfox,3\nowl,4", "value 1: the names list has no name"),

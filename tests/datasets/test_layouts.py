@@ -132,9 +132,10 @@ def test_a_voc_tree_is_split_by_its_main_lists(tmp_path, read, data):
   assert sides(read(data)) == {"a": "train", "b": "train", "c": "test"}
 
 
-def test_a_list_that_names_no_image_gets_a_warning(tmp_path, read, caplog):
+@pytest.mark.parametrize("listed", ["7", ""], ids=["a spreadsheet took the zeros", "empty"])
+def test_a_list_that_names_no_image_gets_a_warning(tmp_path, read, caplog, listed):
   save(tmp_path / "0007.xml", voc(image="0007.jpg"))
-  save(tmp_path / "test.txt", "7")  # A spreadsheet took the zeros.
+  save(tmp_path / "test.txt", listed)
   assert read(need_images=False).photos[0].split is None
   assert "test.txt names none of the images" in caplog.text
 

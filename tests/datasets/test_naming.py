@@ -61,6 +61,20 @@ def test_an_alias_table_is_read_as_people_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+  "text",
+  [
+    "Wall\nbed, double",
+    'sep=,\nwall\n"bed, double"',
+    'wall,too big\n# Later,\n"bed, double",',
+    ";wall;too big\n;bed, double;",
+    "wall\ttoo big\nbed, double",
+  ],
+)
+def test_a_list_to_drop_is_read_as_people_save_it(tmp_path, text):
+  assert naming.read_dropped(save(tmp_path / "a.csv", text)) == {"wall", "bed, double"}
+
+
+@pytest.mark.parametrize(
   ("text", "message"),
   [
     ("a,b\nb,a", "circle"),

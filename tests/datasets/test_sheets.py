@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comparative_sim.datasets import cells, sheets
+from comparative_sim.datasets import cells, naming, sheets
 from comparative_sim.errors import InputError
 
 ROWS = [["category", "similar"], ["café table", "desk; stool, tall"], ["serval", "leopard"]]
@@ -167,9 +167,9 @@ def damaged(data, original):
 @given(st.sampled_from(list(SAVED_AS)), st.data())
 def test_a_damaged_file_raises_only_input_errors(saved, form, data):
   path = saved(damaged(data, saved(SAVED_AS[form]).read_bytes()))
-  for reader in (read, sheets.read_rows, sheets.read_lines):
+  for reader in (read, sheets.read_rows, sheets.read_names, naming.read_aliases):
     with contextlib.suppress(InputError):
-      assert isinstance(reader(path), list)
+      assert isinstance(reader(path), list | dict)
 
 
 @given(st.data())

@@ -23,6 +23,8 @@ _NOT_FEATURES = re.compile(r"|id|index|unnamed: \d+")
 _NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)\s*")
 
+_SWAP_MARKS = str.maketrans(",.", ".,")  # Beside decimal commas, "5.000" is not five.
+
 
 def claim(tree: files.Tree) -> list[Path]:
   paths = tree.ending(".csv", ".tsv", ".xlsx")
@@ -115,11 +117,11 @@ def _numbers(
     for column in columns:
       cell = row.cells[column]
       try:
-        numbers.append(float(cell.replace(",", ".") if commas else cell))
+        numbers.append(float(cell.translate(_SWAP_MARKS) if commas else cell))
       except ValueError:
         raise InputError(
           f"{path}, row {row.number}, column {titles[column]!r}: {cell!r:.40} is not a number. "
-          "Write it as 1234.5, or remove the column if it is not a feature."
+          f"Write it as 1234{',' if commas else '.'}5, or remove the column if it is not a feature."
         ) from None
     with np.errstate(over="ignore"):  # Infinite values are reported later.
       values[position] = numbers

@@ -61,7 +61,7 @@ def read(path: Path) -> Legend:
       f"{path}, line {gaps[0]} is empty, so the values of the names after it are in doubt. "
       "Remove it, or write a name there."
     )
-  return _from_list(path, [line.partition("\t")[0] for line in sheets.read_lines(path)])
+  return _from_list(path, sheets.read_names(path))
 
 
 def _table(path: Path) -> list[_Row]:
@@ -120,8 +120,8 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
         colours[int.from_bytes(bytes(int(row[channel]) for channel in "rgb"))] = value
     except ValueError as error:
       raise InputError(
-        f"{path}: the value or the colour of {row['name']!r} cannot be read. Write whole numbers; "
-        "those of a colour go from 0 to 255."
+        f"{path}: the value or the colour in {', '.join(map(str, row.values()))!r:.60} cannot be "
+        "read. Write whole numbers; those of a colour go from 0 to 255."
       ) from error
     if value > 0 and not row["name"].strip():
       raise InputError(f"{path}: the value {value} has no name. Name it, or call it 'void'.")
@@ -132,6 +132,8 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
 def _from_list(path: Path, listed: list[str]) -> Legend:
   if listed[:1] == ["__ignore__"]:  # labelme gives it the value -1.
     listed = listed[1:]
+  if listed[1:] and _TITLES["name"].fullmatch(names.fold(listed[0])) and not _name(listed[1]):
+    listed = listed[1:]  # A header, since the background comes next.
   if not listed:
     raise InputError(f"{path} lists no name. Write one name a line, starting with 'background'.")
   if _name(listed[0]):
