@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from comparative_sim.errors import InputError
+from comparative_sim.version import __version__ as __version__
 
 if TYPE_CHECKING:
   from comparative_sim.api import add, fit, load, save, score
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
   from comparative_sim.estimator import ComparativeClassifier
   from comparative_sim.learning.model import Model
 
-__version__ = "0.1.0"
 __all__ = [
   "ComparativeClassifier",
   "InputError",

@@ -76,6 +76,7 @@ _RULES: dict[str, Rule] = {
   "C": _number(-1000),
   "example_weight": _number(0),
   "negative_weight": _number(0),
+  "bias": _number(0, 100),
   "solver": _one_of("projected", "online"),
   "budget": _number(1, kind=Integral),
   "steps": _number(1, 1_000_000, Integral),

@@ -43,16 +43,17 @@ def get_config() -> ConfigDict:
   config.aspects = ConfigDict({"general": aspect("sift")})
   config.attributes = False  # Also fuse the table's undeclared aspects, on `general`'s descriptor.
   config.kernel = "auto"  # intersection, chi2, rbf, linear, or a function of two rows.
-  config.gamma = 1.0  # Of the RBF kernel, which sees centred rows of unit length.
+  config.gamma = 0.5  # Of the RBF kernel, which sees centred rows of unit length.
 
   # The objective, Eq. 2 and 3.
   config.weighting = "balanced"  # Or "printed", in which every region counts the same.
-  config.regularization = 0.3  # lambda
-  config.A = 8.0
-  config.B = 0.4
+  config.regularization = 0.03  # lambda
+  config.A = 3.0
+  config.B = 0.5
   config.C = 0.0
   config.example_weight = 1.0
   config.negative_weight = 1.0
+  config.bias = 1.0  # A constant that the projected solver adds to the kernel. 0: F has no bias.
 
   # The solver.
   config.solver = "projected"  # Or "online", for Eq. 4 and 7.
@@ -64,8 +65,8 @@ def get_config() -> ConfigDict:
   # What is learned on held-out training images.
   config.tune = False  # lambda, A, B and C, for each method and aspect.
   config.tuning = ConfigDict()
-  config.tuning.alphas = (0.3, 1.0, 3.0, 10.0)
-  config.tuning.regularizations = (0.03, 0.3, 1.0)
+  config.tuning.alphas = (0.1, 0.3, 1.0, 3.0)
+  config.tuning.regularizations = (0.01, 0.03, 0.1, 0.3)
   config.tuning.episodes = 256  # At most so many pairs of a category and a number of examples.
   config.tuning.effort = 1.0  # The share of `steps` that each trial gets.
   config.learn_fusion = True  # If not, each aspect keeps its declared weight.

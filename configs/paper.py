@@ -12,6 +12,7 @@ def get_config() -> ConfigDict:
   config.solver = "online"
   config.weighting = "printed"
   config.regularization = 5e-5
+  config.bias = 0.0
   config.steps = 40_000  # One for each of about 20,000 negatives and 20,000 pairs.
 
   # The paper leaves these open.

@@ -22,6 +22,7 @@ ON_DATA = {
   "linear_svc": peers.linear_svc,
   "ridge": peers.ridge,
   "svc": peers.svc,
+  "sweep": speed.sweep,
   "tuning": speed.tuning,
   "budget": speed.budget,
   "paper": paper.solver,

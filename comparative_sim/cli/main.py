@@ -5,10 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-import comparative_sim
 from comparative_sim import names
 from comparative_sim.cli import options
 from comparative_sim.errors import InputError
+from comparative_sim.version import __version__
 
 BAD_INPUT, INTERRUPTED = 1, 130
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
@@ -44,7 +44,7 @@ def _answer(arguments: list[str]) -> str:
   if not arguments or arguments[0] == "help" or _HELP & set(arguments):
     return options.usage(verb)
   if arguments == ["--version"]:
-    return f"comparative-sim {comparative_sim.__version__}"
+    return f"comparative-sim {__version__}"
   if verb is None:
     hint = "" if arguments[0].startswith("-") else f" {names.hint(arguments[0], options.VERBS)}"
     raise InputError(f"The command needs a verb: {', '.join(options.VERBS)}.{hint}")

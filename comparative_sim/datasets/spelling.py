@@ -55,7 +55,7 @@ def _forms(commonest_first: list[str]) -> Iterator[tuple[str, str, str]]:
 def _typos(counts: dict[str, int]) -> Iterator[tuple[str, str, str]]:
   """Yields names one keystroke from a commoner one. `counts` has the commonest first."""
   # Two such names are equal once at most one letter is taken from each.
-  by_remainder = defaultdict(list)
+  by_remainder: dict[str, list[str]] = defaultdict(list)
   for name in counts:
     if not 3 <= len(name) <= _LONGEST or re.search(r"\d", name):
       continue

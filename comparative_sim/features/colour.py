@@ -26,13 +26,13 @@ class Colour(base.Descriptor):
     return self.lightness_bins * self.chroma_bins**2
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
-    lightness, a, b = cv2.split(cv2.cvtColor(picture.within(self.pixels), cv2.COLOR_RGB2Lab))
+    lab = cv2.cvtColor(picture.within(self.pixels), cv2.COLOR_RGB2Lab)
+    lightness, a, b = lab.astype(np.uint8).transpose(2, 0, 1)
     values = np.arange(256)  # OpenCV stores L * 2.55, a + 128 and b + 128.
     lightness_bin = values * self.lightness_bins // 256
     chroma = 0.5 + np.arctan((values - 128) / _CHROMA_SCALE) / np.pi
     chroma_bin = (chroma * self.chroma_bins).astype(int)
-    labels = np.ravel_multi_index(
-      (lightness_bin[lightness], chroma_bin[a], chroma_bin[b]),
-      (self.lightness_bins, self.chroma_bins, self.chroma_bins),
-    )
+    labels = (
+      lightness_bin[lightness] * self.chroma_bins + chroma_bin[a]
+    ) * self.chroma_bins + chroma_bin[b]
     return pooling.histograms(labels, self.size, picture.photo, regions)

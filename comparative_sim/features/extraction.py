@@ -14,14 +14,11 @@ from comparative_sim.features.picture import Picture
 Rows = np.ndarray | LazyRows  # Both have `len`, `.shape` and `rows[numbers] -> np.ndarray`.
 
 
-def describe(
-  photos: Sequence[Photo], descriptors: Mapping[str, Descriptor], *, keep_windows: bool = False
-) -> dict[str, Rows]:
+def describe(photos: Sequence[Photo], descriptors: Mapping[str, Descriptor]) -> dict[str, Rows]:
   """Returns each descriptor's float32 rows [N, D], in the order of `PhotoSet.index`.
 
   Each image is decoded once at most. Its rows are cached as soon as they are known, so an
   interrupted call resumes. A costly descriptor's rows are computed only when they are indexed.
-  With `keep_windows`, the same pass also caches the rows that `windows.stream` will ask for.
   """
   photos = [photo for photo in photos if photo.regions]
   starts = np.cumsum([0, *(len(photo.regions) for photo in photos)])
@@ -35,7 +32,7 @@ def describe(
     picture = Picture(photos[number])
     for name, array in arrays.items():
       array[starts[number] : starts[number + 1]] = region_rows(picture, descriptors[name])
-      if keep_windows:
+      if not any(region.name for region in picture.photo.regions):  # It will be searched next.
         windows.rows(picture, descriptors[name])
 
   filled = parallel.imap(fill, range(len(photos)))

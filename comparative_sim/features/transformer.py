@@ -99,7 +99,7 @@ def read_dense(read: Reader, name: str, gain: np.ndarray | float = 1.0) -> Dense
   """Reads a linear layer, or a convolution over `patches`, with its outputs times `gain`."""
   weight = read(f"{name}.weight")
   matrix = weight.reshape(len(weight), -1) * np.reshape(gain, (-1, 1)).astype(np.float32)
-  return jax.device_put(Dense(matrix, read(f"{name}.bias") * gain))
+  return Dense(jax.device_put(matrix), jax.device_put(read(f"{name}.bias") * gain))
 
 
 def read_norm(read: Reader, name: str, epsilon: float) -> Norm:

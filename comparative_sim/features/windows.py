@@ -6,16 +6,13 @@ W: windows, D: a descriptor's size.
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from comparative_sim.datasets.regions import Photo, Region
-from comparative_sim.features import cache, parallel
+from comparative_sim.datasets.regions import Region
+from comparative_sim.features import cache
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
-
-Windows = tuple[np.ndarray, dict[str, np.ndarray]]  # boxes [W, 4], and each descriptor's [W, D]
 
 # Side as a share of the image's mean side, aspect ratios, and stride as a share of the window.
 _SCALES = (
@@ -45,26 +42,12 @@ def propose(width: int, height: int) -> np.ndarray:
   return distinct
 
 
-def describe_windows(photo: Photo, descriptors: Mapping[str, Descriptor]) -> Windows:
-  """Returns the photograph's windows and their float32 rows, from one pass a descriptor.
-
-  The rows are those of `extraction.describe` for the same boxes, rounded to half precision,
-  in which they are cached.
-  """
-  if costly := [name for name, descriptor in descriptors.items() if descriptor.costly]:
-    raise ValueError(f"{costly} would take a network pass a window: describe a shortlist instead.")
-  picture = Picture(photo)
-  described = {name: rows(picture, descriptor) for name, descriptor in descriptors.items()}
-  return propose(photo.width, photo.height), described
-
-
-def stream(photos: Iterable[Photo], descriptors: Mapping[str, Descriptor]) -> Iterator[Windows]:
-  """Yields `describe_windows` of each photograph in turn, on every core and in bounded memory."""
-  return parallel.imap(lambda photo: describe_windows(photo, descriptors), photos)
-
-
 def rows(picture: Picture, descriptor: Descriptor) -> np.ndarray:
-  """Returns one descriptor's rows [W, D] for the windows that `propose` gives."""
+  """Returns one descriptor's rows [W, D] for the windows that `propose` gives, from one pass.
+
+  They are those of `extraction.describe` for the same boxes, rounded to half precision, in which
+  they are cached.
+  """
   boxes = propose(picture.photo.width, picture.photo.height)
   distinct = boxes[:1] if descriptor.whole_image else boxes
 

@@ -30,7 +30,7 @@ def train(trainer: Trainer, sample: Sample, unseen: Collection[str] = ()) -> Kno
   rivals = ("", *seen) if unseen else ()
   todo = [Task(name, Likeness(()), sample.counts[name], rivals=rivals) for name in chosen]
   coefficients = trainer.train(todo, [Recipe(BASELINE1, _SETTING)])[:, 0]
-  return Known(tuple(chosen), trainer.centers, coefficients)
+  return Known(tuple(chosen), trainer.centers, coefficients, trainer.biases(coefficients))
 
 
 def confidence(model: Model, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -40,7 +40,7 @@ def confidence(model: Model, features: np.ndarray, columns: np.ndarray) -> np.nd
   general, known = model.general, model.known
   machine = Machine(general.rows[known.centers], known.coefficients)
   margins = kernels.apply(general.space.kernel, machine, general.space.prepare(features))
-  margins = np.pad(margins, ((0, 0), (0, 1)))  # Below a margin of 0, there is no confidence.
+  margins = np.pad(margins + known.biases, ((0, 0), (0, 1)))  # Below 0 there is no confidence.
   runner_up, best = np.partition(margins, -2, axis=1)[:, -2:, None].transpose(1, 0, 2)
   numbers = {names.fold(name): number for number, name in enumerate(known.names)}
   own = [numbers.get(names.fold(model.table[column].name), np.nan) for column in columns]

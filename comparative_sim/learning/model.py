@@ -58,6 +58,7 @@ class Known(NamedTuple):
   names: tuple[str, ...]
   centers: np.ndarray  # [B] which of the aspect's rows
   coefficients: np.ndarray  # [V, B]
+  biases: np.ndarray  # [V]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -44,7 +44,7 @@ class Sample:
 def draw(labels: Labels, size: int, seed: int, *, with_contents: bool) -> tuple[Sample, np.ndarray]:
   """Returns a sample of about `size` regions, and their rows [P] in the feature arrays."""
   turn = turns(labels.names, seed)
-  size = max(size, np.count_nonzero(turn < _MIN_PER_NAME))
+  size = max(size, int(np.sum(turn < _MIN_PER_NAME)))
   kept = labels.take(np.sort(np.argsort(turn)[:size]))
   counts = collections.Counter(labels.names.tolist())
   counts.pop(UNLABELLED, None)

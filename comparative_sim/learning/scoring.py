@@ -102,7 +102,7 @@ def _all_series(
   model: Model, features: Mapping[str, np.ndarray], columns: np.ndarray, methods: Sequence[str]
 ) -> dict[Series, np.ndarray]:
   confidence = discount.confidence(model, features[GENERAL], columns)
-  series = {}
+  series: dict[Series, np.ndarray] = {}
   for method, scores in by_aspect(model, features, columns, methods).items():
     series |= {Series(name, method): values for name, values in scores.items()}
     fused = fusion.fuse(fusion.inputs(scores, model.roles), model.fusion[method])
@@ -117,7 +117,7 @@ def _machine_scores(
 ) -> dict[str, np.ndarray]:
   rows = aspect.space.prepare(features)
   trained = [method for method in methods if method in aspect.settings]
-  numbers = [list(aspect.settings).index(method) for method in trained]
+  numbers = np.array([list(aspect.settings).index(method) for method in trained], int)
   scores = np.full((len(trained), len(rows), len(columns)), np.nan, np.float32)
   for bank in aspect.banks:
     _, places, members = np.intersect1d(columns, bank.columns, return_indices=True)

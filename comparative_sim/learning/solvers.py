@@ -36,11 +36,14 @@ class Projected:
 
     kernel_rows = kernels.matrix(kernel, rows[padded(np.arange(len(rows)))], rows[self.centers])
     used = np.arange(slots) < len(chosen)
+    # Lambda and the bias are stated for K(x, x) = 1, so the features' unit does not matter.
+    self._scale = float(np.asarray(kernel_rows)[chosen, np.flatnonzero(used)].mean()) or 1.0
+    self.offset = config.bias * self._scale
+    mass = padded(_row_mass(grouping))
     with _blas().limit(limits=1, user_api="blas"):  # LAPACK's threads only get in XLA's way.
-      span = projected.span(kernel_rows, self.centers, used, padded(_row_mass(grouping)))
-      # Lambda is stated for K(x, x) = 1, so the features' unit does not matter.
-      self._scale = float(np.sum(span.mean_square)) or 1.0
-    if not np.isfinite(self._scale):
+      span = projected.span(kernel_rows, self.centers, used, mass, self.offset)
+      is_finite = np.isfinite(span.mean_square).all()
+    if not (is_finite and np.isfinite(self._scale)):
       raise InputError("The kernel overflows or is NaN on these features. Scale them down.")
     self._local_span = span
     seed_key = np.array([0, config.seed], np.uint32)
@@ -78,6 +81,8 @@ class Projected:
 
 class Online:
   """Eq. 4 and 7. Any row may enter a category's buffer, so B = P, and most coefficients are 0."""
+
+  offset = 0.0  # As printed, F has no bias.
 
   def __init__(self, kernel: Kernel, rows: np.ndarray, grouping: Grouping, config: ConfigDict):
     self.centers = padded(np.arange(len(rows)))

@@ -36,6 +36,10 @@ class Trainer:
       coefficients[members] = self._train_chunk([todo[i] for i in members], recipes)
     return coefficients
 
+  def biases(self, coefficients: np.ndarray) -> np.ndarray:
+    """Returns what the loss saw added to each machine's F. Calibration has no need of it."""
+    return self._solver.offset * coefficients.sum(-1)
+
   def calibrate(self, coefficients: np.ndarray) -> Calibration:
     """Returns the calibration [C, S] of `coefficients` [C, S, B] on the training rows."""
     return self._solver.calibrate(coefficients)

@@ -6,6 +6,9 @@ Axis letters, here and in the rest of `machine`: B budget, C categories, D featu
 from typing import NamedTuple
 
 import jax
+import numpy as np
+
+Array = np.ndarray | jax.Array
 
 
 class Machine(NamedTuple):
@@ -14,5 +17,5 @@ class Machine(NamedTuple):
   Machines that share their centres are one `Machine` with leading axes on the coefficients.
   """
 
-  centers: jax.Array  # [B, D]
-  coefficients: jax.Array  # [..., B]
+  centers: Array  # [B, D]
+  coefficients: Array  # [..., B]

@@ -16,12 +16,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from comparative_sim.machine import histograms
-from comparative_sim.machine.buffer import Machine
+from comparative_sim.machine.buffer import Array, Machine
 from comparative_sim.machine.histograms import Block
 
 NAMES = ("intersection", "chi2", "rbf", "linear", "custom")
-
-Array = np.ndarray | jax.Array
 
 _CPU_ROWS, _ACCELERATOR_ROWS = 256, 4096  # The height of a block.
 _CUSTOM_ROWS = 8  # Bounds the [rows, B, D] arrays that a CPU may build for a user's function.

@@ -10,15 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from comparative_sim.machine.buffer import Array
+
 
 class Groups(NamedTuple):
   """Runs of consecutive training rows. All categories share them."""
 
-  starts: jax.Array  # [G] first row
-  sizes: jax.Array  # [G] number of rows
-  mass: jax.Array  # [G] probability of the group when any row will do; 0 for padding
+  starts: Array  # [G] first row
+  sizes: Array  # [G] number of rows
+  mass: Array  # [G] probability of the group when any row will do; 0 for padding
 
-  def at(self, distribution: jax.Array, quantiles: jax.Array) -> "Draw":
+  def at(self, distribution: Array, quantiles: jax.Array) -> "Draw":
     """The rows at `quantiles` of a `distribution` [G] over the groups, and evenly within each.
 
     Uniform quantiles give a draw from that distribution. An all-zero one gives arbitrary rows.
@@ -43,21 +45,21 @@ class Draw(NamedTuple):
 class Roles(NamedTuple):
   """Four distributions over the groups [G]. One that a category lacks is all zeros."""
 
-  own: jax.Array  # its examples
-  similar: jax.Array
-  others: jax.Array  # its negatives, which include the similar names
-  dissimilar: jax.Array
+  own: Array  # its examples
+  similar: Array
+  others: Array  # its negatives, which include the similar names
+  dissimilar: Array
 
 
 class Weights(NamedTuple):
   """The scalar weight of each term. Every method is one choice of these."""
 
-  own: jax.Array  # examples, with y = +1
-  others: jax.Array  # negatives, with y = -1
-  pairs: jax.Array  # (similar, dissimilar) pairs: alpha in Eq. 2
-  similar: jax.Array  # similar rows with y = +1, for baseline 2
-  dissimilar: jax.Array  # dissimilar rows with y = -1, for baseline 2
-  regularization: jax.Array  # lambda
+  own: Array  # examples, with y = +1
+  others: Array  # negatives, with y = -1
+  pairs: Array  # (similar, dissimilar) pairs: alpha in Eq. 2
+  similar: Array  # similar rows with y = +1, for baseline 2
+  dissimilar: Array  # dissimilar rows with y = -1, for baseline 2
+  regularization: Array  # lambda
 
 
 def alpha(examples: np.ndarray, a: float, b: float, c: float) -> np.ndarray:
@@ -65,7 +67,7 @@ def alpha(examples: np.ndarray, a: float, b: float, c: float) -> np.ndarray:
   return a / (1 + np.exp(np.minimum(b * (examples - c), 80)))
 
 
-def hinge(margin: jax.Array) -> jax.Array:
+def hinge(margin: Array) -> jax.Array:
   """L(m) = max(0, 1 - m), with the paper's slope of 0 at the margin."""
   return jnp.where(margin < 1, 1 - margin, 0)
 

@@ -48,7 +48,13 @@ class State(NamedTuple):
 
 
 @jax.jit
-def span(kernel_rows: jax.Array, center_rows: jax.Array, used: jax.Array, mass: jax.Array) -> Span:
+def span(
+  kernel_rows: jax.Array,
+  center_rows: jax.Array,
+  used: jax.Array,
+  mass: jax.Array,
+  offset: float = 0.0,
+) -> Span:
   """With K(Z, Z) = U diag(e) U', the coordinates are K(X, Z) U diag(e)^(-1/2).
 
   Args:
@@ -56,7 +62,9 @@ def span(kernel_rows: jax.Array, center_rows: jax.Array, used: jax.Array, mass: 
     center_rows: the row of X that each centre is [B].
     used: False for the slots that are padding [B].
     mass: the probability of each row [P].
+    offset: is added to K, which gives F a bias: `offset` times the sum of its coefficients.
   """
+  kernel_rows += offset
   gram = kernel_rows[center_rows] * used[:, None] * used
   values, vectors = jnp.linalg.eigh(gram)
   # Directions below float32's resolution come from duplicate centres and padding.

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import jax
 
-import comparative_sim
 from comparative_sim import configuration
 from comparative_sim.datasets.demo import scenes
 from comparative_sim.datasets.reading import Source
@@ -22,6 +21,7 @@ from comparative_sim.pipeline.preparing import Job, Prepared
 from comparative_sim.progress import log
 from comparative_sim.similarity import writing
 from comparative_sim.storage import checkpoint, workdir
+from comparative_sim.version import __version__
 
 
 def run(job: Job, path: Path, *, overwrite: bool = False) -> str:
@@ -116,4 +116,4 @@ def _fingerprint(job: Job, path: Path, command: object) -> str:
     if (status := file.stat())
   ]
   config = configuration.to_json(job.settings())
-  return cache.key(comparative_sim.__version__, command, job.source, job.overrides, config, stamps)
+  return cache.key(__version__, command, job.source, job.overrides, config, stamps)

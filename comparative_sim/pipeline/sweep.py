@@ -24,7 +24,7 @@ from comparative_sim.reports.sweep import Cell
 Grid = Mapping[str, Sequence[Any]]  # The values of each config key.
 Values = dict[str, Any]
 
-DEFAULT_GRID: Grid = {"regularization": (0.01, 0.03, 0.1, 0.3), "A": (0.5, 1, 2, 4, 8, 16)}
+DEFAULT_GRID: Grid = {"regularization": (0.01, 0.03, 0.1, 0.3), "A": (0.25, 0.5, 1, 2, 4, 8)}
 MAX_CELLS = 10_000
 
 

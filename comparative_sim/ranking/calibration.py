@@ -15,5 +15,5 @@ class Calibration(NamedTuple):
     """Maps `scores` [N, ...] linearly, so that `low` becomes 0 and `high` becomes 1."""
     return (scores - self.low) / np.where(self.high > self.low, self.high - self.low, 1)
 
-  def take(self, index: np.ndarray) -> "Calibration":
+  def take(self, index: np.ndarray | tuple[np.ndarray, ...]) -> "Calibration":
     return Calibration(self.low[index], self.high[index])

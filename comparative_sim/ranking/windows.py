@@ -4,7 +4,7 @@ import numpy as np
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
-_TOLERANCE = 0.2  # Of a peak's lead over the photograph's median window.
+_TOLERANCE = 0.3  # Of a peak's lead over the photograph's median window.
 _HEAT_CELLS = 48  # Along the longer side.
 
 

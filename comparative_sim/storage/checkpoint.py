@@ -49,7 +49,7 @@ def write(folder: Path, model: Model) -> None:
     "aspects": {name: _aspect_json(aspect, put) for name, aspect in model.aspects.items()},
     "fusion": model.fusion,
     "discount": model.discount,
-    "known": known and [known.names, put(known.centers), put(known.coefficients)],
+    "known": known and [known.names, *map(put, known[1:])],
     "partition": model.partition,
     "notes": model.notes,
   }
@@ -68,7 +68,7 @@ def read(folder: Path, kernel: Callable | None = None) -> Model:
     aspects={name: _aspect(state, stored, kernel) for name, state in metadata["aspects"].items()},
     fusion=metadata["fusion"],
     discount=metadata["discount"],
-    known=known and Known(tuple(known[0]), stored[known[1]], stored[known[2]]),
+    known=known and Known(tuple(known[0]), *(stored[key] for key in known[1:])),
     partition=metadata["partition"],
     notes=tuple(metadata["notes"]),
   )

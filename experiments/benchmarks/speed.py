@@ -1,5 +1,6 @@
 """How fast the default solver trains, tunes and scores."""
 
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +15,10 @@ from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, first_call
 from comparative_sim.learning import fitting
+from comparative_sim.learning.methods import Setting
+from comparative_sim.learning.sweeping import Sweep
 from comparative_sim.machine import projected
+from comparative_sim.pipeline.sweep import DEFAULT_GRID
 
 _MATMUL_SIZE = 4096
 
@@ -24,16 +28,18 @@ def fit(problem: Problem) -> Iterator[Row]:
   area = float(np.nanmean(problem.areas(model)))
   yield {"Call": f"`fit`, {len(problem.table)} categories", "Seconds": seconds, "Test AUC": area}
   yield {"Call": "`fit`, first in a new process", "Seconds": problem.first_call}
-  with tempfile.TemporaryDirectory() as empty:
-    with mock.patch.dict(os.environ, JAX_COMPILATION_CACHE_DIR=empty):
-      cold = measuring.in_new_process(first_call, problem.training, problem.similar)
+  with (
+    tempfile.TemporaryDirectory() as empty,
+    mock.patch.dict(os.environ, JAX_COMPILATION_CACHE_DIR=empty),
+  ):
+    cold = measuring.in_new_process(first_call, problem.training, problem.similar)
   yield {"Call": "`fit`, first ever, compiling", "Seconds": cold}
   _, seconds = measuring.warm(cs.score, model, problem.test.features, repeats=3)
   yield {"Call": f"`score`, {len(problem.test.names):,} regions", "Seconds": seconds}
 
 
 def matmul(problem: Problem) -> Iterator[Row]:
-  """Compares the multiplications and additions in `fit`'s matrix products with one large product."""
+  """Compares the arithmetic in `fit`'s matrix products with one large product."""
   square = jnp.ones((_MATMUL_SIZE, _MATMUL_SIZE))
   product = jax.jit(lambda a: jnp.matmul(a, a, precision="highest"))
   _, seconds = measuring.warm(lambda: product(square).block_until_ready(), repeats=3)
@@ -50,6 +56,23 @@ def matmul(problem: Problem) -> Iterator[Row]:
     "Products in `fit`, GFLOP": work,
     "`fit`, GFLOP/s": work / seconds,
     "Share": work / seconds / peak,
+  }
+
+
+def sweep(problem: Problem) -> Iterator[Row]:
+  """Times the default grid of `sweep` beside one `fit` for each of its settings."""
+  lesson = problem.lesson()
+  grid = [
+    dict(zip(DEFAULT_GRID, v, strict=True)) for v in itertools.product(*DEFAULT_GRID.values())
+  ]
+  settings = [Setting.of(lesson.config)._replace(**values) for values in grid]
+  _, apart = measuring.warm(lambda: [problem.fit(values) for values in grid], repeats=1)
+  _, together = measuring.warm(lambda: Sweep(lesson).train(settings), repeats=1)
+  yield {
+    "Settings": len(grid),
+    "One `fit` each, seconds": apart,
+    "One sweep, seconds": together,
+    "Ratio": together / apart,
   }
 
 

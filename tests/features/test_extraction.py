@@ -7,6 +7,7 @@ from comparative_sim.datasets import images
 from comparative_sim.datasets.regions import Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import base, descriptors, extraction, windows
+from comparative_sim.features.picture import Picture
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,8 +38,8 @@ def expected(photos):
   return np.vstack([mean_colours(images.load(photo), photo.regions) for photo in photos])
 
 
-def describe(photos, kind=MeanColour, **options):
-  return extraction.describe(photos, {"mean": kind()}, **options)["mean"]
+def describe(photos, kind=MeanColour):
+  return extraction.describe(photos, {"mean": kind()})["mean"]
 
 
 @pytest.fixture(autouse=True)
@@ -119,9 +120,10 @@ def test_costly_rows_index_like_an_array(photos, index):
   np.testing.assert_array_equal(found, expected(photos)[index], strict=True)
 
 
-@pytest.mark.parametrize("keep", [False, True])
-def test_windows_are_stored_only_when_asked_for(photos, seen, keep):
-  describe(photos, keep_windows=keep)
+@pytest.mark.parametrize("name", ["", "cat"])
+def test_only_an_unlabelled_photograph_has_its_windows_stored(photos, seen, name):
+  photo = dataclasses.replace(photos[0], regions=(Region(name, (0, 0, 9, 9)),))
+  describe([photo])
   seen.clear()
-  list(windows.stream(photos, {"mean": MeanColour()}))
-  assert bool(seen) != keep
+  windows.rows(Picture(photo), MeanColour())
+  assert bool(seen) == bool(name)

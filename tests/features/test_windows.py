@@ -9,6 +9,7 @@ from pycocotools import mask
 from comparative_sim.datasets import images
 from comparative_sim.datasets.regions import Region
 from comparative_sim.features import descriptors, extraction, windows
+from comparative_sim.features.picture import Picture
 
 
 @given(st.integers(1, 6000), st.integers(1, 6000))
@@ -33,21 +34,16 @@ def test_most_objects_overlap_a_window_well():
 def test_window_rows_are_those_of_regions_with_the_same_boxes(kind, photos, tiny_dinov2):
   settings = {"sift": {"words": 12}, "scene": {"words": 12}, "dinov2": {"model": str(tiny_dinov2)}}
   chosen = {kind: descriptors.create(kind, settings.get(kind, {}), photos, 0)}
-  boxes, rows = windows.describe_windows(photos[0], chosen)
+  boxes = windows.propose(photos[0].width, photos[0].height)
+  rows = windows.rows(Picture(photos[0]), chosen[kind])
   regions = tuple(Region("", tuple(box)) for box in boxes.tolist())
   exact = extraction.describe([dataclasses.replace(photos[0], regions=regions)], chosen)
-  assert rows[kind].dtype == np.float32
-  np.testing.assert_allclose(rows[kind], exact[kind], rtol=1e-3, atol=1e-6)
+  assert rows.dtype == np.float32
+  np.testing.assert_allclose(rows, exact[kind], rtol=1e-3, atol=1e-6)
 
 
-def test_a_second_stream_decodes_nothing_and_gives_the_same_rows(photos, monkeypatch):
-  chosen = {"colour": descriptors.create("colour", {}, [], 0)}
-  first = [windows.describe_windows(photo, chosen) for photo in photos]
+def test_a_second_call_decodes_nothing_and_gives_the_same_rows(photos, monkeypatch):
+  colour = descriptors.create("colour", {}, [], 0)
+  first = windows.rows(Picture(photos[0]), colour)
   monkeypatch.setattr(images, "load", lambda photo: pytest.fail("decoded again"))
-  np.testing.assert_equal(list(windows.stream(photos, chosen)), first)
-
-
-def test_a_costly_descriptor_is_refused(photos, tiny_siglip):
-  costly = descriptors.create("siglip", {"model": str(tiny_siglip)}, [], 0)
-  with pytest.raises(ValueError, match="shortlist"):
-    windows.describe_windows(photos[0], {"name": costly})
+  np.testing.assert_array_equal(windows.rows(Picture(photos[0]), colour), first)

@@ -60,7 +60,8 @@ def _is_sibling(path: Path, claimed: list[Path]) -> bool:
 
 
 def _entries(path: Path, document: Any, context: Context) -> Iterator[Entry]:
-  categories, entries = {}, {}
+  categories = {}
+  entries: dict[Any, Entry] = {}
   for position, item in enumerate(field(document, "categories", list), 1):
     with context.guard(path, f"category {position}"):
       categories[_key(item, "id")] = str(field(item, "name", (str, int)))

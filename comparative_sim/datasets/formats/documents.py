@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from lxml import etree
 
@@ -15,7 +15,7 @@ from comparative_sim.errors import InputError
 MAX_JSON_BYTES = 4 * 2**30  # LVIS's training file has 1 GB.
 MAX_XML_BYTES = 2**30
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 def claim(tree: files.Tree, suffix: str, sign: bytes) -> list[Path]:

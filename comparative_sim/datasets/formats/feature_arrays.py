@@ -28,7 +28,7 @@ def _load(path: Path) -> Mapping[str, np.ndarray]:
   key = "features"
   try:
     if path.suffix.lower() == ".npz":
-      with np.lib.npyio.NpzFile(path) as archive:
+      with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         # Other keys are listed for the message about a missing one, and not loaded.
         arrays = dict(zip(archive, itertools.repeat(np.empty(0))))
         for key in filter(archive.__contains__, _KEYS):

@@ -72,5 +72,5 @@ def _segment(path: Path, folder: str, segment: Element) -> shapes.Shape:
     values = np.asarray(image.convert("RGBA"))
   alpha = values[..., 3]
   if alpha.min() == 255:
-    return shapes.pixels(values[..., :3].any(axis=2))
+    return shapes.pixels(values[..., :3].max(axis=2) > 0)
   return shapes.pixels(alpha > alpha.max() // 2)  # The tool fades the edges.
