@@ -47,8 +47,8 @@ def get_config() -> ConfigDict:
 
   # The objective, Eq. 2 and 3.
   config.weighting = "balanced"  # Or "printed", in which every region counts the same.
-  config.regularization = 0.03  # lambda
-  config.A = 3.0
+  config.regularization = 0.05  # lambda
+  config.A = 4.0
   config.B = 0.5
   config.C = 0.0
   config.example_weight = 1.0

@@ -1,0 +1,25 @@
+"""The files that released programs read. Add to these lists, and never take from them."""
+
+import json
+
+
+def entries(folder):
+  return {path.name for path in folder.glob("[!.]*")}
+
+
+def test_a_workdirs_files(feature_run, results):
+  assert entries(feature_run) == {
+    *("checkpoint", "config.json", "data.json", "metrics.json"),
+    *("categories.csv", "report.html", "figures", "scores.npz"),
+  }
+  for name in ("checkpoint/manifest.json", "config.json", "data.json", "metrics.json"):
+    assert json.loads((feature_run / name).read_text())["format_version"] == 1
+  assert set(results(feature_run).scores()) == {
+    *("format_version", "categories", "names", "images"),
+    *("comparative", "baseline1", "baseline2", "class_means"),
+  }
+
+
+def test_a_searchs_files(cli, feature_run, feature_job, tmp_path):
+  cli.rank(workdir=feature_run, data=feature_job["data"], category="rare 0", out=tmp_path / "out")
+  assert entries(tmp_path / "out") == {"ranking.csv", "hits.json", "gallery.html"}

@@ -1,0 +1,100 @@
+"""The examples and links of the README and the manual."""
+
+import csv
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools import mask
+from sklearn.metrics import roc_auc_score
+
+import comparative_sim as cs
+from comparative_sim.cli import main, options
+from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.features.picture import Picture
+from comparative_sim.reports import marks
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+  return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def run_python(page):
+  found = {"__name__": __name__}
+  exec("".join(blocks(page, "python")), found)
+  return found
+
+
+def commands(page):
+  lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+  return [shlex.split(x, comments=True)[1:] for x in lines if x.startswith("comparative-sim ")]
+
+
+def boxes(path):
+  with Path(path).open(encoding="utf-8-sig") as file:
+    rows = list(csv.DictReader(file))
+  return [(row, [int(row[key]) for key in ("x", "y", "width", "height")]) for row in rows]
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+  monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_python_examples_find_the_hidden_digit(page):
+  found = run_python(page)
+  assert roc_auc_score(found["y_new"] == 9, found["scores"][:, 0]) > 0.6
+
+
+def test_the_example_descriptor_describes(tmp_path):
+  Image.fromarray(np.uint8([[0, 0, 0, 255]])).save("strip.png")
+  picture = Picture(Photo("strip", tmp_path / "strip.png", 4, 1))
+  descriptor = run_python("docs/architecture.md")["Brightness"](bins=2)
+  assert descriptor.describe(picture, [Region("", (0, 0, 4, 1))]).tolist() == [[0.75, 0.25]]
+
+
+def test_the_tutorial_finds_more_servals_after_its_marks():
+  def verdicts(folder):
+    servals = [
+      (r["image"], box) for r, box in boxes("runs/demo/demo/photos.csv") if r["name"] == "serval"
+    ]
+    for row, box in boxes(f"{folder}/ranking.csv"):
+      image, path = row["image"], Path("runs/demo/demo/photos", row["image"]).resolve()
+      right = any(image == i and mask.iou([box], [b], [0]).item() > 0.1 for i, b in servals)
+      yield marks.Mark("serval", image, path, tuple(box), right)
+
+  for words in commands("docs/tutorial.md"):
+    if "--examples=marks.json" in words:
+      marks.write(Path("marks.json"), verdicts("found"))
+    assert main.execute(words) == 0
+
+  methods = json.loads(Path("runs/demo/metrics.json").read_text())["methods"]
+  comparative, baseline = (methods[m]["auc"]["all"]["mean"] for m in ("comparative", "baseline1"))
+  assert comparative > max(0.75, baseline)
+  assert any(mark.right for mark in verdicts("found"))
+  assert any(mark.right for mark in list(verdicts("found-again"))[:3])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+  for verb, *words in commands(page):
+    options.parse(verb, words)
+  for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    target = page.parent / file if file else page
+    assert target.exists()
+    if anchor:
+      headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+      assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_public_name_is_on_the_api_page():
+  page = (ROOT / "docs/api.md").read_text("utf-8")
+  assert [name for name in cs.__all__ if not re.search(rf"(`|cs\.){name}\b", page)] == []
