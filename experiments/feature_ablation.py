@@ -1,92 +1,140 @@
-"""Compares settings of a descriptor by the tuner's validation, which sees training images only.
+"""Compares ways to describe a region with DINOv2, on held-out training images only.
 
   python experiments/feature_ablation.py --data=$NYU --similar=$NYU/similar.csv
 
-Prints a Markdown table: the balanced AUC of each variant, and its paired difference from the
-defaults. Every variant that is not in the cache takes one pass over the training photographs.
+Prints the ablation table of docs/results.md. The first run takes over half an hour on two cores,
+and its rows are cached.
 """
 
 import collections
+import dataclasses
+import functools
 import itertools
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import feature_variants as variants
 import numpy as np
 import pandas as pd
-from absl import app, flags
+from absl import app, flags, logging
+from benchmarks import measuring
 
-from comparative_sim import configuration, progress
+from comparative_sim import configuration
 from comparative_sim.datasets import reading, splits
 from comparative_sim.datasets.regions import Photo, PhotoSet
-from comparative_sim.errors import InputError
-from comparative_sim.learning import fitting, sources, tuning, validation
+from comparative_sim.features import cache, geometry, parallel
+from comparative_sim.features.picture import Picture
+from comparative_sim.learning import fitting, sample, sources, suggestion, tuning, validation
 from comparative_sim.learning.methods import COMPARATIVE, Recipe, Setting
-from comparative_sim.learning.sample import Labels
 from comparative_sim.ranking.estimates import estimate
 from comparative_sim.similarity import reading as table_reading
 from comparative_sim.similarity.table import GENERAL, Table
 
 _DATA = flags.DEFINE_string("data", None, "Annotated photographs.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.", required=True)
-_DESCRIPTOR = flags.DEFINE_string("descriptor", "dinov2", "The kind of descriptor.")
-_VARIANTS = flags.DEFINE_multi_string(
-  "variant", ["pixels=84672", "pixels=300000"], "SETTING=VALUE of the descriptor. Repeatable."
-)
-_SEEDS = flags.DEFINE_integer("seeds", 4, "Draws of the held-out images.", lower_bound=1)
-_RUNS = flags.DEFINE_bool(
-  "hold_out_runs", True, "Hold out consecutive training images together: they may show one scene."
-)
 
-_SETTING = Setting(regularization=0.07, A=2, B=0, C=0, example_weight=1, negative_weight=1)
+_PARTS = {
+  "default": variants.pooled,
+  "smaller": functools.partial(variants.pooled, pixels=336 * 252),
+  "larger": functools.partial(variants.pooled, pixels=546 * 406),
+  "layer 10": functools.partial(variants.pooled, layers=10),
+  "mirrored": variants.mirrored,
+  "surroundings": variants.surroundings,
+  "second crop": variants.second_crop,
+}
+_SEEDS = 3
+_REGIONS_PER_NAME = 64
 _MOST_SHOTS = 5
 
 
 def main(_: Sequence[str]) -> None:
-  progress.log.setLevel(logging.INFO)
+  logging.set_verbosity(logging.ERROR)
   dataset = splits.assign(reading.read(reading.Source(Path(_DATA.value))), 0.3, 0)
-  if not isinstance(dataset, PhotoSet):
-    raise InputError(f"{_DATA.value} holds features. Give photographs.")
+  # Consecutive training images may show one room, so they are held out together.
   runs = itertools.groupby(dataset.photos, lambda photo: photo.split == "test")
-  groups = [list(run) for is_test, run in runs if not is_test]
-  photos = [photo for group in groups for photo in group]
-  names, images = PhotoSet("", tuple(photos)).index[:2]
-  if _RUNS.value:
-    images = np.array([run[0].id for run in groups for photo in run for _ in photo.regions])
-  labels = Labels(names, images, np.arange(len(names)))
-  table = table_reading.read(Path(_SIMILAR.value), collections.Counter(names.tolist()))
+  scenes = [list(run) for is_test, run in runs if not is_test]
+  scene_of = {photo.id: scene[0].id for scene in scenes for photo in scene}
+  training = PhotoSet("", tuple(itertools.chain(*scenes)))
+  table, kept = _widened_table(training), _thinned(training)
+  names, images = kept.index[:2]
+  labels = sample.Labels(names, np.array([scene_of[i] for i in images]), np.arange(len(names)))
 
-  print("| Variant | No example | Difference | 1 to 5 examples | Difference |")
-  print("| --- | --- | --- | --- | --- |")
-  defaults = _areas(photos, labels, table, "")
-  for variant in ("", *_VARIANTS.value):
-    areas = _areas(photos, labels, table, variant) if variant else defaults
-    cells = [variant or "defaults"]
-    for group in areas:
-      gain = estimate((areas - defaults)[group].to_numpy())
-      cells += [f"{areas[group].mean():.3f}", f"{gain.mean:+.3f} ± {gain.standard_error:.3f}"]
-    print(f"| {' | '.join(cells)} |", flush=True)
+  areas = {title: _areas(features, labels, table) for title, features in _variants(kept)}
+  default = next(iter(areas.values()))
+  rows = []
+  for title, found in areas.items():
+    rows.append({"Variant": title})
+    for group in found:
+      gain = estimate((found - default)[group].to_numpy())
+      change = f" ({gain.mean:+.3f} ± {gain.standard_error:.3f})" if found is not default else ""
+      rows[-1][f"{group} ({gain.count})"] = f"{found[group].mean():.3f}{change}"
+  print(measuring.markdown(rows))
 
 
-def _areas(photos: Sequence[Photo], labels: Labels, table: Table, variant: str) -> pd.DataFrame:
+def _variants(photos: PhotoSet) -> Iterator[tuple[str, np.ndarray]]:
+  part = {name: _rows(name, photos.photos) for name in _PARTS}
+  default = part["default"]
+
+  def beside(other: np.ndarray, weight: float) -> np.ndarray:
+    return np.hstack([_unit(default), weight**0.5 * _unit(other)])
+
+  yield "The default: last layer, 448 x 336, under the mask", default
+  yield "336 x 252", part["smaller"]
+  yield "546 x 406", part["larger"]
+  yield "Averaged with the mirror image", default + part["mirrored"]
+  yield "Averaged with a second crop of each region", default + part["second crop"]
+  yield "Layer 10 of 12", part["layer 10"]
+  yield "Both layers", beside(part["layer 10"], 1)
+  yield "With the surroundings", beside(part["surroundings"], 0.3)
+  yield "With the box's geometry", beside(geometry.from_boxes(photos.index.boxes), 0.2)
+
+
+def _widened_table(training: PhotoSet) -> Table:
+  """Adds drafted rows for the other rare names, since more categories mean less noise."""
+  counts = collections.Counter(training.index.names.tolist())
+  table = table_reading.read(Path(_SIMILAR.value), counts)
+  listed = {category.name for category in table}
+  others = [name for name, count in counts.items() if 2 <= count < 20 and name not in listed]
+  return table + suggestion.draft(counts, others)[0]
+
+
+def _thinned(training: PhotoSet) -> PhotoSet:
+  is_kept = iter(sample.turns(training.index.names, 0) < _REGIONS_PER_NAME)
+  photos = (
+    dataclasses.replace(photo, regions=tuple(r for r in photo.regions if next(is_kept)))
+    for photo in training.photos
+  )
+  return PhotoSet("", tuple(photo for photo in photos if photo.regions))
+
+
+def _rows(part: str, photos: Sequence[Photo]) -> np.ndarray:
+  def describe(photo: Photo) -> np.ndarray:
+    picture = Picture(photo)
+    key = cache.key("ablation", part, picture.key(photo.regions))
+    return cache.remember(key, lambda: _PARTS[part](picture))
+
+  return np.concatenate(list(parallel.imap(describe, photos)))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+  centred = rows - rows.mean(0)
+  return centred / np.linalg.norm(centred, axis=1, keepdims=True)
+
+
+def _areas(features: np.ndarray, labels: sample.Labels, table: Table) -> pd.DataFrame:
   """Returns each category's mean AUC, in one column without examples and one with."""
-  key, _, value = variant.partition("=")
-  settings = {key: configuration.parse(value)} if variant else {}
-  aspects = {GENERAL: {"descriptor": _DESCRIPTOR.value, "settings": settings}}
-  config = configuration.get_config({"aspects": aspects, "tuning": {"episodes": 10_000}})
-  lesson = fitting.Lesson(labels, sources.from_photos(photos, table, config), table, config)
   records = []
-  for seed in range(_SEEDS.value):
-    config.seed = seed
+  for seed in range(_SEEDS):
+    config = configuration.get_config({"tuning": {"episodes": 10_000}}, seed=seed)
+    described = sources.from_features(features, labels.rows, None, config)
     plan = validation.plan(labels, table, config)
-    if plan is None:
-      raise InputError("Too few categories have examples to hold out. Try --nohold_out_runs.")
+    lesson = fitting.Lesson(labels, described, table, config)
     aspect, trainer, episodes = fitting.trials(lesson, plan, GENERAL)
     episodes = {n: task for n, task in episodes.items() if task.examples <= _MOST_SHOTS}
-    held_out = lesson.sources[GENERAL].features[plan.held_out.rows]
-    recipes = [Recipe(COMPARATIVE, _SETTING)]
-    areas = tuning.trial_auc(aspect, trainer, episodes, recipes, plan, held_out)[:, 0]
-    records += [(t.name, t.examples > 0, a) for t, a in zip(episodes.values(), areas, strict=True)]
+    recipes = [Recipe(COMPARATIVE, Setting.of(config))]
+    areas = tuning.trial_auc(aspect, trainer, episodes, recipes, plan, features[plan.held_out.rows])
+    for task, (area,) in zip(episodes.values(), areas, strict=True):
+      records.append((task.name, "With 1 to 5" if task.examples else "No example", area))
   return pd.DataFrame(records).pivot_table(values=2, index=0, columns=1)
 
 

@@ -15,12 +15,16 @@ MODEL = "google/siglip-base-patch16-224"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Siglip(pretrained.Pretrained):
-  """Looks at the region's box and its surroundings, and takes no notice of its outline."""
+  """Looks at a square round the region's box, and takes no notice of its outline.
+
+  A square is not distorted on its way in, and a tiny region is better known with its surroundings.
+  """
 
   costly = True
 
   model: str = MODEL
-  margin: float = base.setting(0.15, 0, 2)  # On each side, as a share of the box.
+  margin: float = base.setting(0.15, 0, 2)  # On each side, as a share of the box's longer side.
+  smallest: float = base.setting(0.075, 0, 1)  # The square's least side, as a share of the image's.
 
   @functools.cached_property
   def size(self) -> int:
@@ -34,5 +38,6 @@ class Siglip(pretrained.Pretrained):
 
   def _crop(self, pixels: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = box
-    across, down = round(self.margin * width), round(self.margin * height)
+    side = max((1 + 2 * self.margin) * max(width, height), self.smallest * max(pixels.shape[:2]))
+    across, down = round((side - width) / 2), round((side - height) / 2)
     return pixels[max(y - down, 0) : y + height + down, max(x - across, 0) : x + width + across]
