@@ -3,7 +3,6 @@
 Each function takes a picture, and returns the rows [N, D] of its regions.
 """
 
-
 import cv2
 import numpy as np
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from tests.networks import real_dinov2, real_siglip, tiny_dinov2, tiny_siglip  # noqa: F401
+
 hypothesis.settings.register_profile(
   "seeded",
   derandomize=True,

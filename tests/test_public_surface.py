@@ -15,7 +15,7 @@ SIGNATURES = {
   "save": "(model, path, *, overwrite=False)",
   "load": "(path, *, kernel=None)",
   "get_config": "(source=None, **overrides)",
-  "ComparativeClassifier": "(similar, *, dissimilar=None, config=None)",
+  "ComparativeClassifier": "(similar=None, *, dissimilar=None, config=None)",
 }
 READING = "images format aliases drop min_area strict"
 TRAINING = (

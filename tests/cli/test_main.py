@@ -51,12 +51,13 @@ def test_a_mistyped_command_gets_one_message(words, expected, capsys, tmp_path, 
 
 
 def test_ctrl_c_ends_cleanly(tmp_path):
-  with subprocess.Popen(
-    [*PROGRAM, "run", f"--workdir={tmp_path}"],
-    stderr=subprocess.PIPE,
-    text=True,
-    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
-  ) as process:
+  program = (
+    "import signal; from comparative_sim.cli import main;"
+    "signal.signal(signal.SIGINT, signal.default_int_handler);"  # A background job ignores it.
+    "main.main()"
+  )
+  command = [sys.executable, "-c", program, "run", f"--workdir={tmp_path}"]
+  with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
     assert any("demo" in line for line in process.stderr)
     process.send_signal(signal.SIGINT)
     rest = process.stderr.read()

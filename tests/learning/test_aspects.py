@@ -140,5 +140,6 @@ def test_the_table_decides_which_aspects_are_used(attributes, more):
     "general": ("reported", "phog"),
     "shape": ("fused", "phog"),
     "box": ("control", "geometry"),
+    "colour": ("reported", "colour"),
     **more,
   }
