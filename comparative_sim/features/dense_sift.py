@@ -8,19 +8,15 @@ _BIN_WIDTH = 1.5  # OpenCV's, in units of a keypoint's size.
 
 
 def at(pixels: np.ndarray, points: np.ndarray, patch: int) -> np.ndarray:
-  """Returns RootSIFT [P, 128] of squares `patch` pixels wide, centred on `points` [P, (x, y)].
-
-  The square root makes Euclidean distance the Hellinger distance between gradient histograms
-  (Arandjelovic and Zisserman, CVPR 2012).
-  """
+  """Returns SIFT [P, 128] of squares `patch` pixels wide, centred on `points` [P, (x, y)]."""
   size = patch / (_BINS_ACROSS * _BIN_WIDTH)
   keypoints = [cv2.KeyPoint(x, y, size, 0) for x, y in points.tolist()]
   _, histograms = cv2.SIFT.create().compute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), keypoints)
-  return np.sqrt(histograms / np.maximum(histograms.sum(1, keepdims=True), 1))
+  return histograms / np.maximum(np.linalg.norm(histograms, axis=1, keepdims=True), 1)
 
 
 def on_grid(pixels: np.ndarray, step: int, patch: int) -> np.ndarray:
-  """Returns RootSIFT [rows, columns, 128] at the centres of cells about `step` pixels wide."""
+  """Returns SIFT [rows, columns, 128] at the centres of cells about `step` pixels wide."""
   ys, xs = (_centres(extent, step) for extent in pixels.shape[:2])
   points = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
   return at(pixels, points, patch).reshape(len(ys), len(xs), -1)

@@ -24,7 +24,7 @@ class Sift(base.Descriptor):
   """Dense SIFT, with each patch replaced by the nearest word of a k-means codebook."""
 
   words: int = base.setting(800, 2, 10_000)
-  step: int = base.setting(6, 2, 64)  # Pixels between patches.
+  step: int = base.setting(4, 2, 64)  # Pixels between patches.
   patch: int = base.setting(16, 4, 128)  # A patch's width in pixels.
   pixels: int = base.setting(640 * 480, 32 * 32, 4_000_000)  # Larger images are shrunk to this.
   codebook: np.ndarray = base.learned()  # [words, 128]  # noqa: RUF009
