@@ -20,10 +20,12 @@ def aspect(
   """Declares one way in which things can be alike.
 
   Args:
-    descriptor: sift, scene, phog, colour, geometry, dinov2 or siglip.
+    descriptor: sift, scene, phog, colour, geometry, dinov2 or siglip. Or "general", to
+      share that aspect's descriptor and its settings.
     kernel: as `config.kernel`, which is used if this is empty.
     rows: the aspect of the similarity table to learn from; if empty, that of the same name.
       "name" learns nothing, and compares each region with the category's name.
+      "neighbours" rows are drafted from that name, where the table has none.
     role: "fused" into the final score, "reported" beside it, or a "control" without baselines.
     weight: its share of the final score, where that is not learned.
     settings: those of the descriptor.

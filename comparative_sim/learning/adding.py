@@ -45,6 +45,7 @@ def add(model: Model, request: Request, examples: Examples | None = None) -> Mod
     model = _remember(model, names.tidy(request.name), examples)
   category = category_for(model, request)
   fitting.check_contrast((category,), np.unique(model.sample.names).tolist())
+  (category,) = naming.with_neighbours((category,), model.sample.counts, model.aspects.values())
   column = [*map(names.fold, model.categories), key].index(key)
   table = (*model.table[:column], category, *model.table[column + 1 :])
   count = sum(count for name, count in model.sample.counts.items() if names.fold(name) == key)

@@ -1,5 +1,6 @@
 """From training regions and a similarity table to a model: rehearse, choose, then train."""
 
+import collections
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
@@ -22,11 +23,11 @@ from comparative_sim.learning import (
 from comparative_sim.learning.methods import UNPARTITIONED, Setting
 from comparative_sim.learning.model import Aspect, Model, NameAspect
 from comparative_sim.learning.sample import Labels, Sample
-from comparative_sim.learning.sources import NAME, Source
+from comparative_sim.learning.sources import Source
 from comparative_sim.learning.training import Trainer
 from comparative_sim.learning.validation import Validation
 from comparative_sim.progress import log
-from comparative_sim.similarity.table import GENERAL, Table
+from comparative_sim.similarity.table import GENERAL, NAME, Table
 
 _REFERENCE_CROPS = 256  # On which names are calibrated, when there is no validation.
 
@@ -48,7 +49,11 @@ class Lesson:
 def fit(lesson: Lesson) -> Model:
   """Trains every category of the table. Nothing but the training regions is read."""
   config = lesson.config
-  check_contrast(lesson.table, np.unique(lesson.labels.names).tolist())
+  counts = collections.Counter(lesson.labels.names.tolist())
+  check_contrast(lesson.table, list(counts))
+  del counts[sample.UNLABELLED]
+  table = naming.with_neighbours(lesson.table, counts, lesson.sources.values())
+  lesson = dataclasses.replace(lesson, table=table)
   learns_fusion = config.learn_fusion and len(_declared_fusion(lesson.sources)) > 1
   learns_blend = learns_fusion or config.discount is None
   plan, notes = None, []
@@ -151,7 +156,7 @@ def _train(
     sample=kept,
     aspects=trained,
     fusion=dict.fromkeys(methods, _declared_fusion(lesson.sources)),
-    discount=dict.fromkeys(methods, float(strength)),
+    discount=dict.fromkeys(methods, [float(strength)] * 2),
     known=known,
     partition=lesson.partition,
   )

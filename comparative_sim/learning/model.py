@@ -4,7 +4,7 @@ Axis letters: P kept training rows, D features, C categories, M methods, B centr
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from comparative_sim.learning.methods import Setting
 from comparative_sim.learning.sample import Sample
 from comparative_sim.learning.space import Space
 from comparative_sim.ranking.calibration import Calibration
-from comparative_sim.similarity.table import Table
+from comparative_sim.similarity.table import NAME, Table
 
 
 class Bank(NamedTuple):
@@ -50,6 +50,7 @@ class NameAspect:
   reference: np.ndarray  # [R, D] training crops, on which every name is calibrated
   texts: np.ndarray  # [C, D]
   calibration: Calibration  # [C]
+  table_aspect = NAME
 
 
 class Known(NamedTuple):
@@ -71,7 +72,7 @@ class Model:
   sample: Sample
   aspects: Mapping[str, Aspect | NameAspect]
   fusion: Mapping[str, Mapping[str, float]]  # By method, then by aspect.
-  discount: Mapping[str, float]  # By method.
+  discount: Mapping[str, Sequence[float]]  # By method: with no example, and with some.
   known: Known | None
   partition: Mapping[str, str]  # By folded name.
   notes: tuple[str, ...] = ()  # What a reader of its results should know.

@@ -1,22 +1,25 @@
-"""The name aspect: scores a region's crop against the category's name, with no training."""
+"""What a category's name tells: how well a crop suits it, and which training names are near it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy import special
 
 from comparative_sim.errors import InputError
-from comparative_sim.features import text
+from comparative_sim.features import siglip, text
 from comparative_sim.features.base import Descriptor
-from comparative_sim.learning.model import NameAspect
+from comparative_sim.learning import suggestion
+from comparative_sim.learning.model import Aspect, NameAspect
 from comparative_sim.learning.sample import Sample
 from comparative_sim.learning.sources import Source
 from comparative_sim.ranking.calibration import Calibration
-from comparative_sim.similarity.table import Category, Table
+from comparative_sim.similarity.table import NAME, NEIGHBOURS, Category, Table
 
 _MOST_RIVALS = 1024
 _TEMPERATURE = 0.01
+
+View = Source | Aspect | NameAspect
 
 
 def build(source: Source, sample: Sample, reference: np.ndarray, table: Table) -> NameAspect:
@@ -41,6 +44,15 @@ def with_category(aspect: NameAspect, column: int, category: Category) -> NameAs
 
   calibration = Calibration(*map(put, aspect.calibration, extremes))
   return dataclasses.replace(aspect, texts=put(aspect.texts, embedded), calibration=calibration)
+
+
+def with_neighbours(table: Table, counts: Mapping[str, int], views: Iterable[View]) -> Table:
+  """Drafts the rows of a neighbours aspect, if there is one, with the name aspect's model."""
+  descriptors = {view.table_aspect: view.descriptor for view in views}
+  if NEIGHBOURS not in descriptors:
+    return table
+  model = (descriptors.get(NAME) or siglip.Siglip()).values["model"]
+  return suggestion.with_neighbours(table, counts, model)
 
 
 def scores(aspect: NameAspect, crops: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -106,7 +106,8 @@ def _all_series(
   for method, scores in by_aspect(model, features, columns, methods).items():
     series |= {Series(name, method): values for name, values in scores.items()}
     fused = fusion.fuse(fusion.inputs(scores, model.roles), model.fusion[method])
-    series[Series(FINAL, method)] = fused - model.discount[method] * confidence
+    strengths = np.array(model.discount[method], np.float32)[np.sign(model.examples[columns])]
+    series[Series(FINAL, method)] = fused - strengths * confidence
     if method == COMPARATIVE:
       series[Series(FINAL, UNDISCOUNTED)] = fused
   return series

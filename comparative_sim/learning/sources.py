@@ -14,9 +14,8 @@ from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
 from comparative_sim.learning import processes, space
 from comparative_sim.progress import log
-from comparative_sim.similarity.table import GENERAL, Table
+from comparative_sim.similarity.table import GENERAL, NAME, NEIGHBOURS, Table
 
-NAME = "name"  # The `table_aspect` of an aspect that goes by the category's name.
 BOX = "box"  # The control that sees nothing but the region's box.
 _ATTRIBUTE_WEIGHT = 0.2
 _BLOCK_ROWS = 8192
@@ -38,12 +37,13 @@ def from_photos(photos: Sequence[Photo], table: Table, config: ConfigDict) -> di
   """Describes every region. Codebooks are learned from the photographs that are not for testing."""
   declared = _declared(table, config)
   training = [photo for photo in photos if photo.split != "test"]
-  made = {
-    name: processes.agreed(
-      descriptors.create(aspect.descriptor, aspect.settings.to_dict(), training, config.seed)
-    )
-    for name, aspect in declared.items()
-  }
+  made: dict[str, Descriptor] = {}
+  for name, aspect in declared.items():
+    if name != GENERAL and aspect.descriptor == GENERAL:
+      made[name] = made[GENERAL]
+    else:
+      own = descriptors.create(aspect.descriptor, aspect.settings.to_dict(), training, config.seed)
+      made[name] = processes.agreed(own)
   features = describe(photos, made)
   return {
     name: Source(
@@ -85,7 +85,7 @@ def _declared(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
   rows = {name: names.fold(aspect.rows or name) for name, aspect in config.aspects.items()}
   declared = {GENERAL: config.aspects.general}
   for name, aspect in config.aspects.items():
-    if rows[name] in (*in_table, GENERAL, NAME):
+    if rows[name] in (*in_table, GENERAL, NAME, NEIGHBOURS):
       declared[name] = aspect
     elif aspect.role == "fused":
       log.info(f"The similarity table has no {rows[name]!r} rows, so that aspect is left out.")
@@ -96,13 +96,7 @@ def _declared(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
     log.info(
       f"Taken as attributes, since the config does not declare them: {', '.join(undeclared)}."
     )
-    general = config.aspects.general
-    attribute = default.aspect(
-      general.descriptor,
-      kernel=general.kernel,
-      role="attribute",
-      weight=_ATTRIBUTE_WEIGHT,
-      settings=general.settings.to_dict(),
-    )
+    kernel = config.aspects.general.kernel
+    attribute = default.aspect(GENERAL, kernel=kernel, role="attribute", weight=_ATTRIBUTE_WEIGHT)
     declared |= dict.fromkeys(undeclared, attribute)
   return declared

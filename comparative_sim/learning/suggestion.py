@@ -1,21 +1,24 @@
-"""Drafts a similarity table from names alone."""
+"""Drafts rows of a similarity table from names alone."""
 
+import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.features import text
-from comparative_sim.similarity.table import GENERAL, Category, Likeness, Table
+from comparative_sim.features import siglip, text
+from comparative_sim.similarity.table import GENERAL, NEIGHBOURS, Category, Likeness, Table
 
-_ENOUGH_REGIONS = 20
-_PROTOTYPES = 3
+_ENOUGH_REGIONS = 20  # A name with fewer is rare.
+_PROTOTYPE_REGIONS = 5
+_PROTOTYPES = 5  # As many as the paper allows.
+_NEIGHBOURS = 16
 
 
 def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table, str]:
-  """Gives each category the common names whose meaning is nearest to its own.
+  """Gives each category the well-known names whose meaning is nearest to its own.
 
   Args:
     counts: every name in the data, with its number of training regions.
@@ -33,12 +36,39 @@ def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table,
   categories = list(dict.fromkeys(spelling[names.fold(name)] for name in wanted))
   categories = categories or sorted(set(counts) - set(common)) or common
 
-  embeddings, source = text.embed_names([*common, *categories])
-  prototypes, targets = np.split(embeddings - embeddings.mean(0), [len(common)])
-  nearness = targets @ prototypes.T / np.linalg.norm(prototypes, axis=1).clip(1e-9)
-  most = min(_PROTOTYPES, max(1, len(trained) // 4))  # Leave most names to be unlike.
-  table = []
+  prototypes = sorted(name for name, n in trained.items() if n >= min(enough, _PROTOTYPE_REGIONS))
+  found, source = _nearest(categories, prototypes, _at_most(_PROTOTYPES, trained), siglip.MODEL)
+  return tuple(
+    Category(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True)
+  ), source
+
+
+def with_neighbours(table: Table, counts: Mapping[str, int], model: str = siglip.MODEL) -> Table:
+  """Gives each category `NEIGHBOURS` rows, unless it has some: the nearest of all training names.
+
+  A person lists a few common names. Rare ones are often nearer, and together have many regions.
+  """
+  trained = sorted(name for name, count in counts.items() if count)
+  found, _ = _nearest([c.name for c in table], trained, _at_most(_NEIGHBOURS, trained), model)
+  return tuple(
+    dataclasses.replace(c, aspects={**c.aspects, NEIGHBOURS: c.aspects.get(NEIGHBOURS, like)})
+    for c, like in zip(table, found, strict=True)
+  )
+
+
+def _at_most(count: int, trained: Sized) -> int:
+  return min(count, max(1, len(trained) // 4))  # Leave most names to be unlike.
+
+
+def _nearest(
+  categories: Sequence[str], known: Sequence[str], count: int, model: str
+) -> tuple[list[Likeness], str]:
+  """Returns the `count` other known names nearest to each category, and what was compared."""
+  embeddings, source = text.embed_names([*known, *categories], model)
+  candidates, targets = np.split(embeddings - embeddings[: len(known)].mean(0), [len(known)])
+  nearness = targets @ candidates.T / np.linalg.norm(candidates, axis=1).clip(1e-9)
+  found = []
   for category, row in zip(categories, nearness, strict=True):
-    similar = [common[i] for i in np.argsort(-row, kind="stable") if common[i] != category][:most]
-    table.append(Category(category, {GENERAL: Likeness(tuple(similar))}))
-  return tuple(table), source
+    best = (known[i] for i in np.argsort(-row, kind="stable")[: count + 1])
+    found.append(Likeness(tuple(n for n in best if names.fold(n) != names.fold(category))[:count]))
+  return found, source

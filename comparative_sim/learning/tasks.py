@@ -9,7 +9,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.learning.grouping import Grouping
 from comparative_sim.machine.objective import Roles
-from comparative_sim.similarity.table import GENERAL, Category, Likeness
+from comparative_sim.similarity.table import GENERAL, NEIGHBOURS, Category, Likeness
 
 REJECTED = "\x01rejected"  # The name of the regions that a person marked as not this category.
 _REJECTED_SHARE = 0.5  # Of the negatives: they are few, and they are the hard ones.
@@ -33,13 +33,15 @@ def key(name: str, seed: int) -> np.ndarray:
 
 
 def likeness(category: Category, aspect: str) -> Likeness | None:
-  """Returns the category's rows for an aspect. Lacking `general` rows, all the others stand in."""
+  """Returns the category's rows for an aspect. Lacking `general` rows, its others stand in."""
   stated = category.aspects.get(aspect, Likeness(()))
   if stated.similar:
     return stated
   if aspect != GENERAL:
     return None
-  similar = (name for other in category.aspects.values() for name in other.similar)
+  similar = (
+    name for key, rows in category.aspects.items() if key != NEIGHBOURS for name in rows.similar
+  )
   return Likeness(tuple(dict.fromkeys(similar)), stated.dissimilar)
 
 

@@ -63,19 +63,22 @@ def settings(
   return chosen
 
 
-def discount(fused: np.ndarray, confidence: np.ndarray, validation: Validation) -> float:
+def discount(fused: np.ndarray, confidence: np.ndarray, validation: Validation) -> list[float]:
   """Returns how much of `confidence` [R, E] to subtract from the `fused` scores [R, E].
 
-  Balanced AUC hardly notices common names at the top of a ranking, but a person who searches
-  does, so the AUC over all regions counts as much.
+  The first factor is for no example. The second is for some, which themselves tell a category
+  from its prototypes. Balanced AUC hardly notices common names at the top of a ranking, but a
+  person who searches does, so the AUC over all regions counts as much.
   """
 
-  def merit(strength: float) -> float:
+  def merits(strength: float) -> np.ndarray:
     scores = fused - strength * confidence
     both = (validation.name_weights, validation.region_weights)
-    return float(np.mean([auc.balanced_auc(scores, validation.positive, w) for w in both]))
+    return np.sum([auc.balanced_auc(scores, validation.positive, w) for w in both], axis=0)
 
-  return max(_DISCOUNTS, key=merit)
+  found = np.array([merits(strength) for strength in _DISCOUNTS])
+  groups = (validation.shots == 0, validation.shots > 0)
+  return [_DISCOUNTS[found[:, episodes].sum(1).argmax()] for episodes in groups]
 
 
 def _grid(method: str, config: ConfigDict) -> tuple[list[float], list[float]]:

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 
 GENERAL = "general"
+NEIGHBOURS = "neighbours"  # Rows that are drafted from the category's name, where a table has none.
+NAME = "name"  # No rows at all: the aspect goes by the category's name.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -128,7 +128,7 @@ def test_a_partition_takes_prototypes_from_outside_and_negatives_from_inside():
 
 
 @pytest.mark.parametrize(
-  ("attributes", "more"), [(False, {}), (True, {"shiny": ("attribute", "phog")})]
+  ("attributes", "more"), [(False, {}), (True, {"shiny": ("attribute", "general")})]
 )
 def test_the_table_decides_which_aspects_are_used(attributes, more):
   table = reading.from_mapping({"okapi": {"shape": "horse", "shiny": "horse"}}, {"horse": 1})

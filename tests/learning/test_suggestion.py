@@ -19,7 +19,7 @@ RARE = {"serval": 0, "lynx": 2, "okapi": 1}
 
 @pytest.fixture(autouse=True)
 def meanings(monkeypatch):
-  def embed_names(names):
+  def embed_names(names, model):
     angles = np.radians([MEANINGS[name] for name in names])
     return np.stack([np.cos(angles), np.sin(angles)], 1), "angles"
 
@@ -55,6 +55,15 @@ def test_a_draft_is_a_valid_table(tmp_path):
   table, _ = suggestion.draft(COUNTS | RARE)
   writing.write(table, tmp_path / "similar.csv")
   assert reading.read(tmp_path / "similar.csv", COUNTS | RARE) == table
+
+
+def test_neighbours_may_be_rare_and_a_persons_own_rows_stay():
+  own = {"Lynx": "cat", "okapi": {"general": "zebra", "neighbours": "hen"}, "larch": "oak"}
+  table = suggestion.with_neighbours(reading.from_mapping(own, COUNTS | RARE), COUNTS | RARE)
+  assert [c.aspects["general"].similar for c in table] == [("cat",), ("zebra",), ("oak",)]
+  assert [c.aspects["neighbours"].similar for c in table[:2]] == [("cat", "leopard"), ("hen",)]
+  (cat,) = suggestion.with_neighbours(reading.from_mapping({"cat": "hen"}, COUNTS), COUNTS | RARE)
+  assert cat.aspects["neighbours"].similar == ("lynx", "leopard")
 
 
 def test_it_needs_training_regions():

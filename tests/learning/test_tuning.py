@@ -91,8 +91,10 @@ def test_the_curve_follows_the_best_alpha_at_each_number_of_examples(best_alphas
 def test_the_discount_is_used_only_if_it_helps(plan):
   confused = ~plan.positive & (np.arange(len(plan.positive)) % 2 == 0)[:, None]
   fused = plan.positive * 0.5 + confused * 0.75
-  assert tuning.discount(fused, confused * 1.0, plan) > 0.25
-  assert tuning.discount(fused, plan.positive * 1.0, plan) == 0
+  assert min(tuning.discount(fused, confused * 1.0, plan)) > 0.25
+  assert tuning.discount(fused, plan.positive * 1.0, plan) == [0, 0]
+  without, with_some = tuning.discount(fused, np.where(plan.shots, plan.positive, confused), plan)
+  assert without > 0.25 and with_some == 0
 
 
 def test_no_test_region_affects_the_model(lesson, tuned):
