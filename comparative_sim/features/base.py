@@ -56,4 +56,8 @@ class Descriptor(abc.ABC):
   @functools.cached_property
   def fingerprint(self) -> str:
     """A hash of all that the rows depend on, besides the photograph and the region."""
+    return self._hash()
+
+  def _hash(self) -> str:
+    """Extend this, not `fingerprint`: other threads would see the value that `super()` caches."""
     return cache.key(type(self).__name__, *self.values.values())

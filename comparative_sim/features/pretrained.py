@@ -1,7 +1,6 @@
 """What the descriptors that use a pretrained network share."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -21,6 +20,5 @@ class Pretrained(base.Descriptor):
     weights.fetch(located.model, weights.TENSORS)
     return located
 
-  @functools.cached_property
-  def fingerprint(self) -> str:
-    return cache.key(super().fingerprint, weights.identity(self.model))
+  def _hash(self) -> str:
+    return cache.key(super()._hash(), weights.identity(self.model))

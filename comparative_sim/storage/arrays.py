@@ -73,7 +73,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
   try:
     contents = json.loads((folder / _MANIFEST).read_bytes())
     version, expected = int(contents.pop("format_version")), contents.pop("sha256", None)
-  except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+  except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
     raise _damaged(folder, f"{_MANIFEST} is missing or unreadable") from error
   if version > FORMAT_VERSION:
     raise InputError(
@@ -99,7 +99,8 @@ def _checkpointer() -> Iterator[ocp.Checkpointer]:
   """Gives a silent checkpointer that waits for no other process."""
   process = jax.process_index()
   alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
-  handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+  # With OCDBT, Orbax reads the path as a glob, and loses the arrays in a folder such as "run [1]".
+  handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
   logger = logging.getLogger("absl")
   was_disabled, logger.disabled = logger.disabled, True
   try:

@@ -58,7 +58,7 @@ def test_a_draft_is_a_valid_table(tmp_path):
 
 
 def test_neighbours_may_be_rare_and_a_persons_own_rows_stay():
-  own = {"Lynx": "cat", "okapi": {"general": "zebra", "neighbours": "hen"}, "larch": "oak"}
+  own = {"lynx": "cat", "okapi": {"general": "zebra", "neighbours": "hen"}, "larch": "oak"}
   table = suggestion.with_neighbours(reading.from_mapping(own, COUNTS | RARE), COUNTS | RARE)
   assert [c.aspects["general"].similar for c in table] == [("cat",), ("zebra",), ("oak",)]
   assert [c.aspects["neighbours"].similar for c in table[:2]] == [("cat", "leopard"), ("hen",)]

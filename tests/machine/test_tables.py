@@ -53,7 +53,7 @@ def test_more_levels_lower_the_bound():
   assert fine < coarse / 10
 
 
-values = st.sampled_from([0, 0, 1e-6, 0.01, 0.5, 1, 7])
+values = st.sampled_from(list(np.float32([0, 0, 1e-6, 0.01, 0.5, 1, 7])))
 
 
 @given(
