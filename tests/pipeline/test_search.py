@@ -35,8 +35,13 @@ def search(cli, photo_run, demo, results, tmp_path):
   return rank
 
 
-def test_windows_find_the_spotted_cats(search, demo, results, tmp_path):
-  rows = search()
+def test_windows_find_the_spotted_cats(cli, photo_job, demo, results, tmp_path):
+  job = {flag: value for flag, value in photo_job.items() if ".settings." not in flag}
+  run = tmp_path / "run"
+  cli.run(workdir=run, unlabelled=demo.photos, **job)
+  cli.add(workdir=run, category="serval", like="leopard")
+  cli.rank(workdir=run, data=demo.photos, category="serval", top=12, out=tmp_path / "found")
+  rows = results(tmp_path / "found").rows("ranking.csv")
   assert list(rows[0]) == ["rank", "image", *BOX, "score"]
   assert [int(row["rank"]) for row in rows] == list(range(1, 13))
   assert (np.diff([float(row["score"]) for row in rows]) <= 0).all()
