@@ -12,7 +12,7 @@ from comparative_sim.machine.objective import Roles
 from comparative_sim.similarity.table import GENERAL, NEIGHBOURS, Category, Likeness
 
 REJECTED = "\x01rejected"  # The name of the regions that a person marked as not this category.
-_REJECTED_SHARE = 0.5  # Of the negatives: they are few, and they are the hard ones.
+_REJECTED_SHARE = 0.15  # Of the negatives. They are the hard ones, but more hides the category too.
 
 
 @dataclasses.dataclass(frozen=True)

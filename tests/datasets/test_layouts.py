@@ -164,6 +164,9 @@ def test_test_data_is_tested_on_and_never_trained_on(tmp_path, read):
     ("seg_train/seg_train/sea seg_test/seg_test/ice", "sea:train ice:test"),
     ("train/cat train/dog test", "cat:None dog:None"),
     ("with_mask without_mask", "with_mask:None without_mask:None"),
+    ("cat/images dog/images", "cat:None dog:None"),
+    ("archive/mirror archive/picture", "mirror:None picture:None"),
+    ("train/frame train/wheel test/frame", "frame:train wheel:train frame:test"),
   ],
 )
 def test_class_folders(tmp_path, read, layout, expected):

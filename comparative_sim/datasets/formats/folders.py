@@ -35,10 +35,7 @@ def read(paths: list[Path], context: Context) -> Iterator[Entry]:
 
 def _meanings(tree: files.Tree) -> dict[tuple[str, ...], _Meaning]:
   """Reads each chain of folders. The class is its first folder that is not mere layout."""
-  chains = {
-    chain: [folder for folder in chain if not locating.IMAGE_FOLDER.fullmatch(folder)]
-    for chain in set(map(tree.folders, tree.pictures))
-  }
+  chains = _without_image_folders(set(map(tree.folders, tree.pictures)))
   inner = [folders for folders in chains.values() if folders]
   _strip_wrappers(inner)
   is_split = _is_split(inner)
@@ -47,6 +44,24 @@ def _meanings(tree: files.Tree) -> dict[tuple[str, ...], _Meaning]:
   return {
     chain: _Meaning(folders[0] if folders else None, found[chain])
     for chain, folders in chains.items()
+  }
+
+
+def _without_image_folders(chains: set[tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:
+  """Drops folders such as "images". But a "picture" or "frame" among classes is one of them."""
+
+  def is_class(folder: str) -> bool:
+    return not locating.IMAGE_FOLDER.fullmatch(folder) and not subsets.in_name(folder)
+
+  parents = {chain[:n] for chain in chains for n, folder in enumerate(chain) if is_class(folder)}
+  return {
+    chain: [
+      folder
+      for n, folder in enumerate(chain)
+      if not locating.IMAGE_FOLDER.fullmatch(folder)
+      or (chain[:n] in parents and not any(map(is_class, chain[n:])))
+    ]
+    for chain in chains
   }
 
 
