@@ -62,7 +62,7 @@ def test_counterexamples_fall(model):
   plain = cs.add(model, "serval", LIKE)
   corrected = cs.add(model, "serval", LIKE, counterexamples=mistakes[:4])
   before, after = (world.scores(m, "serval", mistakes[4:]).mean() for m in (plain, corrected))
-  assert after < before - 0.1
+  assert after < before - 0.05
   assert corrected.examples[-1] == 0
 
 

@@ -54,13 +54,14 @@ def _without_image_folders(chains: set[tuple[str, ...]]) -> dict[tuple[str, ...]
     return not locating.IMAGE_FOLDER.fullmatch(folder) and not subsets.in_name(folder)
 
   parents = {chain[:n] for chain in chains for n, folder in enumerate(chain) if is_class(folder)}
+  classes = {
+    folder
+    for chain in chains
+    for n, folder in enumerate(chain)
+    if chain[:n] in parents and not any(map(is_class, chain[n:]))
+  }
   return {
-    chain: [
-      folder
-      for n, folder in enumerate(chain)
-      if not locating.IMAGE_FOLDER.fullmatch(folder)
-      or (chain[:n] in parents and not any(map(is_class, chain[n:])))
-    ]
+    chain: [f for f in chain if f in classes or not locating.IMAGE_FOLDER.fullmatch(f)]
     for chain in chains
   }
 
