@@ -1,22 +1,21 @@
 """Discounts regions that are confidently something known, such as the category's prototypes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from comparative_sim import names
 from comparative_sim.learning.methods import BASELINE1, Recipe, Setting
-from comparative_sim.learning.model import Known, Model
+from comparative_sim.learning.model import Known
 from comparative_sim.learning.sample import Sample
 from comparative_sim.learning.tasks import Task
 from comparative_sim.learning.training import Trainer
-from comparative_sim.machine import kernels
-from comparative_sim.machine.buffer import Machine
 from comparative_sim.similarity.table import Likeness
 
 DEFAULT = 0.2  # Where there is no validation to learn it from.
 _MOST_NAMES = 128
 _MIN_REGIONS = 8
+_CENTER_STEP = 64  # So that few shapes are ever compiled.
 _SETTING = Setting(regularization=0.01, A=0, B=0, C=0, example_weight=1, negative_weight=3)
 
 
@@ -33,15 +32,28 @@ def train(trainer: Trainer, sample: Sample, unseen: Collection[str] = ()) -> Kno
   return Known(tuple(chosen), trainer.centers, coefficients, trainer.biases(coefficients))
 
 
-def confidence(model: Model, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
-  """Returns how sure [N, K] it is that each region has a known name other than the category's."""
-  if model.known is None:
-    return np.zeros((len(features), len(columns)), np.float32)
-  general, known = model.general, model.known
-  machine = Machine(general.rows[known.centers], known.coefficients)
-  margins = kernels.apply(general.space.kernel, machine, general.space.prepare(features))
-  margins = np.pad(margins + known.biases, ((0, 0), (0, 1)))  # Below 0 there is no confidence.
+def stacked(
+  known: Known, centers: np.ndarray, coefficients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+  """Puts the V known machines under others [J, B], since they have nearly all centres in common.
+
+  One pass of the kernel then scores both. Returns the centres [B'] and coefficients [J + V, B'].
+  """
+  shared, places = np.unique(np.concatenate([centers, known.centers]), return_inverse=True)
+  shared = np.pad(shared, (0, -len(shared) % _CENTER_STEP), "edge")
+  both = np.zeros((len(shared), len(coefficients) + len(known.names)), np.float32)
+  np.add.at(both[:, : len(coefficients)], places[: len(centers)], coefficients.T)
+  np.add.at(both[:, len(coefficients) :], places[len(centers) :], known.coefficients.T)
+  return shared, both.T
+
+
+def confidence(known: Known, responses: np.ndarray, categories: Sequence[str]) -> np.ndarray:
+  """Returns how sure [N, K] it is that each region has a known name other than the category's.
+
+  `responses` [N, V] are those of the known machines.
+  """
+  margins = np.pad(responses + known.biases, ((0, 0), (0, 1)))  # Below 0 there is no confidence.
   runner_up, best = np.partition(margins, -2, axis=1)[:, -2:, None].transpose(1, 0, 2)
   numbers = {names.fold(name): number for number, name in enumerate(known.names)}
-  own = [numbers.get(names.fold(model.table[column].name), np.nan) for column in columns]
+  own = [numbers.get(names.fold(category), np.nan) for category in categories]
   return np.maximum(np.where(margins.argmax(1)[:, None] == own, runner_up, best), 0)

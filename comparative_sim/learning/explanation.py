@@ -14,7 +14,7 @@ _TYPICAL_ROWS = 256
 
 def shares(model: Model, features: Mapping[str, np.ndarray], column: int) -> dict[str, np.ndarray]:
   """Returns each aspect's share [N] of the fused score. A term below 0 has no share."""
-  scores = scoring.by_aspect(model, features, np.array([column]), [COMPARATIVE])[COMPARATIVE]
+  scores = scoring.by_aspect(model, features, np.array([column]), [COMPARATIVE])[0][COMPARATIVE]
   terms = fusion.shares(fusion.inputs(scores, model.roles), model.fusion[COMPARATIVE])
   positive = {name: term[:, 0].clip(1e-9) for name, term in terms.items()}
   return {name: term / sum(positive.values()) for name, term in positive.items()}

@@ -168,9 +168,9 @@ def _blend(
   """Returns `model` with the fusion weights and discounts that did best in the rehearsal."""
   rows, columns = plan.held_out.rows, np.arange(len(plan.table))
   features = {name: lesson.sources[name].features[rows] for name in scoring.needed(model)}
-  confidence = discount.confidence(rehearsed, features[GENERAL], columns)
+  by_method, confidence = scoring.by_aspect(rehearsed, features, columns, model.methods)
   weights, strengths = dict(model.fusion), dict(model.discount)
-  for method, scores in scoring.by_aspect(rehearsed, features, columns, model.methods).items():
+  for method, scores in by_method.items():
     if learns_fusion:
       weights[method] = fusion.learn(scores, model.roles, weights[method], plan, model.config.seed)
     if model.config.discount is None:

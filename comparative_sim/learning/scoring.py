@@ -53,18 +53,24 @@ def blocks(model: Model, features: Features, rows: np.ndarray) -> Iterator[Score
 
 def by_aspect(
   model: Model, features: Mapping[str, np.ndarray], columns: np.ndarray, methods: Sequence[str]
-) -> dict[str, dict[str, np.ndarray]]:
-  """Returns calibrated scores [N, K] by method and aspect; NaN where a category lacks one."""
+) -> tuple[dict[str, dict[str, np.ndarray]], np.ndarray]:
+  """Scores each aspect.
+
+  Returns:
+    Calibrated scores [N, K] by method and aspect, which are NaN where a category lacks the aspect;
+    and the confidence [N, K] in a known name.
+  """
   scores: dict[str, dict[str, np.ndarray]] = {method: {} for method in methods}
+  confidences = {}
   for name, rows in features.items():
     aspect = model.aspects[name]
     if isinstance(aspect, NameAspect):
       found = dict.fromkeys(methods, naming.scores(aspect, rows, columns))
     else:
-      found = _machine_scores(model, aspect, rows, columns, methods)
+      found, confidences[name] = _machine_scores(model, aspect, rows, columns, methods)
     for method, values in found.items():
       scores[method][name] = values
-  return scores
+  return scores, confidences[GENERAL]
 
 
 def _series(model: Model, features: Features) -> list[Series]:
@@ -101,9 +107,9 @@ def _in_blocks(
 def _all_series(
   model: Model, features: Mapping[str, np.ndarray], columns: np.ndarray, methods: Sequence[str]
 ) -> dict[Series, np.ndarray]:
-  confidence = discount.confidence(model, features[GENERAL], columns)
+  by_method, confidence = by_aspect(model, features, columns, methods)
   series: dict[Series, np.ndarray] = {}
-  for method, scores in by_aspect(model, features, columns, methods).items():
+  for method, scores in by_method.items():
     series |= {Series(name, method): values for name, values in scores.items()}
     fused = fusion.fuse(fusion.inputs(scores, model.roles), model.fusion[method])
     strengths = np.array(model.discount[method], np.float32)[np.sign(model.examples[columns])]
@@ -115,8 +121,10 @@ def _all_series(
 
 def _machine_scores(
   model: Model, aspect: Aspect, features: np.ndarray, columns: np.ndarray, methods: Sequence[str]
-) -> dict[str, np.ndarray]:
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
   rows = aspect.space.prepare(features)
+  known = model.known if aspect is model.general else None
+  confidence = np.zeros((len(rows), len(columns)), np.float32)
   trained = [method for method in methods if method in aspect.settings]
   numbers = np.array([list(aspect.settings).index(method) for method in trained], int)
   scores = np.full((len(trained), len(rows), len(columns)), np.nan, np.float32)
@@ -124,14 +132,20 @@ def _machine_scores(
     _, places, members = np.intersect1d(columns, bank.columns, return_indices=True)
     if len(members):
       machines = np.ix_(members, numbers)
-      machine = Machine(aspect.rows[bank.centers], bank.coefficients[machines])
-      raw = _apply(aspect.space.kernel, machine, rows, model.config.table_levels)
+      own = bank.coefficients[machines].reshape(-1, len(bank.centers))
+      centers, flat = discount.stacked(known, bank.centers, own) if known else (bank.centers, own)
+      machine = Machine(aspect.rows[centers], flat)
+      responses = _apply(aspect.space.kernel, machine, rows, model.config.table_levels)
+      raw = responses[:, : len(own)].reshape(len(rows), len(members), len(trained))
       scores[:, :, places] = bank.calibration.take(machines)(raw).transpose(2, 0, 1)
+      if known:
+        categories = [model.table[column].name for column in columns[places]]
+        confidence[:, places] = discount.confidence(known, responses[:, len(own) :], categories)
   by_method = dict(zip(trained, scores, strict=True))
   if BASELINE1 in by_method:
     unseen = (model.examples[columns] == 0) & ~np.isnan(by_method[BASELINE1][0])
     by_method[BASELINE1][:, unseen] = _guesses(model, features, columns[unseen])
-  return by_method
+  return by_method, confidence
 
 
 def _apply(kernel: kernels.Kernel, machine: Machine, rows: np.ndarray, levels: int) -> np.ndarray:

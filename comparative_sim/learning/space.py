@@ -31,7 +31,8 @@ class Space:
     if self.kernel.name != "rbf":
       return rows
     rows = rows - self.mean
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+    rows /= np.maximum(np.sqrt(np.einsum("nd,nd->n", rows, rows)), 1e-30)[:, None]
+    return rows
 
 
 def choose(kernel: str | Callable, gamma: float, features: np.ndarray) -> Space:

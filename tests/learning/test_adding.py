@@ -118,7 +118,7 @@ def test_a_new_likeness_drops_the_aspects_of_the_old_one():
   kept = adding.add(model, adding.Request("serval", description="a cat"))
   assert kept.table[0] == dataclasses.replace(model.table[0], description="a cat")
   replaced = adding.add(model, adding.Request("serval", "leopard"))
-  shape = scoring.by_aspect(replaced, features, columns, ["comparative"])["comparative"]["shape"]
+  shape = scoring.by_aspect(replaced, features, columns, ["comparative"])[0]["comparative"]["shape"]
   assert np.isnan(shape).all(0).tolist() == [True, False]
 
 

@@ -22,7 +22,7 @@ NOISE = np.random.default_rng(0).permutation(TRAIN.features)
 def _scores(model):
   features = dict.fromkeys(model.aspects, TEST.features)
   columns = np.arange(len(model.table))
-  by_aspect = scoring.by_aspect(model, features, columns, ["comparative"])["comparative"]
+  by_aspect = scoring.by_aspect(model, features, columns, ["comparative"])[0]["comparative"]
   return by_aspect, scoring.final(model, features, columns)
 
 
