@@ -41,14 +41,14 @@ def linear_svc(problem: Problem) -> Iterator[Row]:
 
 
 def ridge(problem: Problem) -> Iterator[Row]:
-  grid = {"alpha": (0.1, 1, 10, 100), "own": _OWN_WEIGHTS}
+  grid = {"alpha": (0.1, 1, 10, 100, 1000), "own": _OWN_WEIGHTS}
   for name, size in (("Ridge on square roots", 0), ("Ridge on Nystroem features", 1024)):
     best = _search(problem, _ridge, grid | {"components": (size,)}, episodes=256)
     yield _row(name, problem, _ridge, best)
 
 
 def svc(problem: Problem) -> Iterator[Row]:
-  best = _search(problem, _svc, {"C": (0.1, 1, 10), "own": _OWN_WEIGHTS}, episodes=48)
+  best = _search(problem, _svc, {"C": (0.1, 1, 10, 100), "own": _OWN_WEIGHTS}, episodes=48)
   yield _row("`SVC`, intersection kernel", problem, _svc, best, _SVC_CATEGORIES)
 
 
