@@ -100,9 +100,8 @@ def step(
     own, similar, dissimilar = jnp.split(private, [OWN_ROWS, OWN_ROWS + SIMILAR_ROWS])
     negatives = jnp.concatenate([jnp.inner(w, batch.shared, precision=HIGHEST), dissimilar])
     scores = Roles(own=own, similar=similar, others=negatives, dissimilar=negatives)
-    return objective.loss(weights, scores, batch.shares) + weights.regularization / 2 * jnp.sum(
-      w**2
-    )
+    regulariser = weights.regularization / 2 * jnp.sum(w**2)
+    return objective.loss(weights, scores, batch.shares) + regulariser
 
   value, gradient = jax.value_and_grad(minibatch_objective)(state.w)
   update, memory = optimizer(weights, mean_square, steps).update(gradient, state.optimizer)
