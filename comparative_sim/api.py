@@ -62,7 +62,8 @@ def fit(
   )
   table = _table(similar, dissimilar, collections.Counter(labels.names.tolist()))
   described = sources.from_features(rows, numbers, None, settings)
-  return fitting.fit(fitting.Lesson(labels, described, table, settings))
+  model = fitting.fit(fitting.Lesson(labels, described, table, settings))
+  return dataclasses.replace(model, feature_titles=arguments.titles(features))
 
 
 def score(model: Model, features: Any, *, method: str = "comparative") -> np.ndarray:
@@ -77,7 +78,7 @@ def score(model: Model, features: Any, *, method: str = "comparative") -> np.nda
       f"This model has no method {method!r}, only {', '.join(model.methods)}. The config key "
       "`methods` says which are trained."
     )
-  rows = arguments.features("features", features)
+  rows = _rows(model, "features", features)
   return scoring.final(model, {GENERAL: rows}, np.arange(len(model.table)), method)
 
 
@@ -149,11 +150,15 @@ def _table(similar: Any, dissimilar: Any, counts: Mapping[str, int]) -> Table:
   return reading.read(Path(similar), counts)
 
 
+def _rows(model: Model, argument: str, value: Any) -> np.ndarray:
+  return arguments.features(argument, arguments.in_order(argument, value, model.feature_titles))
+
+
 def _judged(model: Model, argument: str, value: Any) -> np.ndarray:
   """Returns checked rows [n, D], of which there may be none."""
   if value is None or (isinstance(value, list | tuple) and not value):
     return model.general.rows[:0]
-  rows = arguments.features(argument, value)
+  rows = _rows(model, argument, value)
   model.general.space.prepare(rows)  # Refuses another width.
   return rows
 

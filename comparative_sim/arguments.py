@@ -1,6 +1,6 @@
 """Checks the arrays and labels that callers hand to the Python API."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,12 @@ def features(argument: str, value: Any) -> np.ndarray:
   """Returns finite numbers [N, D] from a NumPy, JAX, pandas or SciPy array, or nested lists."""
   try:
     array = np.asarray(value.astype(np.float32).toarray() if sparse.issparse(value) else value)
-    if array.dtype.kind not in "fc":
-      array = array.astype(np.float32)
+    if array.dtype.kind not in "fc":  # A column of vectors becomes a table by way of a list.
+      array = np.array(array.tolist() if array.ndim == 1 else array, np.float32)
   except (TypeError, ValueError) as error:
-    raise InputError(f"`{argument}` must be a table of numbers, a row a region: {error}") from error
+    texts = [title for title in titles(value) if value[title].dtype.kind not in "biuf"]
+    cause = f"drop its column {texts[0]!r}." if texts else error
+    raise InputError(f"`{argument}` must be a table of numbers, a row a region: {cause}") from error
   if array.ndim != 2 or not array.shape[1] or array.dtype.kind == "c":
     cure = "Flatten each region to a row." if array.ndim > 2 else "For one region, pass [row]."
     raise InputError(
@@ -38,15 +40,32 @@ def features(argument: str, value: Any) -> np.ndarray:
   return array
 
 
+def titles(value: Any) -> tuple[str, ...]:
+  """Returns a data frame's column names, if they are distinct texts."""
+  found = tuple(getattr(value, "columns", ()))
+  is_named = all(isinstance(title, str) for title in found) and len(set(found)) == len(found)
+  return found if is_named else ()
+
+
+def in_order(argument: str, value: Any, trained: Sequence[str]) -> Any:
+  """Returns a data frame with its columns as they were in training. Other input is left alone."""
+  given = set(titles(value))
+  if not given or not trained:
+    return value
+  if missing := [title for title in trained if title not in given]:
+    raise InputError(f"`{argument}` lacks the column {missing[0]!r}, which the model learned from.")
+  return value[list(trained)]
+
+
 def labels(argument: str, value: Any, length: int) -> np.ndarray:
   """Returns one string [length] a region. Spellings of one name become the first of them."""
   array = np.asarray(value, object)
-  if array.shape != (length,):
+  if array.shape not in ((length,), (length, 1)):
     raise InputError(
       f"`{argument}` must have one entry for each of the {length:,} rows of features; got the "
       f"shape {array.shape}."
     )
-  texts = [name(item) for item in array]
+  texts = [name(item) for item in array.ravel()]
   spelling: dict[str, str] = {}
   unified = {}
   for text in dict.fromkeys(texts):

@@ -177,7 +177,8 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
       return
   if rule not in _RULES or key.startswith("aspect."):
     known = [known.replace("aspect.", "aspects.general.") for known in _RULES]
-    raise InputError(f"There is no config key {key!r}. {names.hint(key, known)}")
+    hint = "It is called 'regularization'." if key == "lambda" else names.hint(key, known)
+    raise InputError(f"There is no config key {key!r}. {hint}")
   for name in path[:-1]:
     parent = parent[name]
   if isinstance(parent[path[-1]], tuple):

@@ -17,7 +17,7 @@ class ComparativeClassifier(ClassifierMixin, BaseEstimator):
   """Scores rows for the categories of `similar`, which need not occur in `y`.
 
   Args:
-    similar: as in `fit`: what each category is like.
+    similar: as in `fit`: what each category is like. None: each name in `y`, from its rows alone.
     dissimilar: as in `fit`.
     config: as in `fit`.
 
@@ -39,13 +39,19 @@ class ComparativeClassifier(ClassifierMixin, BaseEstimator):
 
   def fit(self, X: Any, y: Any, images: Any = None) -> Self:
     """Trains on features `X` [N, D] and their names `y` [N]."""
+    labels = dict.fromkeys(np.ravel(y).tolist(), ())
     self.model_ = api.fit(
-      X, y, self.similar, dissimilar=self.dissimilar, images=images, config=self.config
+      X,
+      y,
+      labels if self.similar is None else self.similar,
+      dissimilar=self.dissimilar,
+      images=images,
+      config=self.config,
     )
     validate_data(self, X, skip_check_array=True)  # Records the width, and any column names.
     # The caller's own labels, so that `predict(X) == y` works whatever their type and spelling.
     keys = self.similar if isinstance(self.similar, Mapping) else ()
-    given = {_key(label): label for label in (*keys, *dict.fromkeys(np.asarray(y).tolist()))}
+    given = {_key(label): label for label in (*keys, *labels)}
     self.classes_ = np.array([given.get(_key(name), name) for name in self.model_.categories])
     return self
 

@@ -1,4 +1,4 @@
-"""When two spellings are one name, and which known names a mistyped one is near."""
+"""When two spellings are one name, which known names a mistyped one is near, and plurals."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -22,3 +22,9 @@ def hint(name: str, known: Iterable[str]) -> str:
   if not nearest:
     return "There are no known names."
   return f"The nearest known names are {', '.join(repr(match) for match, _, _ in nearest)}."
+
+
+def counted(number: int, noun: str) -> str:
+  """Returns "1 image" or "1,200 categories"."""
+  plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+  return f"{number:,} {noun if number == 1 else plural}"

@@ -204,3 +204,15 @@ def test_the_public_names_exist_and_importing_the_package_does_not_load_jax():
   assert not hasattr(cs, "train")
   check = "import sys, comparative_sim; assert 'jax' not in sys.modules"
   subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_frames_columns_are_found_by_name_even_after_saving(tmp_path):
+  train, test = (pd.DataFrame(regions.features).add_prefix("f") for regions in (TRAIN, TEST))
+  cs.save(cs.fit(train, pd.DataFrame({"name": TRAIN.names}), SIMILAR, config=SMALL), tmp_path)
+  model, expected = cs.load(tmp_path), cs.score(world.model(), TEST.features)
+  for given in (test[test.columns[::-1]].assign(note="text"), pd.Series(list(TEST.features))):
+    np.testing.assert_allclose(cs.score(model, given), expected, atol=1e-4)
+  with pytest.raises(cs.InputError, match="lacks the column 'f1'"):
+    cs.score(model, test.rename(columns={"f1": "other"}))
+  with pytest.raises(cs.InputError, match="drop its column 'note'"):
+    cs.fit(train.assign(note="text"), TRAIN.names, SIMILAR)

@@ -87,3 +87,9 @@ def test_scoring_needs_a_category_and_a_label_a_row(fitted):
     fitted.score(*TEST.without(*SIMILAR))
   with pytest.raises(cs.InputError, match="`y` must have one entry"):
     fitted.score(TEST.features, TEST.names[1:])
+
+
+def test_without_similar_it_learns_the_names_in_y():
+  plain = cs.ComparativeClassifier(config=SMALL).fit(*TRAIN)
+  assert set(plain.classes_) == set(TRAIN.names)
+  assert plain.score(*TEST) > 0.9

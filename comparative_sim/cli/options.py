@@ -22,12 +22,14 @@ _TEXT = {
   "similar": "FILE: a table of category and similar. Without it, one is drafted.",
   "partition": "FILE: a table of name and partition, to take negatives from a category's own.",
   "unlabelled": "DIR: photographs without outlines, to draw negatives from.",
-  "config": "NAME: sift, paper, aspects, dinov2, best, or a file. --config.KEY=VALUE sets a key.",
+  "config": "NAME: one of sift, paper, aspects, dinov2 and best, or a file. --config.KEY=VALUE "
+  "sets a key. Default: dinov2, which downloads 88 MB; for the demo, sift.",
   "out": "PATH: where to write.",
   "regions": "FILE: also list every region in this CSV file.",
   "description": "TEXT: a few words on how it looks, which the config `best` uses.",
   "examples": "PATH: crops, annotated data, or the marks that a gallery saved.",
-  "names": "FILE: a table of image and names. Without it, the annotations' own are shuffled.",
+  "names": "FILE: a table of image and names. Without it, the test regions of the run's "
+  "categories are matched to their own names.",
   "coordinator": "HOST:PORT: the first process, in a job of several.",
 }
 _LISTS = {
@@ -75,7 +77,7 @@ VERBS = {
     ("workdir",),
     (*_TRAINING, *_JOB),
     "--data=annotations --similar=similar.csv --workdir=runs/first",
-    {"config": _TEXT["config"] + " Default: dinov2, which downloads 88 MB; for the demo, sift."},
+    {"overwrite": "Replace the run that is there, with all that `add` taught it."},
     takes_overrides=True,
   ),
   "evaluate": Verb(
@@ -135,7 +137,7 @@ VERBS = {
     "--workdir=runs/first --data=photos --category=serval --out=found",
     {
       "data": "PATH: a folder of photographs, annotated data, or a feature file.",
-      "out": "DIR: for ranking.csv, hits.json and gallery.html.",
+      "out": "DIR: for ranking.csv, hits.json and gallery.html. It replaces an earlier search's.",
       **_KERNEL_FILE,
     },
   ),
@@ -200,9 +202,9 @@ def usage(name: str | None = None) -> str:
   for title, group in (("Required", verb.required), ("Optional", verb.optional)):
     lines.append(f"\n{title}:")
     for flag in group:
-      text = verb.helps.get(flag, FLAGS[flag].help)
+      text = verb.helps.get(flag, _LISTS.get(flag, FLAGS[flag].help))  # absl adds to a list's.
       value, _, text = ("", "", text) if flag in _SWITCHES else text.partition(": ")
-      text = text if flag == "config" else text[0].upper() + text[1:]
+      text = text[0].upper() + text[1:]
       default = f" Default: {FLAGS[flag].default}." if FLAGS[flag].default else ""
       lines.append(_entry(f"--{flag}{'=' if value else ''}{value}", text + default, 25))
   return "\n".join(lines)

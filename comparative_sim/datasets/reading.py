@@ -123,10 +123,12 @@ def _read_path(path: Path, source: Source, need_images: bool) -> _Part:
     raise InputError(f"{path} has no images when it is read as {name}. Check --data and --format.")
   if context.faults:
     item, reason = context.faults[0]
-    more = f" There are {len(context.faults) - 1} more faults." if context.faults[1:] else ""
+    others = len(context.faults) - 1
+    more = f" And {names.counted(others, 'more fault')}." if others else ""
     if not found:
       raise InputError(f"Nothing in {path} can be used. {item}: {reason}.{more}")
-    log.warning(f"Skipped {item}: {reason}.{more}{' `inspect` lists them.' if more else ''}")
+    flag = f" --format={name}" if source.format else ""
+    log.warning(f"Skipped {item}: {reason}.{more and f'{more} `inspect{flag}` lists them.'}")
   return _Part(name, found, tuple(context.skipped))
 
 
@@ -154,13 +156,20 @@ def _point_out_annotations(context: Context, name: str) -> None:
   stems = {path.stem for path in tree.pictures}
   paired = [path for path in tree.ending(".txt") if path.stem in stems]
   tables = tree.ending(".csv") if name == "photos" else []  # Beside classes: a similarity table.
-  if unread := tree.ending(".json", ".xml") + paired + tables:
+  documents = [path for path in tree.ending(".json", ".xml") if not _is_sidecar(path)]
+  if unread := documents + paired + tables:
     for path in unread:
       context.omit(path, "", "it is not an annotation file of a known format")
     log.warning(
       f"{tree.path} is read without annotations, although it holds files such as "
       f"{tree.label(unread[0])}. If those are annotations, export them as COCO JSON or Pascal VOC."
     )
+
+
+def _is_sidecar(path: Path) -> bool:
+  """Photo libraries export a photograph's date and place as IMG.jpg.json, beside it."""
+  photograph = path.with_name(".".join(path.name.split(".")[:2]))
+  return photograph != path and photograph.is_file()
 
 
 def _with_test(train: _Part, test: _Part, source: Source) -> _Part:

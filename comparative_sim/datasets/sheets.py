@@ -1,5 +1,6 @@
 """Tables as people save them: with titles, gaps, and columns in any order."""
 
+import codecs
 import contextlib
 import dataclasses
 import itertools
@@ -90,6 +91,16 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
+def refuse_another(path: Path, header: Sequence[str]) -> None:
+  """Lets a command replace its own earlier table at `path`, but no other file."""
+  own = ",".join(header).encode()
+  if Path(path).is_file():
+    with Path(path).open("rb") as file:
+      start = file.read(len(own) + len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+    if start and not start.startswith(own):
+      raise InputError(f"{path} already holds something else. Choose another file, or delete it.")
+
+
 def _field(value: object) -> str:
   text = "" if value is None else str(value)
   if isinstance(value, str) and FORMULA.match(text) and not _NUMBER.fullmatch(text):
@@ -131,6 +142,7 @@ def _records(path: Path, header: Row, rows: Iterable[Row], columns: list[str]) -
   if too_long:
     raise InputError(
       f"{path}, row {', '.join(too_long)}: more cells than the header's {width} columns. Put "
-      "double quotes around a cell that holds the separator, or give the extra column a name."
+      "several names in one cell as a; b, with double quotes around a cell that holds the "
+      "separator. Or give the extra column a name."
     )
   return records

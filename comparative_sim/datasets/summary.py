@@ -52,10 +52,10 @@ def one_line(dataset: Dataset) -> str:
   """Returns the format and the counts in a sentence."""
   index = dataset.index
   images = len(set(index.images.tolist()) if isinstance(dataset, FeatureSet) else dataset.photos)
-  skipped = f"; {_count(len(dataset.skipped), 'item')} skipped" if dataset.skipped else ""
+  skipped = f"; {counted(len(dataset.skipped), 'item')} skipped" if dataset.skipped else ""
   return (
-    f"{_count(len(index.names), 'region')} of {_count(len(set(index.names.tolist())), 'name')} in "
-    f"{_count(images, 'image')} ({dataset.format}){skipped}"
+    f"{counted(len(index.names), 'region')} of {counted(len(set(index.names.tolist())), 'name')} in "
+    f"{counted(images, 'image')} ({dataset.format}){skipped}"
   )
 
 
@@ -71,7 +71,9 @@ def write_regions(dataset: Dataset, path: Path) -> None:
     rows = (
       (photo.id, region.name, *region.box, region.area()) for photo, region in dataset.regions()
     )
-  sheets.write_csv(path, ("image", "name", "x", "y", "width", "height", "area"), rows)
+  header = ("image", "name", "x", "y", "width", "height", "area")
+  sheets.refuse_another(path, header)
+  sheets.write_csv(path, header, rows)
 
 
 def _counts(facts: dict[str, Any]) -> list[str]:
@@ -85,7 +87,9 @@ def _counts(facts: dict[str, Any]) -> list[str]:
   if not facts["split"]:
     lines.append("The data has no split of its own, so a run draws a seeded one.")
   if missing := facts.get("images_not_found"):
-    lines.append(f"{_count(missing, 'image')} not found. Name their folder with --images to train.")
+    lines.append(
+      f"{counted(missing, 'image')} not found. Name their folder with --images to train."
+    )
   return lines
 
 
@@ -124,11 +128,7 @@ def _skipped(dataset: Dataset) -> list[str]:
   for item, reason in dataset.skipped:
     by_reason[reason].append(item)
   lines = [f"  {item}: {reason}" for reason, items in by_reason.items() for item in items]
-  return [f"Skipped: {_count(len(lines), 'item')}", *lines] if lines else ["Nothing was skipped."]
-
-
-def _count(number: int, noun: str) -> str:
-  return f"{number:,} {noun}{'' if number == 1 else 's'}"
+  return [f"Skipped: {counted(len(lines), 'item')}", *lines] if lines else ["Nothing was skipped."]
 
 
 def _printable(line: str) -> str:

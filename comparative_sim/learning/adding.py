@@ -73,11 +73,11 @@ def category_for(model: Model, request: Request) -> Category:
   kept = {} if like else dict(old.aspects)
   general = kept.pop(GENERAL, Likeness(()))
   statements = [
-    Statement("like", old.name, similar=like or general.similar),
+    Statement("in `like`", old.name, similar=like or general.similar),
     *(Statement(n, old.name, n, row.similar, row.dissimilar) for n, row in kept.items()),
   ]
   if dissimilar := unlike or general.dissimilar:
-    statements.append(Statement("unlike", old.name, dissimilar=dissimilar))
+    statements.append(Statement("in `unlike`", old.name, dissimilar=dissimilar))
   (checked,) = checking.build(f"Adding {old.name!r}", statements, vocabulary)
   description = names.tidy(request.description) or old.description
   return dataclasses.replace(checked, type=old.type, description=description)

@@ -70,7 +70,7 @@ def fit(lesson: Lesson) -> Model:
 
   first_of_each = np.argsort(sample.turns(lesson.labels.names, config.seed))[:_REFERENCE_CROPS]
   reference = plan.held_out.rows if plan else lesson.labels.rows[first_of_each]
-  log.info(f"Training {len(lesson.table):,} categories.")
+  log.info(f"Training {names.counted(len(lesson.table), 'category')}.")
   model = _train(lesson, settings, reference)
   if plan and learns_blend:
     rehearsed = _train(_rehearsal(lesson, plan), settings, reference, plan)

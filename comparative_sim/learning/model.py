@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
+from comparative_sim import names
 from comparative_sim.features.base import Descriptor
 from comparative_sim.learning.methods import Setting
 from comparative_sim.learning.sample import Sample
@@ -76,6 +77,7 @@ class Model:
   known: Known | None
   partition: Mapping[str, str]  # By folded name.
   notes: tuple[str, ...] = ()  # What a reader of its results should know.
+  feature_titles: tuple[str, ...] = ()  # The columns of the data frame that it was trained on.
 
   @property
   def categories(self) -> tuple[str, ...]:
@@ -98,4 +100,4 @@ class Model:
     return aspect
 
   def __repr__(self) -> str:
-    return f"<Model of {len(self.table)} categories: {', '.join(self.methods)}>"
+    return f"<Model of {names.counted(len(self.table), 'category')}: {', '.join(self.methods)}>"

@@ -88,7 +88,7 @@ def _declared(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
     if rows[name] in (*in_table, GENERAL, NAME, NEIGHBOURS):
       declared[name] = aspect
     elif aspect.role == "fused":
-      log.info(f"The similarity table has no {rows[name]!r} rows, so that aspect is left out.")
+      log.info(f"No row of the table has {rows[name]!r} in its column `aspect`: that is left out.")
     else:  # It only informs, so the general rows will do.
       declared[name] = ConfigDict({**aspect.to_dict(), "rows": GENERAL})
   undeclared = [name for name in in_table if name not in (*rows, *rows.values(), NAME, "final")]

@@ -83,8 +83,9 @@ def _marks(examples: Source | None, request: Request) -> Sequence[Mark]:
 def _with_category(model: Model, request: Request, found: Examples | None) -> Model:
   if found:
     right = int(found.is_right.sum())
-    wrong = f" and {len(found.is_right) - right:,} wrong hits" if not found.is_right.all() else ""
-    log.info(f"Learning {request.name!r} from {right:,} examples{wrong}.")
+    wrong = len(found.is_right) - right
+    hits = f" and {names.counted(wrong, 'wrong hit')}" if wrong else ""
+    log.info(f"Learning {request.name!r} from {names.counted(right, 'example')}{hits}.")
     # A control that these examples have no features for can no longer be trained.
     usable = {
       name: aspect

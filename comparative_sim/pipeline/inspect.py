@@ -15,4 +15,9 @@ def inspect(source: Source, *, as_json: bool = False, regions: Path | None = Non
   if as_json:
     return json.dumps(summary.as_json(dataset), indent=2)
   listed = f"The regions are listed in {regions}. " if regions else ""
-  return f"{summary.as_text(dataset)}\n\n{listed}Next, `suggest` drafts a table and `run` trains."
+  step = "Next, `suggest` drafts a table and `run` trains."
+  if not len(dataset.index.names):
+    step = (
+      "Nothing is outlined. `rank` searches such photographs, and `run --unlabelled` uses them."
+    )
+  return f"{summary.as_text(dataset)}\n\n{listed}{step}"

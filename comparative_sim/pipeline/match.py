@@ -35,6 +35,8 @@ def match(
   With a `listed` table of each image's names, all regions of those images compete for them.
   Without, it is the paper's test: the test regions that belong to a category give up their names.
   """
+  out = out or path / layout.MATCHES
+  sheets.refuse_another(out, _HEADER)
   run = restoring.restore(path, config)
   model, dataset = run.model, preparing.read(source)
   index = run.split(dataset).index
@@ -56,15 +58,17 @@ def match(
       table.append([image, *box, str(index.names[row]), "", None])
       if given != matching.UNMATCHED:
         table[-1][-2:] = model.categories[columns[image][given]], round(float(own[given]), 6)
-  out = out or path / layout.MATCHES
   sheets.write_csv(out, _HEADER, table)
 
   contested = [row for row in table if len(regions[row[0]]) > 1]
   right = sum(names.fold(row[-3]) == names.fold(row[-2]) for row in contested)
-  agreement = f" In images with several, {right:,} of {len(contested):,} got their own name back."
+  agreement = (
+    " They are the test regions of the run's categories. In images with several, "
+    f"{right:,} of {len(contested):,} got their own name back."
+  )
   return (
-    f"Matched {len(table):,} regions in {len(regions):,} images.{'' if listed else agreement}\n"
-    f"The names are in {out}."
+    f"Matched {names.counted(len(table), 'region')} in {names.counted(len(regions), 'image')}."
+    f"{'' if listed else agreement}\nThe names are in {out}."
   )
 
 

@@ -4,12 +4,13 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.datasets import reading
+from comparative_sim.datasets import images, reading
 from comparative_sim.datasets.reading import Source
 from comparative_sim.datasets.regions import FeatureSet, Photo
 from comparative_sim.errors import InputError
@@ -39,6 +40,7 @@ class PhotoPool:
   descriptors: Mapping[str, Descriptor]
   is_bare: bool  # Windows are searched, since nothing is outlined.
   strict: bool = False
+  unopened: int = 0  # Files that were found to be damaged before the search.
   skipped: list[str] = dataclasses.field(default_factory=list)
   has_boxes = True
 
@@ -69,6 +71,7 @@ class FeaturePool:
   """A feature file's rows, image by image. Without boxes, each row goes by its number."""
 
   is_bare = False
+  unopened = 0
   skipped = ()
 
   def __init__(self, dataset: FeatureSet):
@@ -118,4 +121,5 @@ def read(model: Model, source: Source) -> Pool:
   if is_bare and found:
     dataset = reading.read_photos(source.data)
   photos = [photo for photo in dataset.photos if is_bare or photo.regions]
-  return PhotoPool(photos, quick, is_bare, source.strict)
+  unopened = sum(Path(item).suffix.lower() in images.SUFFIXES for item, _ in dataset.skipped)
+  return PhotoPool(photos, quick, is_bare, source.strict, unopened)

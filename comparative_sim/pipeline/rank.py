@@ -52,7 +52,7 @@ def rank(
   columns = list(dict.fromkeys(restoring.column(model, name) for name in categories))
   pool = pools.read(model, source)
   what = "windows" if pool.is_bare else "regions"
-  log.info(f"Searching the {what} of {len(pool):,} images.")
+  log.info(f"Searching the {what} of {names.counted(len(pool), 'image')}.")
   count = max(SHORTLIST * top, _MIN_SHORTLIST) if _costly(model) else top
   with workdir.updating(out, replaces=[layout.COCO_HITS]) as staging:
     finds = searching.best(model, pool, columns, count, run.marks)
@@ -66,11 +66,12 @@ def rank(
       hits.write_coco(staging / layout.COCO_HITS, searches)
     gallery.write(staging / layout.GALLERY, searches)
 
-  skipped = f" Images skipped: {len(pool.skipped):,}." if pool.skipped else ""
+  lost = len(pool.skipped) + pool.unopened
+  skipped = f" Images skipped: {lost:,}." if lost else ""
   from_file = {"data": source.data} if isinstance(pool, pools.FeaturePool) else {}
   total = sum(len(search.hits) for search in searches)
   return (
-    f"{total:,} hits are in {out / layout.RANKING}.{skipped}\n"
+    f"Wrote {names.counted(total, 'hit')} to {out / layout.RANKING}.{skipped}\n"
     f"Open {out / layout.GALLERY} and mark them. To learn from the saved marks: "
     f"{layout.command('add', workdir=path, examples='MARKS.json', **from_file)}"
   )

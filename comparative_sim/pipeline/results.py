@@ -78,7 +78,8 @@ def write(
   tables.write(folder, measured, context)
   page.write(folder, measured, context)
   if not len(rows):
-    return f"Trained {len(model.table):,} categories on all of the data, so nothing was tested."
+    trained = names.counted(len(model.table), "category")
+    return f"Trained {trained} on all of the data, so nothing was tested."
   return tables.console(measured, context)
 
 

@@ -46,6 +46,8 @@ def staged(job: Job, path: Path, overwrite: bool, command: object) -> Iterator[P
     return
   own = [layout.DEMO] if job.source is None else [] if job.similar else [layout.DRAFT]
   workdir.require_free(path, [*layout.OF_A_RUN, *own], overwrite)
+  if added := _added_categories(path):
+    log.warning(f"This replaces what `add` taught {path}: {'; '.join(added)}. Ctrl-C keeps it.")
   # All processes must train together, so one cannot skip what it finished earlier.
   fingerprint = _fingerprint(job, path, command) if jax.process_count() == 1 else None
   with workdir.updating(path, replaces=layout.OF_A_RUN, resume=fingerprint) as staging:
@@ -88,6 +90,15 @@ def next_step(job: Job, prepared: Prepared, path: Path) -> str:
     f"{draft if job.source and not job.similar else ''}"
     f"Open {path / layout.REPORT}. To search new images: {search}"
   )
+
+
+def _added_categories(path: Path) -> list[str]:
+  if (path / checkpoint.FOLDER).exists():
+    with contextlib.suppress(InputError):  # A run that cannot be read may still be replaced.
+      model = checkpoint.load(path)
+      later = {column for bank in model.general.banks[1:] for column in bank.columns.tolist()}
+      return [name for column, name in enumerate(model.categories) if column in later]
+  return []
 
 
 def _trained(prepared: Prepared, folder: Path) -> Model:

@@ -8,7 +8,7 @@ import numpy as np
 
 from comparative_sim.ranking import measures
 from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation
+from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Group
 from comparative_sim.ranking.study import FINAL, Series
 from comparative_sim.reports import lineup, subsets
 from comparative_sim.reports.context import Context
@@ -65,6 +65,11 @@ def accuracy(evaluation: Evaluation) -> Grid:
 
 def search(evaluation: Evaluation) -> Grid:
   """How soon a search finds a true region, and how well it tells one from the prototypes."""
+
+  def hit_rate(series: Series, group: Group) -> str:
+    is_certain = len(evaluation.study.names) <= measures.HIT_RANK
+    return MISSING if is_certain else number(evaluation.mean("hit_rate", series, group).mean, ".0%")
+
   header = ["Method"]
   for measure in ("Rank", f"Top {measures.HIT_RANK}", "Prototypes"):
     header += [f"{measure}\nno example", f"{measure}\nfew"]
@@ -72,7 +77,7 @@ def search(evaluation: Evaluation) -> Grid:
     [
       lineup.label(series),
       *(rank(evaluation.median_rank(series, group)) for group in GROUPS[1:]),
-      *(number(evaluation.mean("hit_rate", series, group).mean, ".0%") for group in GROUPS[1:]),
+      *(hit_rate(series, group) for group in GROUPS[1:]),
       *(number(evaluation.mean("prototype_auc", series, group).mean) for group in GROUPS[1:]),
     ]
     for series in lineup.methods(evaluation)

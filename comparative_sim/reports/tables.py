@@ -30,8 +30,11 @@ def console(evaluation: Evaluation, context: Context) -> str:
     return "No category could be measured: that takes a test region of its own and one other."
   shown = [grids.accuracy(evaluation), grids.search(evaluation)]
   parts = [_lay_out(grid) for grid in shown + grids.aspects(evaluation, context)[:1]]
+  rivals = (f"{lineup.label(s)}: {lineup.meaning(s)}." for s in lineup.methods(evaluation)[1:])
+  parts[0] += "".join(f"\n  {line}" for line in rivals)
   if measured < total:
-    parts.append(f"Left out for want of test regions: {total - measured} of {total} categories.")
+    left_out = f"{total - measured} of {total} categories"
+    parts.append(f"Left out for want of test regions: {left_out}. categories.csv names them.")
   if context.synthetic:
     parts.append("These figures come from synthetic data.")
   return "\n\n".join(parts)

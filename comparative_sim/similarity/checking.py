@@ -128,7 +128,7 @@ def _problems(statement: Statement, category: Category, vocabulary: Vocabulary) 
       relation = "like" if name in similar else "unlike"
       yield f"{own!r} is said to be {relation} itself. Name other things, or remove it."
     elif name not in vocabulary:
-      yield f"{name!r} is not a name in the data. {names.hint(name, regions)}"
+      yield f"{name!r} is not a name in the training data. {names.hint(name, regions)}"
     elif name in similar and not regions[name]:
       yield f"{name!r} has no training regions, so {own!r} cannot learn from it. Choose another."
     elif name in dissimilar and name in likeness.similar:

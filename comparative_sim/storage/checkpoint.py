@@ -52,6 +52,7 @@ def write(folder: Path, model: Model) -> None:
     "known": known and [known.names, *map(put, known[1:])],
     "partition": model.partition,
     "notes": model.notes,
+    "feature_titles": model.feature_titles,
   }
   arrays.write(folder, metadata, stored)
 
@@ -71,6 +72,7 @@ def read(folder: Path, kernel: Callable | None = None) -> Model:
     known=known and Known(tuple(known[0]), *(stored[key] for key in known[1:])),
     partition=metadata["partition"],
     notes=tuple(metadata["notes"]),
+    feature_titles=tuple(metadata["feature_titles"]),
   )
 
 

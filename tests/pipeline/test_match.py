@@ -31,3 +31,14 @@ def test_more_and_fewer_names_than_regions(cli, feature_run, feature_job, result
   message = cli.refusal("match", **flags)
   assert "row 2" in message
   assert "row 3" in message
+
+
+def test_a_table_replaces_only_its_own_kind(cli, feature_run, feature_job, tmp_path):
+  mine = tmp_path / "mine.csv"
+  mine.write_text("category,similar\n")
+  for verb, flag, more in (("match", "out", {"workdir": feature_run}), ("inspect", "regions", {})):
+    flags = {"data": feature_job["data"], **more}
+    assert "already holds something else" in cli.refusal(verb, **flags, **{flag: mine})
+    for _ in range(2):
+      getattr(cli, verb)(**flags, **{flag: tmp_path / f"{verb}.csv"})
+  assert mine.read_text() == "category,similar\n"

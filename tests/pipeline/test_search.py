@@ -98,6 +98,25 @@ def test_albums_are_not_classes_and_a_damaged_photo_is_skipped(cli, search, demo
   assert f"Skipped 2021/{path.name}" in cli.messages
 
 
+def test_every_skipped_photo_is_counted_and_a_sidecar_is_no_annotation(
+  cli, photo_run, demo, tmp_path
+):
+  (pool := tmp_path / "pool").mkdir()
+  shutil.copy(next(demo.photos.iterdir()), pool / "a.jpg")
+  (pool / "a.jpg.json").write_text('{"title": "a.jpg"}')
+  (pool / "cut.jpg").write_bytes((pool / "a.jpg").read_bytes()[:3000])
+  (pool / "empty.jpg").touch()
+  said = cli.rank(workdir=photo_run, data=pool, category="tiger", out=tmp_path / "found")
+  assert "Images skipped: 2." in said
+  assert "annotations" not in cli.messages
+
+
+def test_replacing_a_run_names_what_was_added_to_it(cli, feature_run, feature_job):
+  cli.add(workdir=feature_run, category="new", like="common 1")
+  cli.run(workdir=feature_run, overwrite=True, **feature_job)
+  assert f"This replaces what `add` taught {feature_run}: new." in cli.messages
+
+
 def test_adding_leaves_the_others_alone(cli, feature_run, feature_job, tmp_path):
   data = np.load(feature_job["data"])
   before = cs.score(cs.load(feature_run), data["features"])
