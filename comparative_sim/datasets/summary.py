@@ -7,6 +7,7 @@ from typing import Any
 
 from comparative_sim.datasets import sheets, spelling, splits
 from comparative_sim.datasets.regions import Dataset, FeatureSet
+from comparative_sim.names import counted
 
 _TAIL = ((1, 1), (2, 5), (6, 20), (21, 100))  # Regions a name; the last band is open.
 _SHOWN = 15
@@ -53,10 +54,9 @@ def one_line(dataset: Dataset) -> str:
   index = dataset.index
   images = len(set(index.images.tolist()) if isinstance(dataset, FeatureSet) else dataset.photos)
   skipped = f"; {counted(len(dataset.skipped), 'item')} skipped" if dataset.skipped else ""
-  return (
-    f"{counted(len(index.names), 'region')} of {counted(len(set(index.names.tolist())), 'name')} in "
-    f"{counted(images, 'image')} ({dataset.format}){skipped}"
-  )
+  regions = counted(len(index.names), "region")
+  names = counted(len(set(index.names.tolist())), "name")
+  return f"{regions} of {names} in {counted(images, 'image')} ({dataset.format}){skipped}"
 
 
 def write_regions(dataset: Dataset, path: Path) -> None:

@@ -17,7 +17,5 @@ def inspect(source: Source, *, as_json: bool = False, regions: Path | None = Non
   listed = f"The regions are listed in {regions}. " if regions else ""
   step = "Next, `suggest` drafts a table and `run` trains."
   if not len(dataset.index.names):
-    step = (
-      "Nothing is outlined. `rank` searches such photographs, and `run --unlabelled` uses them."
-    )
+    step = "Nothing is outlined. Such photographs are for `rank`, and for `run --unlabelled`."
   return f"{summary.as_text(dataset)}\n\n{listed}{step}"

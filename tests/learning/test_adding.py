@@ -127,8 +127,8 @@ def test_a_new_likeness_drops_the_aspects_of_the_old_one():
   [
     ({"category": "Tiger"}, "already has 'Tiger'.*overwrite=True"),
     ({"category": " "}, "category is empty"),
-    ({"like": "lepard"}, "'serval', like: 'lepard' is not a name.*nearest.*'leopard'"),
-    ({"unlike": "oka"}, "unlike: 'oka' is not a name.*'oak'"),
+    ({"like": "lepard"}, "in `like`: 'lepard' is not a name.*nearest.*'leopard'"),
+    ({"unlike": "oka"}, "`unlike`: 'oka' is not a name.*'oak'"),
     ({"unlike": "cat"}, "both similar and dissimilar"),
     ({"like": "serval"}, "like itself"),
     ({"like": ()}, "Say what it is like"),

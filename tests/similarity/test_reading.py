@@ -69,7 +69,8 @@ def test_aliases_apply_to_categories_and_similar_names(read):
 
 def test_all_bad_rows_are_reported_at_once(read):
   rows = {
-    "serval,leopadr,": "not a name in the training data. The nearest known names are 'leopard'",
+    "serval,leopadr,": "'leopadr' is not a name in the training data. "
+    "The nearest known names are 'leopard'",
     "zebra,Zebra,": "'zebra' is said to be like itself",
     "giraffe,okapi,": "'okapi' has no training regions",
     "lynx,leopard,leopard": "'leopard' is both similar and dissimilar",
