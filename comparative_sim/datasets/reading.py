@@ -127,8 +127,10 @@ def _read_path(path: Path, source: Source, need_images: bool) -> _Part:
     more = f" And {names.counted(others, 'more fault')}." if others else ""
     if not found:
       raise InputError(f"Nothing in {path} can be used. {item}: {reason}.{more}")
-    flag = f" --format={name}" if source.format else ""
-    log.warning(f"Skipped {item}: {reason}.{more and f'{more} `inspect{flag}` lists them.'}")
+    if others:
+      command = f"inspect --format={name}" if source.format else "inspect"
+      more += f" `{command}` lists them."
+    log.warning(f"Skipped {item}: {reason}.{more}")
   return _Part(name, found, tuple(context.skipped))
 
 

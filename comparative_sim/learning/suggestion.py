@@ -38,9 +38,8 @@ def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table,
 
   prototypes = sorted(name for name, n in trained.items() if n >= min(enough, _PROTOTYPE_REGIONS))
   found, source = _nearest(categories, prototypes, _at_most(_PROTOTYPES, trained), siglip.MODEL)
-  return tuple(
-    Category(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True)
-  ), source
+  table = (Category(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True))
+  return tuple(table), source
 
 
 def with_neighbours(table: Table, counts: Mapping[str, int], model: str = siglip.MODEL) -> Table:

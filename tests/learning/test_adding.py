@@ -127,7 +127,7 @@ def test_a_new_likeness_drops_the_aspects_of_the_old_one():
   [
     ({"category": "Tiger"}, "already has 'Tiger'.*overwrite=True"),
     ({"category": " "}, "category is empty"),
-    ({"like": "lepard"}, "in `like`: 'lepard' is not a name.*nearest.*'leopard'"),
+    ({"like": "lepard"}, "'serval', in `like`: 'lepard' is not a name.*nearest.*'leopard'"),
     ({"unlike": "oka"}, "`unlike`: 'oka' is not a name.*'oak'"),
     ({"unlike": "cat"}, "both similar and dissimilar"),
     ({"like": "serval"}, "like itself"),
