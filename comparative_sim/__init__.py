@@ -13,7 +13,7 @@ if TYPE_CHECKING:
   from comparative_sim.api import add, fit, load, save, score
   from comparative_sim.configuration import get_config
   from comparative_sim.estimator import ComparativeClassifier
-  from comparative_sim.learning.model import Model
+  from comparative_sim.model.model import Model
 
 __all__ = [
   "ComparativeClassifier",
@@ -29,7 +29,7 @@ __all__ = [
 
 _HOMES = {
   "ComparativeClassifier": "estimator",
-  "Model": "learning.model",
+  "Model": "model.model",
   "get_config": "configuration",
 }
 

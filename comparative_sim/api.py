@@ -14,12 +14,12 @@ import numpy as np
 
 from comparative_sim import arguments, configuration
 from comparative_sim import names as spelling
+from comparative_sim.data.similarity import reading
+from comparative_sim.data.similarity.table import GENERAL, Table
 from comparative_sim.errors import InputError
-from comparative_sim.learning import adding, fitting, scoring, sources
-from comparative_sim.learning.model import Model
-from comparative_sim.learning.sample import Labels
-from comparative_sim.similarity import reading
-from comparative_sim.similarity.table import GENERAL, Table
+from comparative_sim.model import adding, fitting, scoring, sources
+from comparative_sim.model.model import Model
+from comparative_sim.model.sample import Labels
 from comparative_sim.storage import checkpoint, workdir
 
 Label = str | int

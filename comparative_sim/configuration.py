@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 from comparative_sim import names
 from comparative_sim.configs import aspects, best, default, dinov2, paper, sift
 from comparative_sim.errors import InputError
-from comparative_sim.ranking.study import FINAL
+from comparative_sim.evaluation.study import FINAL
 
 BUILT_IN = {
   "default": default,

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from comparative_sim import api, arguments, configuration, names
 from comparative_sim.errors import InputError
-from comparative_sim.ranking import auc
+from comparative_sim.evaluation import auc
 
 
 class ComparativeClassifier(ClassifierMixin, BaseEstimator):

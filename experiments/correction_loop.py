@@ -14,7 +14,7 @@ from absl import app, flags, logging
 from benchmarks.problem import Problem, Regions
 
 import comparative_sim as cs
-from comparative_sim.ranking.estimates import estimate
+from comparative_sim.evaluation.estimates import estimate
 
 _DATA = flags.DEFINE_string("data", None, "A .npz feature file with a split.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "Its similarity table.", required=True)

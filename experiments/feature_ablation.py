@@ -20,15 +20,15 @@ from absl import app, flags, logging
 from benchmarks import measuring
 
 from comparative_sim import configuration
-from comparative_sim.datasets import reading, splits
-from comparative_sim.datasets.regions import Photo, PhotoSet
+from comparative_sim.data import reading, splits
+from comparative_sim.data.regions import Photo, PhotoSet
+from comparative_sim.data.similarity import reading as table_reading
+from comparative_sim.data.similarity.table import GENERAL, Table
+from comparative_sim.evaluation.estimates import estimate
 from comparative_sim.features import cache, geometry, parallel
 from comparative_sim.features.picture import Picture
-from comparative_sim.learning import fitting, sample, sources, suggestion, tuning, validation
-from comparative_sim.learning.methods import COMPARATIVE, Recipe, Setting
-from comparative_sim.ranking.estimates import estimate
-from comparative_sim.similarity import reading as table_reading
-from comparative_sim.similarity.table import GENERAL, Table
+from comparative_sim.model import fitting, sample, sources, suggestion, tuning, validation
+from comparative_sim.model.methods import COMPARATIVE, Recipe, Setting
 
 _DATA = flags.DEFINE_string("data", None, "Annotated photographs.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.", required=True)

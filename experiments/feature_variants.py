@@ -6,7 +6,7 @@ Each function takes a picture, and returns the rows [N, D] of its regions.
 import cv2
 import numpy as np
 
-from comparative_sim.datasets.regions import Box, Photo, Region
+from comparative_sim.data.regions import Box, Photo, Region
 from comparative_sim.features import dinov2, dinov2_network, pooling
 from comparative_sim.features.picture import Picture, resized
 

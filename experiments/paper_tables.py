@@ -15,11 +15,11 @@ import pandas as pd
 from absl import app, flags
 
 from comparative_sim import InputError, progress
-from comparative_sim.datasets import splits
-from comparative_sim.datasets.reading import Source
-from comparative_sim.learning import fitting
-from comparative_sim.pipeline import preparing, results, run
-from comparative_sim.pipeline.preparing import Job
+from comparative_sim.cli import preparing, results, run
+from comparative_sim.cli.preparing import Job
+from comparative_sim.data import splits
+from comparative_sim.data.reading import Source
+from comparative_sim.model import fitting
 
 _DATA = flags.DEFINE_string("data", None, "A data set or a feature file.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "Its similarity table.", required=True)

@@ -21,7 +21,7 @@ import numpy as np
 from absl import app, flags
 from PIL import Image
 
-from comparative_sim.datasets import reading
+from comparative_sim.data import reading
 
 _REGIONS = flags.DEFINE_list("regions", "30000,300000", "The sizes of the generated sets.")
 _FORMATS = flags.DEFINE_list("formats", "coco,voc,label_maps", "Their formats.")

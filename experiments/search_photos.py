@@ -15,14 +15,14 @@ import pandas as pd
 from absl import app, flags, logging
 from PIL import Image
 
-from comparative_sim.datasets import images
-from comparative_sim.datasets.reading import Source
-from comparative_sim.datasets.regions import Photo, PhotoSet
-from comparative_sim.learning import sample
-from comparative_sim.learning.model import Model
-from comparative_sim.pipeline import pool, preparing, restoring, run, searching
-from comparative_sim.similarity import writing
-from comparative_sim.similarity.table import GENERAL, Category
+from comparative_sim.cli import pool, preparing, restoring, run, searching
+from comparative_sim.data import images
+from comparative_sim.data.reading import Source
+from comparative_sim.data.regions import Photo, PhotoSet
+from comparative_sim.data.similarity import writing
+from comparative_sim.data.similarity.table import GENERAL, Category
+from comparative_sim.model import sample
+from comparative_sim.model.model import Model
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "A run on annotated photographs.", required=True)
 _CROPS = flags.DEFINE_integer("crops", 10, "Crops of each prototype.", 1)

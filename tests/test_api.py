@@ -10,8 +10,8 @@ import pytest
 from scipy import sparse
 
 import comparative_sim as cs
-from tests.learning import world
-from tests.learning.world import SIMILAR, SMALL, TEST, TRAIN, Regions
+from tests.model import world
+from tests.model.world import SIMILAR, SMALL, TEST, TRAIN, Regions
 
 
 def test_a_category_is_learned_from_likeness_alone():

@@ -14,9 +14,9 @@ from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
 from comparative_sim.cli import main, options
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features.picture import Picture
-from comparative_sim.reports import marks
+from comparative_sim.search import marks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

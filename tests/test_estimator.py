@@ -15,8 +15,8 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.class_weight import compute_sample_weight
 
 import comparative_sim as cs
-from tests.learning import world
-from tests.learning.world import SIMILAR, SMALL, TEST, TRAIN
+from tests.model import world
+from tests.model.world import SIMILAR, SMALL, TEST, TRAIN
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from comparative_sim import configuration
 from comparative_sim.cli.options import FLAGS, READING
-from comparative_sim.datasets.reading import Source
+from comparative_sim.data.reading import Source
 from comparative_sim.errors import InputError
 
 if TYPE_CHECKING:
-  from comparative_sim.pipeline.preparing import Job
+  from comparative_sim.cli.preparing import Job
 
 Overrides = Mapping[str, Any]
 
@@ -21,20 +21,20 @@ Overrides = Mapping[str, Any]
 def call(verb: str, overrides: Mapping[str, str]) -> str:
   """Returns what the verb has to say at its end."""
   if verb != "inspect":
-    from comparative_sim.learning import compilation
+    from comparative_sim.model import compilation
 
     compilation.use_cache()
   return _VERBS[verb]({key: configuration.parse(text) for key, text in overrides.items()})
 
 
 def _run(overrides: Overrides) -> str:
-  from comparative_sim.pipeline.run import run
+  from comparative_sim.cli.run import run
 
   return run(_job(overrides), _path("workdir"), overwrite=FLAGS.overwrite)
 
 
 def _sweep(overrides: Overrides) -> str:
-  from comparative_sim.pipeline.sweep import sweep
+  from comparative_sim.cli.sweep import sweep
 
   grid = {}
   for axis in _items("grid"):
@@ -46,26 +46,26 @@ def _sweep(overrides: Overrides) -> str:
 
 
 def _evaluate(overrides: Overrides) -> str:
-  from comparative_sim.pipeline.evaluate import evaluate
+  from comparative_sim.cli.evaluate import evaluate
 
   return evaluate(_path("workdir"), _source(), _path("out"), FLAGS.config, overrides)
 
 
 def _inspect(_: Overrides) -> str:
-  from comparative_sim.pipeline.inspect import inspect
+  from comparative_sim.cli.inspect import inspect
 
   return inspect(_source(), as_json=FLAGS.json, regions=_path("regions"))
 
 
 def _suggest(_: Overrides) -> str:
-  from comparative_sim.pipeline.suggest import suggest
+  from comparative_sim.cli.suggest import suggest
 
   return suggest(_source(), _path("out"), _items("category"), overwrite=FLAGS.overwrite)
 
 
 def _add(_: Overrides) -> str:
-  from comparative_sim.learning.adding import Request
-  from comparative_sim.pipeline.add import add
+  from comparative_sim.cli.add import add
+  from comparative_sim.model.adding import Request
 
   if len(_items("category")) > 1:
     raise InputError("`add` takes one --category at a time, and a name cannot hold a semicolon.")
@@ -79,21 +79,21 @@ def _add(_: Overrides) -> str:
 
 
 def _rank(_: Overrides) -> str:
-  from comparative_sim.pipeline.rank import rank
+  from comparative_sim.cli.rank import rank
 
   categories = _items("category") or FLAGS.category
   return rank(_path("workdir"), _source(), categories, _path("out"), FLAGS.top, FLAGS.config)
 
 
 def _match(_: Overrides) -> str:
-  from comparative_sim.pipeline.match import match
+  from comparative_sim.cli.match import match
 
   return match(_path("workdir"), _source(), _path("names"), _path("out"), FLAGS.config)
 
 
 def _job(overrides: Overrides) -> "Job":
-  from comparative_sim.learning import processes
-  from comparative_sim.pipeline.preparing import Job
+  from comparative_sim.cli.preparing import Job
+  from comparative_sim.features import processes
 
   if FLAGS.coordinator:
     processes.join(FLAGS.coordinator, FLAGS.num_processes, FLAGS.process_id)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from comparative_sim.datasets.regions import Region
+from comparative_sim.data.regions import Region
 from comparative_sim.features import base, pooling
 from comparative_sim.features.picture import Picture
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.datasets.regions import Photo
+from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import colour, dinov2, geometry, phog, scene, sift, siglip
 from comparative_sim.features.base import Descriptor

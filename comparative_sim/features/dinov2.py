@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import base, dinov2_network, pooling, pretrained, weights
 from comparative_sim.features.picture import Picture, resized
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from comparative_sim import progress
-from comparative_sim.datasets.regions import Photo
+from comparative_sim.data.regions import Photo
 from comparative_sim.features import cache, parallel, windows
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.lazy_rows import LazyRows

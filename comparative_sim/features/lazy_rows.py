@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from comparative_sim import progress
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache, parallel
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache
 
 T = TypeVar("T")

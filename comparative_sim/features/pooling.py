@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 
 
 class Coverage(NamedTuple):

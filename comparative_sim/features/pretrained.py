@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Self
 
-from comparative_sim.datasets.regions import Photo
+from comparative_sim.data.regions import Photo
 from comparative_sim.features import base, cache, weights
 
 

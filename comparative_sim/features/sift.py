@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from comparative_sim import progress
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import base, cache, dense_sift, parallel, pooling
 from comparative_sim.features.picture import Picture

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from comparative_sim.datasets.regions import Box, Region
+from comparative_sim.data.regions import Box, Region
 from comparative_sim.features import base, pretrained, siglip_network
 from comparative_sim.features.picture import Picture, resized
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from comparative_sim.datasets.regions import Region
+from comparative_sim.data.regions import Region
 from comparative_sim.features import cache
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture

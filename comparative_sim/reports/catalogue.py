@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.ranking.evaluation import MAIN, Evaluation, Measure
-from comparative_sim.ranking.measures import Outcome
-from comparative_sim.ranking.study import Series
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Measure
+from comparative_sim.evaluation.measures import Outcome
+from comparative_sim.evaluation.study import Series
 from comparative_sim.reports import crops, drawing, lineup, rendering
 from comparative_sim.reports.context import Context
 

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Measure
-from comparative_sim.ranking.study import FINAL, Series
+from comparative_sim.evaluation.estimates import Estimate, estimate
+from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Measure
+from comparative_sim.evaluation.study import FINAL, Series
 from comparative_sim.reports import drawing, lineup, subsets
 from comparative_sim.reports.context import Context
 from comparative_sim.reports.drawing import Plate

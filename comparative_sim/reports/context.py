@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from comparative_sim.datasets.regions import Photo, Region, Skipped
-from comparative_sim.similarity.table import Table
+from comparative_sim.data.regions import Photo, Region, Skipped
+from comparative_sim.data.similarity.table import Table
 
 
 @dataclasses.dataclass(frozen=True)

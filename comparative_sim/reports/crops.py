@@ -8,8 +8,8 @@ from typing import TypeVar
 from PIL import Image
 
 from comparative_sim import progress
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Box, Photo, Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Box, Photo, Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import parallel
 

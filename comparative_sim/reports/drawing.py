@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from comparative_sim.ranking.study import Series
+from comparative_sim.evaluation.study import Series
 from comparative_sim.reports import lineup, rendering
 
 INK = "#20242a"

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from scipy import special
 
-from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Group, Measure
+from comparative_sim.evaluation.estimates import Estimate, estimate
+from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Group, Measure
 from comparative_sim.reports import grids, lineup
 
 Verdict = Literal["ahead", "tie", "behind", "unknown"]

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from comparative_sim.datasets.regions import Box, Photo
-from comparative_sim.reports import crops, marks, rendering
+from comparative_sim.data.regions import Box, Photo
+from comparative_sim.reports import crops, rendering
+from comparative_sim.search import marks
 
 MAX_HITS = 1000  # On one page, shared equally among its searches; a hit takes about 35 kB.
 _CROP_SIZE = 256

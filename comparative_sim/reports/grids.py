@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.ranking import measures
-from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Group
-from comparative_sim.ranking.study import FINAL, Series
+from comparative_sim.evaluation import measures
+from comparative_sim.evaluation.estimates import Estimate, estimate
+from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Group
+from comparative_sim.evaluation.study import FINAL, Series
 from comparative_sim.reports import lineup, subsets
 from comparative_sim.reports.context import Context
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from comparative_sim.datasets import sheets
+from comparative_sim.data import sheets
 from comparative_sim.reports.gallery import Search
 
 FORMAT_VERSION = 1

@@ -1,7 +1,7 @@
 """Which series a report compares, in what order, and what it calls them."""
 
-from comparative_sim.ranking.evaluation import MAIN, Evaluation, Group
-from comparative_sim.ranking.study import FINAL, Series
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Group
+from comparative_sim.evaluation.study import FINAL, Series
 from comparative_sim.reports.context import Context
 
 BOX = Series("box", MAIN.method)

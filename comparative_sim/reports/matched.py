@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from comparative_sim.datasets.regions import Photo, Region
-from comparative_sim.ranking.evaluation import MAIN, Evaluation
+from comparative_sim.data.regions import Photo, Region
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation
 from comparative_sim.reports import crops, drawing
 from comparative_sim.reports.drawing import Plate
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from comparative_sim.datasets.regions import Skipped
-from comparative_sim.ranking.evaluation import Evaluation
+from comparative_sim.data.regions import Skipped
+from comparative_sim.evaluation.evaluation import Evaluation
 from comparative_sim.reports import (
   catalogue,
   charts,

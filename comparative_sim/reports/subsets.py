@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import MAIN, Evaluation, Measure
-from comparative_sim.ranking.study import Series
-from comparative_sim.similarity.table import Table
+from comparative_sim.data.similarity.table import Table
+from comparative_sim.evaluation.estimates import Estimate, estimate
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Measure
+from comparative_sim.evaluation.study import Series
 
 Subsets = dict[str, np.ndarray]
 

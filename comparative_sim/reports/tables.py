@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from comparative_sim.datasets import sheets
-from comparative_sim.ranking.estimates import Estimate, estimate
-from comparative_sim.ranking.evaluation import GROUPS, MAIN, Evaluation, Measure
-from comparative_sim.ranking.study import FINAL, Series
+from comparative_sim.data import sheets
+from comparative_sim.evaluation.estimates import Estimate, estimate
+from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Measure
+from comparative_sim.evaluation.study import FINAL, Series
 from comparative_sim.reports import grids, lineup, subsets
 from comparative_sim.reports.context import Context
 

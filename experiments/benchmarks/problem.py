@@ -11,11 +11,11 @@ import numpy as np
 
 import comparative_sim as cs
 from benchmarks import measuring
-from comparative_sim.learning import fitting, sources
-from comparative_sim.learning.sample import Labels
-from comparative_sim.ranking import auc
-from comparative_sim.similarity import reading
-from comparative_sim.similarity.table import Table
+from comparative_sim.data.similarity import reading
+from comparative_sim.data.similarity.table import Table
+from comparative_sim.evaluation import auc
+from comparative_sim.model import fitting, sources
+from comparative_sim.model.sample import Labels
 
 
 class Regions(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
-from comparative_sim.learning import fitting, sample, scoring, sources
-from comparative_sim.ranking import evaluation
-from comparative_sim.ranking.study import Study
-from comparative_sim.similarity.table import GENERAL, Category, Likeness
+from comparative_sim.data.similarity.table import GENERAL, Category, Likeness
+from comparative_sim.evaluation import evaluation
+from comparative_sim.evaluation.study import Study
+from comparative_sim.model import fitting, sample, scoring, sources
 
 _FEATURES = 384
 _PROTOTYPES = 100

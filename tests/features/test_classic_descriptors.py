@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.cluster.vq import vq
 
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import dense_sift, descriptors, extraction, geometry, sift
 from comparative_sim.features.picture import Picture

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comparative_sim.datasets import images, reading
-from comparative_sim.datasets.regions import Photo
+from comparative_sim.data import images, reading
+from comparative_sim.data.regions import Photo
 from comparative_sim.features import descriptors, dinov2, dinov2_network, extraction, transformer
 
 

@@ -3,8 +3,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import base, descriptors, extraction, windows
 from comparative_sim.features.picture import Picture

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comparative_sim.datasets.regions import Photo, Region
+from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import pooling
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Region
 from comparative_sim.features import descriptors, extraction, windows
 from comparative_sim.features.picture import Picture
 

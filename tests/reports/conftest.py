@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.datasets.regions import Photo, Region, Skipped
-from comparative_sim.ranking import evaluation
-from comparative_sim.ranking.study import FINAL, ScoreBlock, Series, Study
+from comparative_sim.data.regions import Photo, Region, Skipped
+from comparative_sim.data.similarity.table import Category, Likeness
+from comparative_sim.evaluation import evaluation
+from comparative_sim.evaluation.study import FINAL, ScoreBlock, Series, Study
 from comparative_sim.reports.context import Context
-from comparative_sim.similarity.table import Category, Likeness
 
 AWKWARD = ("<script>alert(1)</script>", "=1+1", "$5 or $\\oops{", '猫 "a" & <b>')
 CATEGORIES = ("serval", *AWKWARD, "lynx", "ocelot", "absent")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from comparative_sim.datasets import images
-from comparative_sim.datasets.regions import Region
+from comparative_sim.data import images
+from comparative_sim.data.regions import Region
 from comparative_sim.reports import crops
 
 LEFT, RIGHT = Region("left", (10, 10, 40, 40)), Region("right", (100, 50, 40, 40))

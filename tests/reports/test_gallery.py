@@ -5,9 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from comparative_sim.datasets.regions import Photo, Region
-from comparative_sim.reports import crops, gallery, marks
+from comparative_sim.data.regions import Photo, Region
+from comparative_sim.reports import crops, gallery
 from comparative_sim.reports.gallery import Hit, Search, Supporter
+from comparative_sim.search import marks
 
 AWKWARD = '</script><img src="x"> 猫 $1'
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from comparative_sim.errors import InputError
-from comparative_sim.reports import marks
+from comparative_sim.search import marks
 
 ENTRY = {"category": "café", "image": "a", "path": "in/a.jpg", "box": [1, 2, 3.0, 4], "right": True}
 

@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from comparative_sim.ranking import evaluation as evaluations
-from comparative_sim.ranking.evaluation import MAIN
-from comparative_sim.ranking.study import ScoreBlock, Study
+from comparative_sim.data.similarity.table import Category, Likeness
+from comparative_sim.evaluation import evaluation as evaluations
+from comparative_sim.evaluation.evaluation import MAIN
+from comparative_sim.evaluation.study import ScoreBlock, Study
 from comparative_sim.reports import catalogue, page
-from comparative_sim.similarity.table import Category, Likeness
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from comparative_sim.datasets import sheets
-from comparative_sim.ranking.estimates import estimate
-from comparative_sim.ranking.evaluation import MAIN
-from comparative_sim.ranking.study import Series
+from comparative_sim.data import sheets
+from comparative_sim.evaluation.estimates import estimate
+from comparative_sim.evaluation.evaluation import MAIN
+from comparative_sim.evaluation.study import Series
 from comparative_sim.reports import findings, tables
 
 

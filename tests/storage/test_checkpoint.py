@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
+from comparative_sim.evaluation.calibration import Calibration
 from comparative_sim.features.siglip import Siglip
-from comparative_sim.learning import adding, fitting
-from comparative_sim.learning.model import NameAspect
-from comparative_sim.ranking.calibration import Calibration
-from tests.learning import world
-from tests.learning.world import TEST, TRAIN
+from comparative_sim.model import adding, fitting
+from comparative_sim.model.model import NameAspect
+from tests.model import world
+from tests.model.world import TEST, TRAIN
 
 
 def _plain(value):

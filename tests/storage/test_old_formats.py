@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.learning import sources
+from comparative_sim.model import sources
 from comparative_sim.storage import arrays
 from tests.storage.fixtures import make
 

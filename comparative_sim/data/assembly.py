@@ -1,0 +1,201 @@
+"""Turns what annotation files say into photographs: finds each image, and fits its regions."""
+
+import dataclasses
+import os
+from collections import Counter
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from comparative_sim.data import files, images, locating, shapes, subsets
+from comparative_sim.data.formats.base import Context, Entry
+from comparative_sim.data.regions import Photo, Region
+from comparative_sim.errors import InputError
+from comparative_sim.progress import log
+
+
+class Found(NamedTuple):
+  """A photograph whose id and split are not settled yet."""
+
+  photo: Photo
+  subset: str | None
+
+
+def photographs(
+  entries: list[Entry],
+  context: Context,
+  finder: locating.Finder,
+  lists: subsets.Lists,
+  need_images: bool,
+) -> list[Found]:
+  """Returns a photograph for each usable entry. With `need_images`, every image is decoded."""
+  located = _locate(entries, context, finder)
+
+  def frame(pair: tuple[Entry, Path | None]) -> Photo | InputError:
+    try:
+      return _frame(*pair, need_images)
+    except InputError as error:
+      return error
+
+  found = []
+  framed = files.in_threads(frame, located, "Checking images")
+  for (entry, _), photo in zip(located, framed, strict=True):
+    if isinstance(photo, InputError):
+      context.fault(entry.file, _place(entry), str(photo))
+      continue
+    subset = entry.subset or _subset(entry, photo, context.tree, lists)
+    found.append(Found(dataclasses.replace(photo, regions=_regions(entry, photo, context)), subset))
+  if found and not any(subset in ("val", "test") for _, subset in found):
+    for path in lists.unused():
+      log.warning(f"{path} names none of the images. Write one file name or stem a line.")
+  return found
+
+
+def settle(found: list[Found]) -> tuple[Photo, ...]:
+  """Returns the photographs in order of id, each once, with the set's own split if it has one."""
+  found = _merged(found)
+  held_out = subsets.held_out(subset for photo, subset in found if photo.regions)
+  stated = Counter(subset for _, subset in found)
+  if held_out and stated[None] and stated["train"]:
+    log.warning(f"{stated[None]} images are in no subset of the split, and are used for training.")
+  folders = {photo.path.parent for photo, _ in found if photo.path}
+  top = len(Path(os.path.commonpath(folders)).parts) if folders else 0
+  taken: Counter[str] = Counter()
+  photos = []
+  for photo, subset in found:
+    name = "/".join(photo.path.parts[top:]) if photo.path else photo.id
+    name = name.encode(errors="backslashreplace").decode()  # A file's name may be any bytes.
+    taken[name] += 1
+    photos.append(
+      dataclasses.replace(
+        photo,
+        id=name if taken[name] == 1 else f"{name} ({taken[name]})",
+        split=None if not held_out else "test" if subset in held_out else "train",
+      )
+    )
+  return tuple(sorted(photos, key=lambda photo: photo.id))
+
+
+def _subset(entry: Entry, photo: Photo, tree: files.Tree, lists: subsets.Lists) -> str | None:
+  """Returns the subset that the annotation's folder, a list or the image's folder tells."""
+  listed = lists.subset(entry.file, str(photo.path or photo.id))
+  if entry.image_names == [str(entry.file)]:  # Its folder is a class, even one called "valid".
+    return listed
+  image_folders = tree.folders(photo.path) if photo.path else ()
+  return subsets.of_folders(tree.folders(entry.file)) or listed or subsets.of_folders(image_folders)
+
+
+def _place(entry: Entry) -> str:
+  return f"image {entry.image_names[0]}" if entry.shared_file else ""
+
+
+def _locate(
+  entries: list[Entry], context: Context, finder: locating.Finder
+) -> list[tuple[Entry, Path | None]]:
+  located = []
+  for entry in entries:
+    with context.guard(entry.file, _place(entry)):
+      located.append((entry, finder.find(entry)))
+  # A file whose own image is missing must not borrow a namesake that has a file of its own.
+  claims = [(path, _claim(entry, path)) for entry, path in located if path]
+  best = dict(sorted(claims, key=lambda claim: claim[1]))
+  return [
+    (entry, path if path and (entry.shared_file or _claim(entry, path) == best[path]) else None)
+    for entry, path in located
+  ]
+
+
+def _claim(entry: Entry, image: Path) -> tuple[bool, int]:
+  return entry.file.stem == image.stem, locating.closeness(image, entry.file)
+
+
+def _frame(entry: Entry, path: Path | None, need_images: bool) -> Photo:
+  """Returns the photograph without its regions, in the frame in which they were drawn."""
+  name = PureWindowsPath(entry.image_names[0 if entry.shared_file else -1]).name
+  problem = InputError(f"the image {name} was not found. Name its folder with --images")
+  for source in filter(None, [path, entry.file if entry.embedded else None]):
+    try:
+      header = images.header(source, decode=need_images)
+      return Photo(name, source, *_size(entry, header), upright=_is_upright(entry, header))
+    except InputError as error:
+      problem = error
+  if need_images or path or not (entry.size or any(mark.parts for mark in entry.marks)):
+    raise problem
+  width, height = entry.size or (max(1, round(side)) for side in _extent(entry))
+  images.check_size("its image", width, height)
+  return Photo(name, None, width, height)
+
+
+def _is_upright(entry: Entry, header: images.Header) -> bool:
+  """Tells whether the tool applied the EXIF orientation: by the shapes, else the stated size."""
+  if header.orientation < 5 or header.width == header.height:
+    return entry.upright or header.orientation == 1
+  if entry.size is None or sorted(entry.size) == sorted(header[:2]):
+    fits = [_fits(entry, *size) for size in (header.upright_size, header[:2])]
+    if fits[0] != fits[1]:
+      return fits[0]
+  if entry.size is None:
+    return entry.upright
+  return (entry.size[0] > entry.size[1]) != (header.width > header.height)
+
+
+def _size(entry: Entry, header: images.Header) -> tuple[int, int]:
+  width, height = header.upright_size if _is_upright(entry, header) else header[:2]
+  if entry.size is None or (header.orientation >= 5 and entry.size == (height, width)):
+    return width, height
+  if entry.size == (height, width) and _fits(entry, width, height) > _fits(entry, *entry.size):
+    return width, height  # A converter swapped the two.
+  stated_width, stated_height = entry.size
+  # The image may have been scaled since it was annotated; `images.load` scales it back.
+  if abs(stated_width * height - stated_height * width) > max(width + height, sum(entry.size)):
+    raise InputError(
+      f"it was drawn on a {stated_width} x {stated_height} image, but the image found is "
+      f"{width} x {height}. Use the original image, or correct the stated size"
+    )
+  return entry.size
+
+
+def _fits(entry: Entry, width: int, height: int) -> bool:
+  right, bottom = _extent(entry)
+  return right <= 1.05 * width and bottom <= 1.05 * height
+
+
+def _extent(entry: Entry) -> tuple[float, float]:
+  bounds = [part.bounds for mark in entry.marks for part in mark.parts or ()]
+  return max((b[2] for b in bounds), default=0), max((b[3] for b in bounds), default=0)
+
+
+def _regions(entry: Entry, photo: Photo, context: Context) -> tuple[Region, ...]:
+  regions = []
+  for name, parts, place in entry.marks:
+    try:
+      if not name.strip():
+        raise InputError("it has no name")
+      if parts is None:
+        regions.append(Region(name, (0, 0, photo.width, photo.height)))
+      else:
+        regions.append(shapes.region(name, parts, photo.width, photo.height))
+    except InputError as error:
+      context.fault(entry.file, place, str(error))
+  entry.marks.clear()  # They take as much memory as the regions do.
+  return tuple(regions)
+
+
+def _merged(found: list[Found]) -> list[Found]:
+  """Joins the entries of one image. An image that is held out anywhere is never trained on."""
+  merged: dict[object, Found] = {}
+  changed = []
+  for number, (photo, subset) in enumerate(found):
+    if first := merged.get(photo.path):
+      known = set(first.photo.regions)
+      extra = tuple(region for region in photo.regions if region not in known)
+      if (extra and known) or (subset and first.subset and subset != first.subset):
+        changed.append(photo.path)
+      photo = dataclasses.replace(first.photo, regions=first.photo.regions + extra)
+      subset = max(subset, first.subset, key=[None, "train", "val", "test"].index)
+    merged[photo.path or number] = Found(photo, subset)
+  if changed:
+    log.warning(
+      f"{len(changed)} images, such as {changed[0]}, are annotated twice. Their regions are "
+      "joined, and those in a test set are not trained on. To read one file, name it with --data."
+    )
+  return list(merged.values())

@@ -1,0 +1,50 @@
+"""Pascal VOC XML: one file an image, with a box an object."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from comparative_sim.data import files, shapes
+from comparative_sim.data.formats import documents
+from comparative_sim.data.formats.base import Context, Entry, Mark, own_stem_first
+from comparative_sim.data.formats.documents import Element, number, text
+from comparative_sim.errors import InputError
+from comparative_sim.progress import track
+
+
+def claim(tree: files.Tree) -> list[Path]:
+  return documents.claim(tree, ".xml", rb"<annotation[\s>].*<(size|(ro)?bndbox)>")
+
+
+def read(paths: list[Path], context: Context) -> Iterator[Entry]:
+  for path in track(paths, "Reading annotations"):
+    with context.guard(path):
+      root = documents.load_xml(path)
+      if root.tag == "annotation":
+        yield _entry(path, root, context)
+
+
+def _entry(path: Path, root: Element, context: Context) -> Entry:
+  size = documents.size(text(root, "size/width"), text(root, "size/height"))
+  entry = Entry(path, own_stem_first(path, text(root, "filename")), size)
+  for position, item in enumerate(root.iterfind("object"), 1):
+    place = f"object {position}"
+    with context.guard(path, place):
+      entry.marks.append(Mark(text(item, "name"), [_shape(item)], place))
+  return entry
+
+
+def _shape(item: Element) -> shapes.Shape:
+  """Returns the object's own shape. Its <part> elements have boxes too, which are not read."""
+  if item.find("polygon/x3") is not None:  # Roboflow adds <x1>, <y1>, <x2>, ...
+    return shapes.polygon([value.text for value in item.find("polygon")])
+  if item.find("robndbox") is not None:  # roLabelImg
+    x, y, w, h, angle = (
+      number(text(item, f"robndbox/{k}")) for k in ("cx", "cy", "w", "h", "angle")
+    )
+    return shapes.rectangle([x - w / 2, y - h / 2, x + w / 2, y + h / 2], math.degrees(angle))
+  if item.find("bndbox") is None:
+    raise InputError("it has no <bndbox>")
+  corners = [text(item, f"bndbox/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
+  degrees = text(item, "attributes/attribute[name='rotation']/value")  # CVAT
+  return shapes.rectangle(corners, number(degrees or 0))

@@ -1,1 +1,0 @@
-"""One function a verb of the command line."""

@@ -1,0 +1,1 @@
+"""Finds objects in bare photographs: the index, queries, marks and export."""

@@ -1,0 +1,88 @@
+"""Small images and annotations for the readers' tests. Images are 40 x 30 by default."""
+
+import io
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from tests.data.writers import save
+
+
+def encoded(image, format="PNG", **options):
+  """Returns the file content of a Pillow image or an array."""
+  image = image if isinstance(image, Image.Image) else Image.fromarray(image)
+  image.save(stream := io.BytesIO(), format, **options)
+  return stream.getvalue()
+
+
+def picture(path, pixels=None, size=(40, 30), orientation=1):
+  """Writes an image in the format of its suffix; noise, unless pixels are given."""
+  if pixels is None:
+    pixels = np.random.default_rng(0).integers(256, size=(*size[::-1], 3), dtype=np.uint8)
+  exif = Image.Exif()
+  exif[ExifTags.Base.Orientation] = orientation
+  options = {} if orientation == 1 else {"exif": exif.tobytes()}
+  return save(path, encoded(pixels, Image.registered_extensions()[path.suffix.lower()], **options))
+
+
+def shape(kind="rectangle", points=((2, 3), (12, 9)), label="cat", **more):
+  return {"label": label, "points": points, "shape_type": kind, **more}
+
+
+def labelme(*shapes, image="a.jpg", size=(40, 30), **more):
+  sides = {"imageWidth": size[0], "imageHeight": size[1]} if size else {}
+  return {"shapes": shapes or [shape()], "imagePath": image, **sides, **more}
+
+
+def coco(*annotations, image="a.jpg", size=(40, 30)):
+  usual = {"image_id": 1, "category_id": 7, "bbox": [2, 3, 10, 6]}
+  return {
+    "images": [{"id": 1, "file_name": image, "width": size[0], "height": size[1]}],
+    "annotations": [{"id": i, **usual, **own} for i, own in enumerate(annotations or [{}], 1)],
+    "categories": [{"id": 7, "name": "cat"}],
+  }
+
+
+def bndbox(xmin=2, ymin=3, xmax=12, ymax=9):
+  return (
+    f"<bndbox><xmin>{xmin}</xmin><ymin>{ymin}</ymin><xmax>{xmax}</xmax><ymax>{ymax}</ymax></bndbox>"
+  )
+
+
+def voc(content=None, name="cat", image="a.jpg", size=(40, 30)):
+  return (
+    f"<annotation><filename>{image}</filename>"
+    f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    f"<object><name>{name}</name>{content or bndbox()}</object></annotation>"
+  )
+
+
+def cvat(content):
+  return (
+    '<annotations><version>1.1</version><image id="0" name="a.jpg" width="40" height="30">'
+    f"{content}</image></annotations>"
+  )
+
+
+def label_map(dtype=np.uint8, cat=1, dog=2):
+  """Returns a map with the cat of the documents above, and a dog in the lower right corner."""
+  values = np.zeros((30, 40), dtype)
+  values[3:9, 2:12], values[20:, 25:] = cat, dog
+  return values
+
+
+CAT = ("cat", (2, 3, 10, 6))  # What each document holds by default.
+DOG = ("dog", (25, 20, 15, 10))
+
+
+def boxes(dataset):
+  return [(region.name, region.box) for _, region in dataset.regions()]
+
+
+def only_mask(dataset):
+  """Returns the mask of the only region, in the frame of its image."""
+  ((photo, region),) = dataset.regions()
+  x, y, width, height = region.box
+  mask = np.zeros((photo.height, photo.width), bool)
+  mask[y : y + height, x : x + width] = region.mask()
+  return mask

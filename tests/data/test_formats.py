@@ -1,0 +1,237 @@
+"""Each kind of shape that a tool writes gives the right pixels."""
+
+import base64
+import json
+
+import numpy as np
+import pytest
+from pycocotools import mask as coco_mask
+
+from comparative_sim.errors import InputError
+from tests.data import documents
+from tests.data.documents import CAT, bndbox, boxes, coco, cvat, labelme, only_mask, shape, voc
+from tests.data.writers import save
+
+Y, X = np.mgrid[:30, :40] + 0.5  # The centres of the pixels.
+HOOK = np.array([[0, 1, 1], [1, 1, 0]], bool)  # Differs from its transpose and its mirror images.
+HOOK_AT_5_4 = np.pad(HOOK, [(4, 24), (5, 32)])
+
+
+@pytest.fixture
+def annotated(tmp_path, read):
+  """Reads one annotation of the image a.jpg."""
+  documents.picture(tmp_path / "a.jpg")
+
+  def annotated(content, **flags):
+    save(tmp_path / ("a.xml" if isinstance(content, str) else "a.json"), content)
+    return read(**flags)
+
+  return annotated
+
+
+def assert_alike(mask, expected, overlap=0.95):
+  assert (mask & expected).sum() >= overlap * (mask | expected).sum()
+
+
+def test_a_point_past_the_edge_is_clipped_and_kept(tmp_path, read):
+  documents.picture(tmp_path / "a.jpg", size=(1024, 30))
+  triangle = shape("polygon", [[1005, 0], [1025, 0], [1025, 20]])
+  save(tmp_path / "a.json", labelme(triangle, size=(1024, 30)))
+  ((_, region),) = read().regions()
+  assert region.box[0] + region.box[2] == 1024
+  assert region.area() == pytest.approx(19 * 19 / 2, rel=0.06)
+
+
+def test_a_circle_is_a_disc(annotated):
+  mask = only_mask(annotated(labelme(shape("circle", [[20, 15], [26, 23]]))))
+  assert_alike(mask, np.hypot(X - 20, Y - 15) < 10)
+
+
+def test_a_rectangle_may_be_dragged_from_any_corner(annotated):
+  assert boxes(annotated(labelme(shape(points=[[12, 3], [2, 9]])))) == [CAT]
+
+
+@pytest.mark.parametrize("kind", [None, "polygon", "oriented_rectangle", "rotation"])
+def test_four_corners_are_a_polygon_in_every_revision_of_labelme(annotated, kind):
+  diamond = {"label": "cat", "points": [[20, 0], [35, 15], [20, 30], [5, 15]]}
+  document = labelme(diamond | {"shape_type": kind} if kind else diamond, size=None)
+  assert_alike(only_mask(annotated(document)), abs(X - 20) + abs(Y - 15) < 15, overlap=0.9)
+
+
+def test_polygons_of_one_group_and_label_are_one_region(annotated):
+  left, right = [[0, 0], [10, 0], [0, 10]], [[30, 0], [40, 0], [40, 10]]
+  data = annotated(
+    labelme(
+      shape("polygon", left, group_id=0),
+      shape("polygon", left, "dog", group_id=0),
+      shape("polygon", right, group_id=0),
+      shape("polygon", right, group_id=None),
+    )
+  )
+  assert boxes(data) == [("cat", (0, 0, 40, 10)), ("dog", (0, 0, 10, 10)), ("cat", (30, 0, 10, 10))]
+  assert not data.photos[0].regions[0].mask()[:, 10:30].any()
+
+
+def test_a_labelme_mask_lies_at_its_first_point(annotated):
+  text = base64.b64encode(documents.encoded(HOOK.astype(np.uint8))).decode()
+  data = annotated(labelme(shape("mask", [[5.0, 4.0], [7.0, 5.0]], mask=text)))
+  np.testing.assert_array_equal(only_mask(data), HOOK_AT_5_4)
+
+
+def test_lines_and_ignored_shapes_are_listed_but_are_no_fault(annotated):
+  data = annotated(labelme(shape(), shape("line"), shape(label="__ignore__")))
+  assert boxes(data) == [CAT]
+  assert [item for item, _ in data.skipped] == ["a.json, shape 2", "a.json, shape 3"]
+
+
+@pytest.mark.parametrize("document", [labelme(shape(label="猫咪")), voc(name="猫咪")])
+def test_gb2312_gives_a_message_about_the_encoding(tmp_path, read, document):
+  documents.picture(tmp_path / "a.jpg")
+  is_xml = isinstance(document, str)
+  text = document if is_xml else json.dumps(document, ensure_ascii=False)
+  save(tmp_path / ("a.xml" if is_xml else "a.json"), text.encode("gb2312"))
+  with pytest.raises(InputError, match=r"encoding.*UTF-8"):
+    read(strict=False)
+
+
+@pytest.mark.parametrize("encoding", ["gb2312", "utf-16"])
+def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path, read, encoding):
+  text = f'<?xml version="1.0" encoding="{encoding}"?>' + voc(name="猫咪")
+  save(tmp_path / "a.xml", text.encode(encoding))
+  assert read(need_images=False).index.names.tolist() == ["猫咪"]
+
+
+@pytest.mark.parametrize("segmentation", [[], [[]], None, {}, [[2, 3, 12, 9]]])
+def test_an_annotation_without_an_outline_is_its_box(annotated, segmentation):
+  assert boxes(annotated(coco({"segmentation": segmentation}))) == [CAT]
+
+
+def test_coco_ids_and_numbers_may_be_text(annotated):
+  own = {"image_id": "1", "category_id": 7.0, "bbox": ["2", "3", "10.0", 6]}
+  assert boxes(annotated(coco(own))) == [CAT]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_coco_runs_go_down_the_columns(annotated, compressed):
+  text = coco_mask.encode(np.asfortranarray(HOOK_AT_5_4, np.uint8))["counts"].decode()
+  runs = {"size": [30, 40], "counts": text if compressed else [155, 1, 28, 2, 28, 1, 985]}
+  np.testing.assert_array_equal(only_mask(annotated(coco({"segmentation": runs}))), HOOK_AT_5_4)
+
+
+def test_lvis_has_only_an_address_and_no_iscrowd(tmp_path, read):
+  document = coco({"segmentation": [[2, 3, 12, 3, 12, 9]]})
+  document["images"][0]["coco_url"] = "http://images.invalid/train2017/000000000009.jpg"
+  del document["images"][0]["file_name"]
+  save(tmp_path / "lvis_v1_val.json", document)
+  save(tmp_path / "lvis_v1_image_info_test_dev.json", coco(image="absent.jpg"))
+  image = documents.picture(tmp_path / "train2017/000000000009.jpg")
+  data = read()
+  assert (boxes(data), data.photos[0].path) == ([CAT], image)
+
+
+def test_a_voc_person_keeps_its_own_box(annotated):
+  head = f"<part><name>head</name>{bndbox(5, 4, 8, 6)}</part>"
+  data = annotated(voc(head + bndbox(2, 3, 25.7, 29), name="person"))
+  assert boxes(data) == [("person", (2, 3, 24, 26))]
+
+
+def test_a_voc_size_of_zero_is_taken_from_the_image(annotated):
+  assert annotated(voc(size=(0, 0))).photos[0].width == 40
+
+
+def test_a_roboflow_polygon_in_voc_is_its_outline(annotated):
+  polygon = "<polygon><x1>0</x1><y1>0</y1><x2>40</x2><y2>0</y2><x3>0</x3><y3>30</y3></polygon>"
+  assert_alike(only_mask(annotated(voc(bndbox(0, 0, 40, 30) + polygon))), X / 40 + Y / 30 < 1)
+
+
+def test_cvat_runs_go_along_the_rows(annotated):
+  mask = '<mask label="cat" rle="1, 4, 1" left="5" top="4" width="3" height="2"/>'
+  np.testing.assert_array_equal(only_mask(annotated(cvat(mask))), HOOK_AT_5_4)
+
+
+@pytest.mark.parametrize(
+  ("element", "inside"),
+  [
+    ('box xtl="8" ytl="11" xbr="32" ybr="19"', lambda u, v: (abs(u) < 12) & (abs(v) < 4)),
+    ('ellipse cx="20" cy="15" rx="12" ry="4"', lambda u, v: np.hypot(u / 12, v / 4) < 1),
+  ],
+)
+def test_cvat_turns_shapes_clockwise(annotated, element, inside):
+  mask = only_mask(annotated(cvat(f'<{element} label="cat" rotation="30"/>')))
+  turned = (X - 20 + 1j * (Y - 15)) * np.exp(-1j * np.radians(30))
+  assert_alike(mask, inside(turned.real, turned.imag), overlap=0.9)
+
+
+@pytest.mark.parametrize(
+  "document",
+  [
+    coco({"bbox": [8, 11, 24, 8], "attributes": {"rotation": 30}}),
+    voc(
+      bndbox(8, 11, 32, 19)
+      + "<attributes><attribute><name>rotation</name><value>30</value></attribute></attributes>"
+    ),
+    voc("<robndbox><cx>20</cx><cy>15</cy><w>24</w><h>8</h><angle>0.5236</angle></robndbox>"),
+  ],
+  ids=["CVAT's COCO", "CVAT's VOC", "roLabelImg"],
+)
+def test_turned_boxes_in_other_formats_go_clockwise_too(annotated, document):
+  turned = (X - 20 + 1j * (Y - 15)) * np.exp(-1j * np.radians(30))
+  inside = (abs(turned.real) < 12) & (abs(turned.imag) < 4)
+  assert_alike(only_mask(annotated(document)), inside, overlap=0.9)
+
+
+def test_cvat_joins_grouped_polygons_but_not_grouped_boxes(annotated):
+  pieces = ("2,3;5,3;2,9", "12,3;12,9;9,9")
+  content = "".join(f'<polygon label="cat" points="{p}" group_id="1"/>' for p in pieces)
+  content += '<box label="cat" xtl="2" ytl="3" xbr="12" ybr="9" group_id="2"/>' * 2
+  assert boxes(annotated(cvat(content))) == [CAT] * 3
+
+
+def test_a_cvat_cuboid_is_the_box_around_it(annotated):
+  front = 'xtl1="2" ytl1="5" xbl1="2" ybl1="9" xtr1="9" ytr1="5" xbr1="9" ybr1="9"'
+  back = 'xtl2="5" ytl2="3" xbl2="5" ybl2="7" xtr2="12" ytr2="3" xbr2="12" ybr2="7"'
+  assert boxes(annotated(cvat(f'<cuboid label="cat" {front} {back}/>'))) == [CAT]
+
+
+def test_a_cvat_track_gives_a_region_in_each_frame_where_it_is_visible(tmp_path, read):
+  track = "".join(
+    f'<box frame="{frame}" outside="{int(frame == 2)}" xtl="2" ytl="3" xbr="12" ybr="9"/>'
+    for frame in range(3)
+  )
+  content = f'<annotations><version>1.1</version><track label="cat">{track}</track></annotations>'
+  save(tmp_path / "annotations.xml", content)
+  for frame in range(3):
+    documents.picture(tmp_path / f"images/frame_{frame:06}.PNG")
+  data = read()
+  assert boxes(data) == [CAT, CAT]
+  assert data.index.images.tolist() == ["frame_000000.PNG", "frame_000001.PNG"]
+
+
+def test_labelme_xml_has_polygons_masks_and_deleted_objects(tmp_path, read):
+  points = "".join(f"<pt><x>\n{x}\n</x><y>{y}</y></pt>" for x, y in [(2, 3), (12, 3), (12, 9)])
+  save(
+    tmp_path / "Annotations/street/a.xml",
+    "<annotation><filename>\na.jpg\n</filename><folder>street</folder>"
+    f"<object><name>\ncat\n</name><polygon><username>x</username>{points}</polygon></object>"
+    f"<object><name>dog</name><deleted>1</deleted><polygon>{points}</polygon></object>"
+    "<object><name>hook</name><segm><mask>a_mask_0.png</mask></segm></object></annotation>",
+  )
+  documents.picture(tmp_path / "Images/street/a.jpg")
+  documents.picture(tmp_path / "Masks/street/a_mask_0.png", HOOK_AT_5_4)
+  assert boxes(read()) == [CAT, ("hook", (5, 4, 3, 2))]
+
+
+def test_the_format_flag_overrides_recognition(annotated):
+  assert boxes(annotated(voc(), format="photos")) == []
+  with pytest.raises(InputError, match="no data in the format coco"):
+    annotated(voc(), format="COCO")
+  with pytest.raises(InputError, match="Choose from labelme_json"):
+    annotated(voc(), format="yolo")
+
+
+@pytest.mark.parametrize("name", ["labels/a.txt", "via_project.json", "_annotations.csv"])
+def test_annotations_of_an_unknown_format_are_pointed_out(tmp_path, read, caplog, name):
+  documents.picture(tmp_path / "images/a.jpg")
+  save(tmp_path / name, "0 0.5 0.5 0.2 0.2")
+  assert [item for item, _ in read().skipped] == [name]
+  assert "export them as COCO" in caplog.text

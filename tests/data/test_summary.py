@@ -1,0 +1,59 @@
+"""What `inspect` prints and writes."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from comparative_sim.data import summary
+from tests.data.documents import labelme, picture, shape
+from tests.data.writers import save
+
+
+@pytest.fixture
+def dataset(tmp_path, read):
+  corner = [[0, 0], [4, 0], [4, 2], [2, 2], [2, 4], [0, 4]]
+  picture(tmp_path / "train/a.jpg")
+  save(tmp_path / "train/a.json", labelme(shape(), shape("polygon", corner), shape("line")))
+  save(tmp_path / "test/b.json", labelme(shape(label="cats"), image="b.jpg"))
+  return read(need_images=False)
+
+
+def test_the_json_has_every_count(dataset):
+  assert json.loads(json.dumps(summary.as_json(dataset))) == {
+    "format": "labelme_json",
+    "images": 2,
+    "regions": 3,
+    "images_not_found": 1,
+    "split": {"train": {"images": 1, "regions": 2}, "test": {"images": 1, "regions": 1}},
+    "names": {"cat": 2, "cats": 1},
+    "suspects": [{"name": "cats", "other": "cat", "kind": "plural"}],
+    "skipped": [{"item": "train/a.json, shape 3", "reason": "points and lines cover no area"}],
+  }
+
+
+def test_the_text_shows_the_split_the_tail_and_every_doubt(dataset):
+  text = summary.as_text(dataset)
+  assert "3 (2 train, 1 test)" in text and "1 image not found" in text
+  assert re.search(r"^1 +1 +1\n2 to 5 +1 +2$", text, re.MULTILINE)
+  assert "'cats' (1) and 'cat' (2): plural?" in text
+  assert "train/a.json, shape 3: points and lines" in text
+
+
+def test_the_table_of_regions_gives_the_area_of_each_mask(dataset, tmp_path):
+  summary.write_regions(dataset, tmp_path / "regions.csv")
+  assert (tmp_path / "regions.csv").read_text().splitlines() == [
+    "image,name,x,y,width,height,area",
+    "a.jpg,cat,2,3,10,6,60",
+    "a.jpg,cat,0,0,4,4,12",
+    "b.jpg,cats,2,3,10,6,60",
+  ]
+
+
+def test_a_feature_file_has_no_boxes_and_cannot_steer_the_terminal(tmp_path, read):
+  np.savez(tmp_path / "a.npz", features=np.ones((1, 5)), names=["\x1b[2J"], images=["a"])
+  text = summary.as_text(data := read())
+  assert "Features  5" in text and "\x1b" not in text
+  summary.write_regions(data, tmp_path / "regions.csv")
+  assert (tmp_path / "regions.csv").read_text().endswith("a,\x1b[2J,,,,,\n")

@@ -1,0 +1,147 @@
+"""One more category in a trained model."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import comparative_sim as cs
+from comparative_sim.data.similarity.table import Likeness
+from comparative_sim.model import adding, fitting, scoring
+from tests.model import world
+from tests.model.world import SIMILAR, TEST, TRAIN
+
+LIKE = SIMILAR["serval"]
+OTHERS = {name: like for name, like in SIMILAR.items() if name != "serval"}
+FOUND = world.draw({"serval": 12, "cat": 6, "leopard": 6}, seed=2)
+SERVALS, MISTAKES = FOUND.of("serval"), FOUND.without("serval").features
+
+
+@pytest.fixture(scope="module")
+def model():
+  return world.fit(OTHERS)
+
+
+def test_adding_equals_having_listed_it(model):
+  grown = cs.add(model, "serval", "leopard; cat")
+  assert grown.categories == (*OTHERS, "serval")
+  np.testing.assert_allclose(
+    world.scores(grown, "serval"), world.scores(world.model(), "serval"), atol=1e-4
+  )
+
+
+@pytest.mark.parametrize("overrides", [{}, {"discount": 0.3}, {"solver": "online"}])
+def test_the_old_model_and_the_other_scores_do_not_change(overrides):
+  model = world.fit(OTHERS, **overrides)
+  before = cs.score(model, TEST.features)
+  grown = cs.add(model, "serval", LIKE, examples=SERVALS, counterexamples=MISTAKES)
+  np.testing.assert_array_equal(cs.score(grown, TEST.features)[:, :-1], before)
+  np.testing.assert_array_equal(cs.score(model, TEST.features), before)
+  assert len(model.general.rows) == len(TRAIN.names)
+
+
+def test_examples_count_fully_even_in_bins_that_no_centre_fills():
+  features = TRAIN.features * (np.arange(world.WIDTH) != 16)  # The serval's own bin.
+  model = world.fit(OTHERS, TRAIN._replace(features=features))
+  example = np.eye(world.WIDTH)[16:17]
+  grown = cs.add(model, "serval", examples=example)
+  assert grown.examples[-1] == 1
+  assert world.scores(grown, "serval", example) == pytest.approx(1, abs=1e-4)
+  assert world.auc(grown, "serval") > 0.85
+
+
+def test_examples_do_as_well_as_in_a_new_fit(model):
+  grown = cs.add(model, "serval", LIKE, examples=SERVALS)
+  features = np.concatenate([TRAIN.features, SERVALS])
+  refitted = world.fit(regions=world.Regions(features, [*TRAIN.names, *["serval"] * 12]))
+  assert world.auc(grown, "serval") > world.auc(refitted, "serval") - 0.02
+
+
+def test_counterexamples_fall(model):
+  mistakes = TEST.of("tiger")
+  plain = cs.add(model, "serval", LIKE)
+  corrected = cs.add(model, "serval", LIKE, counterexamples=mistakes[:4])
+  before, after = (world.scores(m, "serval", mistakes[4:]).mean() for m in (plain, corrected))
+  assert after < before - 0.05
+  assert corrected.examples[-1] == 0
+
+
+def test_examples_add_up_and_count_once(model):
+  first = cs.add(model, "serval", LIKE, examples=SERVALS[:5])
+  second = cs.add(first, "Serval", examples=SERVALS[3:], overwrite=True)
+  at_once = cs.add(model, "serval", LIKE, examples=SERVALS)
+  assert second.categories == at_once.categories
+  assert second.examples[-1] == 12
+  assert len(second.general.banks) == 2
+  np.testing.assert_array_equal(cs.score(second, TEST.features), cs.score(at_once, TEST.features))
+
+
+def test_a_later_judgement_replaces_an_earlier_one(model):
+  wrong = cs.add(model, "serval", LIKE, examples=SERVALS[1:], counterexamples=SERVALS[:1])
+  mended = cs.add(
+    wrong, "serval", examples=SERVALS[:1], counterexamples=SERVALS[1:3], overwrite=True
+  )
+  assert (wrong.examples[-1], mended.examples[-1]) == (11, 10)
+  np.testing.assert_array_equal(
+    mended.general.rows[list(mended.sample.rejected["serval"])], SERVALS[1:3]
+  )
+
+
+def test_an_added_category_can_be_a_prototype(model):
+  grown = cs.add(cs.add(model, "serval", examples=SERVALS), "caracal", "serval")
+  scores = world.scores(grown, "caracal")
+  assert TEST.names[scores.argmax()] == "serval"
+
+
+def test_overwriting_changes_one_column_and_keeps_its_examples(model):
+  changed = cs.add(model, "TIGER", ["oak"], unlike="cat", overwrite=True)
+  column = model.categories.index("tiger")
+  assert changed.categories == model.categories
+  assert changed.table[column].aspects == {"general": Likeness(("oak",), ("cat",))}
+  assert changed.examples[column] == 12
+  differs = (cs.score(changed, TEST.features) != cs.score(model, TEST.features)).any(0)
+  assert np.flatnonzero(differs).tolist() == [column]
+
+
+def test_numbers_serve_as_names():
+  model = world.fit({99: 0}, TRAIN._replace(names=np.unique(TRAIN.names, return_inverse=True)[1]))
+  grown = cs.add(model, 100, 0, unlike=np.array([1, 2]))
+  assert grown.table[-1].aspects == {"general": Likeness(("0",), ("1", "2"))}
+
+
+def test_a_new_likeness_drops_the_aspects_of_the_old_one():
+  described = {name: world.source(TRAIN.features, name) for name in ("general", "shape")}
+  similar = {"serval": {"general": "cat", "shape": "oak"}, "okapi": {"shape": "horse"}}
+  model = fitting.fit(world.lesson(described, similar))
+  features, columns = dict.fromkeys(described, TEST.features), np.arange(2)
+
+  kept = adding.add(model, adding.Request("serval", description="a cat"))
+  assert kept.table[0] == dataclasses.replace(model.table[0], description="a cat")
+  replaced = adding.add(model, adding.Request("serval", "leopard"))
+  shape = scoring.by_aspect(replaced, features, columns, ["comparative"])[0]["comparative"]["shape"]
+  assert np.isnan(shape).all(0).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+  ("changes", "message"),
+  [
+    ({"category": "Tiger"}, "already has 'Tiger'.*overwrite=True"),
+    ({"category": " "}, "category is empty"),
+    ({"like": "lepard"}, "'serval', in `like`: 'lepard' is not a name.*nearest.*'leopard'"),
+    ({"unlike": "oka"}, "`unlike`: 'oka' is not a name.*'oak'"),
+    ({"unlike": "cat"}, "both similar and dissimilar"),
+    ({"like": "serval"}, "like itself"),
+    ({"like": ()}, "Say what it is like"),
+    ({"like": (), "examples": SERVALS[:0]}, "Say what it is like"),
+    ({"like": (), "examples": []}, "Say what it is like"),
+    ({"like": SERVALS}, "pass them as `examples`"),
+    ({"like": set(TRAIN.names)}, "nothing to tell it apart from"),
+    ({"examples": SERVALS[:, 1:]}, "trained on 24 features.*have 23"),
+    ({"examples": SERVALS, "counterexamples": SERVALS[:, 1:]}, "trained on 24 features"),
+    ({"counterexamples": SERVALS * np.nan}, "`counterexamples` has nan"),
+    ({"examples": -SERVALS}, "negative values"),
+  ],
+)
+def test_a_bad_request_gets_one_message(model, changes, message):
+  with pytest.raises(cs.InputError, match=message):
+    cs.add(model, **{"category": "serval", "like": LIKE} | changes)
