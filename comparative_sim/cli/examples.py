@@ -52,7 +52,7 @@ def from_data(run: restoring.Run, source: Source, category: str) -> Examples:
 
 def from_marks(model: Model, marks: Sequence[Mark], source: Source | None) -> Examples:
   """Returns the marked hits. `source` is what was searched, if the marks cannot point to it."""
-  is_right = np.array([mark.right for mark in marks])
+  is_right = np.array([mark.verdict == "right" for mark in marks])
   pool = source and pools.read(model, source)
   if isinstance(pool, pools.FeaturePool):
     return Examples(_looked_up(pool, marks), is_right)

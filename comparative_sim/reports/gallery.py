@@ -1,10 +1,9 @@
 """The page of a search's hits, where a person marks each right or wrong."""
 
-import dataclasses
 import hashlib
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from PIL import Image
 
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.reports import crops, rendering
-from comparative_sim.search import marks
+from comparative_sim.search import hits, marks
+from comparative_sim.search.hits import Ranking, Supporter  # noqa: F401  # SHIM
 
 MAX_HITS = 1000  # On one page, shared equally among its searches; a hit takes about 35 kB.
 _CROP_SIZE = 256
@@ -21,34 +21,11 @@ _PHOTO_SIZE = 400
 _HEAT_COLOURS = np.array([[10, 10, 50, 100], [200, 40, 90, 100], [255, 215, 40, 140]])  # RGBA
 
 
-class Supporter(NamedTuple):
-  """A training region that raised a hit's score."""
-
-  name: str
-  thumbnail: bytes | None  # JPEG
-  contribution: float
+Search = Ranking  # SHIM
 
 
-@dataclasses.dataclass(frozen=True)
-class Hit:
-  """One region or window that a search found. A photo without a path is listed with no picture."""
-
-  photo: Photo
-  box: Box
-  score: float
-  heat: np.ndarray | None = None  # [rows, columns] scores over the whole photograph; NaN: none
-  shares: Mapping[str, float] = dataclasses.field(default_factory=dict)  # By aspect; sum to 1.
-  supporters: Sequence[Supporter] = ()
-
-
-@dataclasses.dataclass(frozen=True)
-class Search:
-  """The hits for one category, best first."""
-
-  category: str
-  like: Sequence[str]
-  hits: Sequence[Hit]
-  notes: Sequence[str] = ()
+def Hit(photo, box, score, heat=None, shares=(), supporters=()):  # SHIM
+  return hits.Hit(photo, box, score, heat=heat, supporters=supporters)
 
 
 class _Card(NamedTuple):
@@ -60,7 +37,9 @@ class _Card(NamedTuple):
   heat: bytes | None
 
 
-def write(path: Path, searches: Sequence[Search]) -> None:
+def write(
+  path: Path, searches: Sequence[Search], learn: str = "", marked: Sequence[marks.Mark] = ()
+) -> None:
   """Writes one self-contained page. It saves marks as a file that `marks.read` reads."""
   room = max(MAX_HITS // max(len(searches), 1), 1)
   shown = [(search.category, hit) for search in searches for hit in search.hits[:room]]

@@ -1,0 +1,136 @@
+"""What a search finds, and its tables and COCO file. Nothing here opens a photograph."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from comparative_sim.data import sheets
+from comparative_sim.data.regions import Box, Photo
+
+COCO_VERSION = 1
+NO_BOX = (0, 0, 1, 1)  # Stands in for the box of a row whose feature file has none.
+
+
+class Supporter(NamedTuple):
+  """A training region or an example that raised a hit's score."""
+
+  name: str
+  thumbnail: bytes | None  # JPEG
+  contribution: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Hit:
+  """One box that a search found. A photo without a path is listed with no picture."""
+
+  photo: Photo  # Its id is its path within the searched folder.
+  box: Box
+  score: float
+  digest: str | None = None  # Of the photograph's file; see `marks.digest`.
+  reasons: tuple[str, ...] = ()  # What raised it, in plain words, strongest first.
+  heat: np.ndarray | None = None  # [rows, columns] scores over the whole photograph; NaN: none
+  supporters: Sequence[Supporter] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranking:
+  """The hits for one category, best first."""
+
+  category: str
+  like: Sequence[str]
+  hits: Sequence[Hit]
+  notes: Sequence[str] = ()
+
+
+class Annotation(NamedTuple):
+  """A box of a category: a hit, or a mark that confirmed one."""
+
+  category: str
+  photo: Photo
+  box: Box
+  score: float | None = None
+
+
+def write_ranking(
+  path: Path, rankings: Sequence[Ranking], *, has_boxes: bool = True, with_category: bool = True
+) -> None:
+  """Writes a row a hit."""
+  header = ["rank", "image", "x", "y", "width", "height", "score", *["category"] * with_category]
+  rows = (
+    [rank, hit.photo.id, *(hit.box if has_boxes else [None] * 4), _rounded(hit), ranking.category]
+    for ranking in rankings
+    for rank, hit in enumerate(ranking.hits, 1)
+  )
+  sheets.write_csv(path, header, (row[: len(header)] for row in rows))
+
+
+def write_photos(path: Path, rankings: Sequence[Ranking]) -> None:
+  """Writes each listed photograph's best score for each category."""
+  best: dict[tuple[str, str], float] = {}
+  for ranking in rankings:
+    for hit in ranking.hits:
+      best.setdefault((hit.photo.id, ranking.category), _rounded(hit))
+  sheets.write_csv(path, ["image", "category", "score"], ([*k, s] for k, s in best.items()))
+
+
+def write_coco(path: Path, rankings: Sequence[Ranking], root: Path | None = None) -> None:
+  """Writes the hits as a COCO data set, each with its `score`.
+
+  A photograph inside the folder `root` is named by its path from there, and any other by its id.
+  """
+  found = (
+    Annotation(ranking.category, _named_from(root, hit.photo), hit.box, _rounded(hit))
+    for ranking in rankings
+    for hit in ranking.hits
+  )
+  document = coco("Hits of comparative-sim", [ranking.category for ranking in rankings], found)
+  path.write_text(json.dumps(document), "ascii")
+
+
+def coco(
+  description: str, categories: Sequence[str], annotations: Iterable[Annotation]
+) -> Mapping[str, object]:
+  """Returns a COCO document. Each box is also its own outline, since `annToMask` needs one."""
+  category_ids = {name: number for number, name in enumerate(categories, 1)}
+  images: dict[str, dict[str, object]] = {}
+  entries = []
+  for number, (category, photo, box, score) in enumerate(annotations, 1):
+    size = {"width": int(photo.width), "height": int(photo.height)}
+    image = images.setdefault(photo.id, {"id": len(images) + 1, "file_name": photo.id, **size})
+    x, y, width, height = map(int, box)
+    entries.append(
+      {
+        "id": number,
+        "image_id": image["id"],
+        "category_id": category_ids[category],
+        "bbox": [x, y, width, height],
+        "area": width * height,
+        "segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]],
+        "iscrowd": 0,
+        **({} if score is None else {"score": score}),
+      }
+    )
+  return {
+    "info": {"description": description, "version": str(COCO_VERSION)},
+    "licenses": [],
+    "categories": [
+      {"id": n, "name": name, "supercategory": ""} for name, n in category_ids.items()
+    ],
+    "images": list(images.values()),
+    "annotations": entries,
+  }
+
+
+def _rounded(hit: Hit) -> float:
+  return round(float(hit.score), 6)
+
+
+def _named_from(root: Path | None, photo: Photo) -> Photo:
+  if root and photo.path and root.absolute() in photo.path.absolute().parents:
+    name = photo.path.absolute().relative_to(root.absolute()).as_posix()
+    return dataclasses.replace(photo, id=name)
+  return photo
