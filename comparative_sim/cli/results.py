@@ -12,7 +12,7 @@ from comparative_sim.data.reading import Source
 from comparative_sim.data.regions import Dataset, PhotoSet
 from comparative_sim.data.similarity.table import GENERAL
 from comparative_sim.evaluation import evaluation
-from comparative_sim.evaluation.study import FINAL, ScoreBlock, Series, Study
+from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, Scorer
 from comparative_sim.model import sample, scoring, tasks
 from comparative_sim.model.methods import COMPARATIVE
 from comparative_sim.model.model import Model
@@ -83,7 +83,7 @@ def write(
   return tables.console(measured, context)
 
 
-def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> Study:
+def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> GroundTruth:
   index = dataset.index
   spelling = {names.fold(name): name for name in (*model.sample.counts, *model.categories)}
 
@@ -92,7 +92,7 @@ def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> Study:
 
   distinct, codes = np.unique(index.names[rows], return_inverse=True)
   likenesses = (tasks.likeness(category, GENERAL) for category in model.table)
-  return Study(
+  return GroundTruth(
     categories=model.categories,
     examples=model.examples,
     prototypes=tuple(spell(likeness.similar if likeness else ()) for likeness in likenesses),
@@ -103,7 +103,7 @@ def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> Study:
 
 
 def _stored(
-  blocks: Iterable[ScoreBlock], folder: Path, model: Model, study: Study
+  blocks: Iterable[ScoreBlock], folder: Path, model: Model, study: GroundTruth
 ) -> Iterator[ScoreBlock]:
   """Passes the blocks on, and then writes their final scores as `scores.npz`."""
   shape = len(study.names), len(study.categories)
@@ -114,7 +114,7 @@ def _stored(
   scores = {method: np.empty(shape, np.float32) for method in model.methods}
   for block in blocks:
     for method, array in scores.items():
-      array[:, block.columns] = block.scores[Series(FINAL, method)]
+      array[:, block.columns] = block.scores[Scorer(FINAL, method)]
     yield block
   labels = {"categories": np.array(study.categories), "names": study.names, "images": study.images}
   arrays = {"format_version": np.array(SCORES_VERSION), **labels, **scores}

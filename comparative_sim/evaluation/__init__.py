@@ -1,1 +1,1 @@
-"""Scores in, numbers out: balanced AUC, calibration and matching."""
+"""Scores in, numbers out: AUC and AP, calibration, matching, and the evaluation of a run."""

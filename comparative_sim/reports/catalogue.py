@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Measure
-from comparative_sim.evaluation.measures import Outcome
-from comparative_sim.evaluation.study import Series
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Result, Scorer
 from comparative_sim.reports import crops, drawing, lineup, rendering
 from comparative_sim.reports.context import Context
 
@@ -27,7 +25,7 @@ class Column(NamedTuple):
 def data(evaluation: Evaluation, context: Context) -> dict[str, Any]:
   """Returns what the page's script shows, as JSON values. Regions go by their row in the study."""
   methods = lineup.paper_methods(evaluation)
-  outcomes = list(zip(*(evaluation.outcomes[series] for series in methods), strict=True))
+  outcomes = list(zip(*(evaluation.results[scorer] for scorer in methods), strict=True))
   rows = [_rows(of_category) for of_category in outcomes]
   return {
     "columns": [column._asdict() for column in _columns(evaluation, context)],
@@ -38,20 +36,20 @@ def data(evaluation: Evaluation, context: Context) -> dict[str, Any]:
       for category in context.table
     ],
     "outcomes": [[_outcome(outcome) for outcome in of_category] for of_category in outcomes],
-    "names": {row: str(evaluation.study.names[row]) for row in set().union(*rows)},
+    "names": {row: str(evaluation.truth.names[row]) for row in set().union(*rows)},
     "crops": _crops(context, rows),
   }
 
 
 def _columns(evaluation: Evaluation, context: Context) -> list[Column]:
-  study = evaluation.study
+  study = evaluation.truth
 
-  def measured(title: str, measure: Measure, series: Series = MAIN) -> Column:
-    values = evaluation.values(measure, series).round(3).tolist()
+  def measured(title: str, measure: Metric, scorer: Scorer = MAIN) -> Column:
+    values = evaluation.values(measure, scorer).round(3).tolist()
     decimals = 0 if measure == "best_rank" else 3
     return Column(title, decimals, [None if math.isnan(value) else value for value in values])
 
-  variants = [series for series in lineup.VARIANTS if series in evaluation.outcomes]
+  variants = [scorer for scorer in lineup.VARIANTS if scorer in evaluation.results]
   columns = [
     Column("Category", None, study.categories),
     measured("AUC", "auc"),
@@ -67,7 +65,7 @@ def _columns(evaluation: Evaluation, context: Context) -> list[Column]:
   return [column for column in columns if any(value is not None for value in column.values)]
 
 
-def _outcome(outcome: Outcome) -> dict[str, Any]:
+def _outcome(outcome: Result) -> dict[str, Any]:
   return {
     "top": outcome.top,
     "best": outcome.best_region,
@@ -76,7 +74,7 @@ def _outcome(outcome: Outcome) -> dict[str, Any]:
   }
 
 
-def _rows(outcomes: Sequence[Outcome]) -> set[int]:
+def _rows(outcomes: Sequence[Result]) -> set[int]:
   """Returns the regions that one category's outcomes show."""
   rows = (row for outcome in outcomes for row in (*outcome.top, outcome.best_region))
   return {row for row in rows if row is not None}

@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from comparative_sim.evaluation.estimates import Estimate, estimate
-from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Measure
-from comparative_sim.evaluation.study import FINAL, Series
+from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, Scorer
+from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import drawing, lineup, subsets
 from comparative_sim.reports.context import Context
 from comparative_sim.reports.drawing import Plate
@@ -46,11 +45,11 @@ def aspects(evaluation: Evaluation, context: Context) -> Iterator[Plate]:
   if views and shared.any():
     figure, axes = drawing.chart("", _AUC)
     means = {
-      series: [
-        estimate(evaluation.values("auc", Series(view, series.method))[shared])
+      scorer: [
+        estimate(evaluation.values("auc", Scorer(view, scorer.method))[shared])
         for view in [*views, FINAL]
       ]
-      for series in lineup.paper_methods(evaluation)
+      for scorer in lineup.paper_methods(evaluation)
     }
     _dots(axes, [*map(drawing.short, views), "fused"], means)
     yield Plate("aspects", figure, "Each aspect and their fusion, on the same categories.")
@@ -61,8 +60,8 @@ def _mean_auc(evaluation: Evaluation) -> Plate:
   figure.subplots_adjust(left=0.25)
   methods = lineup.methods(evaluation)
   for group, offset, fill in zip(GROUPS[:2], (-0.14, 0.14), (None, "white"), strict=True):
-    for place, series in enumerate(methods):
-      mean = evaluation.mean("auc", series, group)
+    for place, scorer in enumerate(methods):
+      mean = evaluation.mean("auc", scorer, group)
       axes.errorbar(
         mean.mean,
         place + offset,
@@ -70,9 +69,9 @@ def _mean_auc(evaluation: Evaluation) -> Plate:
         fmt="o",
         markersize=4.5,
         linewidth=1,
-        color=drawing.colour(series),
+        color=drawing.colour(scorer),
         markerfacecolor=fill,
-        label=lineup.GROUP_LABELS[group] if series == MAIN and mean.count else None,
+        label=lineup.GROUP_LABELS[group] if scorer == MAIN and mean.count else None,
       )
   axes.axvline(0.5, color=drawing.GREY, linewidth=0.8, linestyle=":")
   axes.set_yticks(range(len(methods)), map(lineup.label, methods))
@@ -89,9 +88,9 @@ def _thresholds(evaluation: Evaluation) -> Plate:
   figure, axes = drawing.chart("AUC above", "Categories")
   methods = lineup.paper_methods(evaluation)
   places, width = np.arange(len(subsets.THRESHOLDS)), 0.8 / len(methods)
-  for offset, series in zip(_offsets(len(methods), width), methods, strict=True):
-    counts = list(subsets.counts_above(evaluation, series, members).values())
-    label, colour = lineup.label(series), drawing.colour(series)
+  for offset, scorer in zip(_offsets(len(methods), width), methods, strict=True):
+    counts = list(subsets.counts_above(evaluation, scorer, members).values())
+    label, colour = lineup.label(scorer), drawing.colour(scorer)
     bars = axes.bar(places + offset, counts, width, color=colour, label=label)
     axes.bar_label(bars, fontsize=6, padding=1)
   axes.set_xticks(places, map(str, subsets.THRESHOLDS))
@@ -110,11 +109,11 @@ def _roc_curves(evaluation: Evaluation) -> Plate:
   figure.subplots_adjust(left=0.13, bottom=0.14, top=0.84, hspace=0.45, wspace=0.12)
   for place, category in enumerate(chosen, 1):
     axes = figure.add_subplot(2, 2, place, xticks=[0, 1], yticks=[0, 1])
-    for series in reversed(lineup.paper_methods(evaluation)):
-      if (curve := evaluation.outcomes[series][category].roc) is not None:
+    for scorer in reversed(lineup.paper_methods(evaluation)):
+      if (curve := evaluation.results[scorer][category].roc) is not None:
         points = np.concatenate([[[0, 0]], curve, [[1, 1]]])
-        axes.plot(*points.T, color=drawing.colour(series), label=lineup.label(series), lw=1.2)
-    axes.set_title(drawing.short(evaluation.study.categories[category]), fontsize=7.5, pad=3)
+        axes.plot(*points.T, color=drawing.colour(scorer), label=lineup.label(scorer), lw=1.2)
+    axes.set_title(drawing.short(evaluation.truth.categories[category]), fontsize=7.5, pad=3)
     axes.tick_params(labelleft=place % 2 == 1, labelbottom=place + 2 > len(chosen))
   figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=3, reverse=True)
   figure.supxlabel("False positive rate", fontsize=8)
@@ -123,7 +122,7 @@ def _roc_curves(evaluation: Evaluation) -> Plate:
 
 
 def _by_subset(
-  evaluation: Evaluation, measure: Measure, divisions: subsets.Subsets, x_label: str
+  evaluation: Evaluation, measure: Metric, divisions: subsets.Subsets, x_label: str
 ) -> Figure:
   figure, axes = drawing.chart(x_label, _AUC if measure == "auc" else "Matching accuracy")
   figure.subplots_adjust(bottom=0.25)
@@ -131,18 +130,18 @@ def _by_subset(
   largest = sorted(filter(counts.get, counts), key=lambda label: -counts[label])[:_MAX_SUBSETS]
   shown = {label: members for label, members in divisions.items() if label in largest}
   means = {
-    series: list(subsets.means(evaluation, measure, series, shown).values())
-    for series in lineup.paper_methods(evaluation)
+    scorer: list(subsets.means(evaluation, measure, scorer, shown).values())
+    for scorer in lineup.paper_methods(evaluation)
   }
   labels = [f"{textwrap.fill(drawing.short(label), 11)}\n({counts[label]})" for label in shown]
   _dots(axes, labels, means)
   return figure
 
 
-def _dots(axes: Axes, labels: list[str], means: dict[Series, list[Estimate]]) -> None:
+def _dots(axes: Axes, labels: list[str], means: dict[Scorer, list[Estimate]]) -> None:
   """Draws each method's mean and standard error above each label."""
   places = np.arange(len(labels))
-  for offset, (series, estimates) in zip(_offsets(len(means), 0.18), means.items(), strict=True):
+  for offset, (scorer, estimates) in zip(_offsets(len(means), 0.18), means.items(), strict=True):
     axes.errorbar(
       places + offset,
       [value.mean for value in estimates],
@@ -150,8 +149,8 @@ def _dots(axes: Axes, labels: list[str], means: dict[Series, list[Estimate]]) ->
       fmt="o",
       markersize=4.5,
       linewidth=1,
-      color=drawing.colour(series),
-      label=lineup.label(series),
+      color=drawing.colour(scorer),
+      label=lineup.label(scorer),
     )
   axes.set_xticks(places, labels, fontsize=7.5)
   axes.set_xlim(-0.5, max(len(labels), 1) - 0.5)

@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from comparative_sim.evaluation.study import Series
+from comparative_sim.evaluation.evaluation import Scorer
 from comparative_sim.reports import lineup, rendering
 
 INK = "#20242a"
@@ -76,8 +76,8 @@ def legend(axes: Axes) -> None:
   axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, borderaxespad=0.3)
 
 
-def colour(series: Series) -> str:
-  return _COLOURS.get(lineup.key(series), _CONTROL_COLOUR)
+def colour(scorer: Scorer) -> str:
+  return _COLOURS.get(lineup.key(scorer), _CONTROL_COLOUR)
 
 
 def short(text: str) -> str:

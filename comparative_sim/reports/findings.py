@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from scipy import special
 
-from comparative_sim.evaluation.estimates import Estimate, estimate
-from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Group, Measure
+from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Group, Metric
+from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import grids, lineup
 
 Verdict = Literal["ahead", "tie", "behind", "unknown"]
@@ -35,7 +35,7 @@ def verdict(difference: Estimate) -> Verdict:
 
 def headlines(evaluation: Evaluation) -> list[Headline]:
   """Returns those of the main figures that could be measured."""
-  chance = estimate(evaluation.correspondence.chance(len(evaluation.study.categories)))
+  chance = estimate(evaluation.correspondence.chance(len(evaluation.truth.categories)))
   found = [
     Headline("Balanced AUC", evaluation.mean("auc"), 0.5),
     Headline("With no example", evaluation.mean("auc", MAIN, "no_example"), 0.5),
@@ -50,7 +50,7 @@ def standings(evaluation: Evaluation) -> list[str]:
   openings: dict[Group, str] = {"all": "Over all categories, the comparative method"}
   if evaluation.mean("auc", MAIN, "no_example").count < evaluation.mean("auc").count:
     openings["no_example"] = "With no example, it"
-  rivals = [series for series in lineup.methods(evaluation)[1:] if series not in lineup.VARIANTS]
+  rivals = [scorer for scorer in lineup.methods(evaluation)[1:] if scorer not in lineup.VARIANTS]
   sentences = []
   for group, opening in openings.items():
     verdicts = {rival: verdict(evaluation.advantage("auc", rival, group)) for rival in rivals}
@@ -66,7 +66,7 @@ def standings(evaluation: Evaluation) -> list[str]:
 
 def differences(evaluation: Evaluation) -> dict[str, dict[str, tuple[str, Verdict]]]:
   """Returns, by rival and then by column, the paired difference as text, and its verdict."""
-  columns: dict[str, tuple[Measure, Group]] = {
+  columns: dict[str, tuple[Metric, Group]] = {
     **{lineup.GROUP_LABELS[group]: ("auc", group) for group in GROUPS},
     "Matching": ("matching", "all"),
     "Against prototypes": ("prototype_auc", "all"),

@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.evaluation import measures
-from comparative_sim.evaluation.estimates import Estimate, estimate
-from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Group
-from comparative_sim.evaluation.study import FINAL, Series
+from comparative_sim.evaluation.evaluation import (
+  FINAL,
+  GROUPS,
+  HIT_RANK,
+  MAIN,
+  Evaluation,
+  Group,
+  Scorer,
+)
+from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import lineup, subsets
 from comparative_sim.reports.context import Context
 
@@ -53,11 +59,11 @@ def accuracy(evaluation: Evaluation) -> Grid:
   ]
   rows = [
     [
-      lineup.label(series),
-      *(with_error(evaluation.mean("auc", series, group)) for group in GROUPS),
-      with_error(evaluation.mean("matching", series)),
+      lineup.label(scorer),
+      *(with_error(evaluation.mean("auc", scorer, group)) for group in GROUPS),
+      with_error(evaluation.mean("matching", scorer)),
     ]
-    for series in lineup.methods(evaluation)
+    for scorer in lineup.methods(evaluation)
   ]
   title = "Balanced AUC and matching accuracy: mean ± standard error over categories"
   return Grid(title, ["Method", *groups, "Matching"], rows).without_empty_columns()
@@ -66,25 +72,25 @@ def accuracy(evaluation: Evaluation) -> Grid:
 def search(evaluation: Evaluation) -> Grid:
   """How soon a search finds a true region, and how well it tells one from the prototypes."""
 
-  def hit_rate(series: Series, group: Group) -> str:
-    is_certain = len(evaluation.study.names) <= measures.HIT_RANK
-    return MISSING if is_certain else number(evaluation.mean("hit_rate", series, group).mean, ".0%")
+  def hit_rate(scorer: Scorer, group: Group) -> str:
+    is_certain = len(evaluation.truth.names) <= HIT_RANK
+    return MISSING if is_certain else number(evaluation.mean("hit_rate", scorer, group).mean, ".0%")
 
   header = ["Method"]
-  for measure in ("Rank", f"Top {measures.HIT_RANK}", "Prototypes"):
+  for measure in ("Rank", f"Top {HIT_RANK}", "Prototypes"):
     header += [f"{measure}\nno example", f"{measure}\nfew"]
   rows = [
     [
-      lineup.label(series),
-      *(rank(evaluation.median_rank(series, group)) for group in GROUPS[1:]),
-      *(hit_rate(series, group) for group in GROUPS[1:]),
-      *(number(evaluation.mean("prototype_auc", series, group).mean) for group in GROUPS[1:]),
+      lineup.label(scorer),
+      *(rank(evaluation.median_rank(scorer, group)) for group in GROUPS[1:]),
+      *(hit_rate(scorer, group) for group in GROUPS[1:]),
+      *(number(evaluation.mean("prototype_auc", scorer, group).mean) for group in GROUPS[1:]),
     ]
-    for series in lineup.methods(evaluation)
+    for scorer in lineup.methods(evaluation)
   ]
   title = (
-    f"Searching {len(evaluation.study.names):,} test regions, with no example and with few: the "
-    f"best true region's median rank, how often it is in the top {measures.HIT_RANK}, and AUC "
+    f"Searching {len(evaluation.truth.names):,} test regions, with no example and with few: the "
+    f"best true region's median rank, how often it is in the top {HIT_RANK}, and AUC "
     "against the category's own prototypes"
   )
   return Grid(title, header, rows).without_empty_columns()
@@ -102,7 +108,7 @@ def aspects(evaluation: Evaluation, context: Context) -> list[Grid]:
   header = ["Aspect", "Weight", *map(lineup.label, methods)]
 
   def row(view: str, members: np.ndarray) -> list[str]:
-    aucs = (evaluation.values("auc", Series(view, series.method))[members] for series in methods)
+    aucs = (evaluation.values("auc", Scorer(view, scorer.method))[members] for scorer in methods)
     return [
       "fused" if view == FINAL else view,
       number(context.fusion.get(view, math.nan)),
@@ -123,7 +129,7 @@ def aspects(evaluation: Evaluation, context: Context) -> list[Grid]:
 
 def similarity(evaluation: Evaluation, context: Context) -> Grid:
   """How many categories have each similarity type, with a few of them (the paper's Table 1)."""
-  study = evaluation.study
+  study = evaluation.truth
   types = subsets.by_type(context.table) or {MISSING: evaluation.members("all")}
   rows = []
   for kind, members in list(types.items())[:_MAX_TYPES]:

@@ -1,13 +1,12 @@
-"""Which series a report compares, in what order, and what it calls them."""
+"""Which scorer a report compares, in what order, and what it calls them."""
 
-from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Group
-from comparative_sim.evaluation.study import FINAL, Series
+from comparative_sim.evaluation.evaluation import FINAL, MAIN, Evaluation, Group, Scorer
 from comparative_sim.reports.context import Context
 
-BOX = Series("box", MAIN.method)
-NAME = Series("name", MAIN.method)
-PAPER_METHODS = (MAIN, Series(FINAL, "baseline1"), Series(FINAL, "baseline2"))
-VARIANTS = (Series(FINAL, "unpartitioned"), Series(FINAL, "undiscounted"))
+BOX = Scorer("box", MAIN.method)
+NAME = Scorer("name", MAIN.method)
+PAPER_METHODS = (MAIN, Scorer(FINAL, "baseline1"), Scorer(FINAL, "baseline2"))
+VARIANTS = (Scorer(FINAL, "unpartitioned"), Scorer(FINAL, "undiscounted"))
 
 GROUP_LABELS: dict[Group, str] = {
   "all": "All",
@@ -28,33 +27,33 @@ _METHODS = {
 }
 
 
-def key(series: Series) -> str:
+def key(scorer: Scorer) -> str:
   """Returns what files call one of `methods`."""
-  return series.method if series.view == FINAL else series.view
+  return scorer.method if scorer.aspect == FINAL else scorer.aspect
 
 
-def label(series: Series) -> str:
+def label(scorer: Scorer) -> str:
   """Returns what people call one of `methods`."""
-  return _METHODS[key(series)][0]
+  return _METHODS[key(scorer)][0]
 
 
-def meaning(series: Series) -> str:
-  return _METHODS[key(series)][1]
+def meaning(scorer: Scorer) -> str:
+  return _METHODS[key(scorer)][1]
 
 
-def methods(evaluation: Evaluation) -> list[Series]:
+def methods(evaluation: Evaluation) -> list[Scorer]:
   """Returns the comparative method, then the baselines, controls and variants that were run."""
-  present = {MAIN, *(s for s in evaluation.outcomes if s.view == FINAL or s in (BOX, NAME))}
-  return sorted(present, key=lambda series: list(_METHODS).index(key(series)))
+  present = {MAIN, *(s for s in evaluation.results if s.aspect == FINAL or s in (BOX, NAME))}
+  return sorted(present, key=lambda scorer: list(_METHODS).index(key(scorer)))
 
 
-def paper_methods(evaluation: Evaluation) -> list[Series]:
+def paper_methods(evaluation: Evaluation) -> list[Scorer]:
   """Returns the comparative method, and those of the paper's two baselines that were run."""
-  return [series for series in methods(evaluation) if series in PAPER_METHODS]
+  return [scorer for scorer in methods(evaluation) if scorer in PAPER_METHODS]
 
 
 def aspects(evaluation: Evaluation, context: Context) -> list[str]:
   """Returns the aspects that were scored apart; none unless there are several."""
-  views = dict.fromkeys(series.view for series in evaluation.outcomes if series.view != FINAL)
-  own = [view for view in views if view != BOX.view or view in context.fusion]
+  views = dict.fromkeys(scorer.aspect for scorer in evaluation.results if scorer.aspect != FINAL)
+  own = [view for view in views if view != BOX.aspect or view in context.fusion]
   return own if len(own) > 1 else []

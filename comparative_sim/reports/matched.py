@@ -34,7 +34,7 @@ def plates(evaluation: Evaluation, regions: Sequence[tuple[Photo, Region]]) -> I
   for number, span in enumerate((spans[place] for place in places), 1):
     photo = regions[task.rows[span.start]][0]
     labelled = [
-      (regions[row][1], evaluation.study.categories[category], right)
+      (regions[row][1], evaluation.truth.categories[category], right)
       for row, category, right in zip(task.rows[span], given[span], is_right[span], strict=True)
     ]
     caption = f"{photo.id}: {is_right[span].sum()} of {len(labelled)} right."

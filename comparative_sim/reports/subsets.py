@@ -7,9 +7,8 @@ import numpy as np
 
 from comparative_sim import names
 from comparative_sim.data.similarity.table import Table
-from comparative_sim.evaluation.estimates import Estimate, estimate
-from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Measure
-from comparative_sim.evaluation.study import Series
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Scorer
+from comparative_sim.evaluation.metrics import Estimate, estimate
 
 Subsets = dict[str, np.ndarray]
 
@@ -25,32 +24,32 @@ def by_type(table: Table) -> Subsets:
 
 
 def by_prototypes(evaluation: Evaluation) -> Subsets:
-  return _bands(np.array([len(like) for like in evaluation.study.prototypes]), (0, 1, 2, 3, 4, 5))
+  return _bands(np.array([len(like) for like in evaluation.truth.prototypes]), (0, 1, 2, 3, 4, 5))
 
 
 def by_examples(evaluation: Evaluation) -> Subsets:
-  return _bands(np.asarray(evaluation.study.examples), (0, 1, 2, 3, 6, 11))
+  return _bands(np.asarray(evaluation.truth.examples), (0, 1, 2, 3, 6, 11))
 
 
 def with_aspects(evaluation: Evaluation, aspects: Sequence[str]) -> np.ndarray:
   """Returns which categories [C] were measured in every one of `aspects`."""
   members = evaluation.test_counts > 0
   for aspect in aspects:
-    members &= ~np.isnan(evaluation.values("auc", Series(aspect, MAIN.method)))
+    members &= ~np.isnan(evaluation.values("auc", Scorer(aspect, MAIN.method)))
   return members
 
 
 def means(
-  evaluation: Evaluation, measure: Measure, series: Series, subsets: Subsets
+  evaluation: Evaluation, measure: Metric, scorer: Scorer, subsets: Subsets
 ) -> dict[str, Estimate]:
   """Returns the mean of `measure` over each subset."""
-  values = evaluation.values(measure, series)
+  values = evaluation.values(measure, scorer)
   return {label: estimate(values[members]) for label, members in subsets.items()}
 
 
-def counts_above(evaluation: Evaluation, series: Series, members: np.ndarray) -> dict[str, int]:
+def counts_above(evaluation: Evaluation, scorer: Scorer, members: np.ndarray) -> dict[str, int]:
   """Returns how many of the `members` [C] have an AUC above each threshold."""
-  aucs = evaluation.values("auc", series)[members]
+  aucs = evaluation.values("auc", scorer)[members]
   return {str(threshold): int(np.sum(aucs > threshold)) for threshold in THRESHOLDS}
 
 

@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 
 from comparative_sim.data import sheets
-from comparative_sim.evaluation.estimates import Estimate, estimate
-from comparative_sim.evaluation.evaluation import GROUPS, MAIN, Evaluation, Measure
-from comparative_sim.evaluation.study import FINAL, Series
+from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, Scorer
+from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import grids, lineup, subsets
 from comparative_sim.reports.context import Context
 
 FORMAT_VERSION = 1
-_AVERAGED: tuple[Measure, ...] = ("auc", "prototype_auc", "hit_rate", "matching")
-_PER_CATEGORY: tuple[Measure, ...] = ("auc", "prototype_auc", "best_rank", "matching")
+_AVERAGED: tuple[Metric, ...] = ("auc", "prototype_auc", "hit_rate", "matching")
+_PER_CATEGORY: tuple[Metric, ...] = ("auc", "prototype_auc", "best_rank", "matching")
 _WIDTH = 80
 
 
@@ -55,8 +54,8 @@ def metrics(evaluation: Evaluation, context: Context) -> dict[str, Any]:
       "data": context.data_summary,
       "categories": {group: evaluation.members(group).sum() for group in GROUPS},
       "categories_without_test_regions": np.sum(evaluation.test_counts == 0),
-      "test_regions": len(evaluation.study.names),
-      "methods": {lineup.key(series): _method(evaluation, context, series) for series in methods},
+      "test_regions": len(evaluation.truth.names),
+      "methods": {lineup.key(scorer): _method(evaluation, context, scorer) for scorer in methods},
       "paired_differences": {
         lineup.key(rival): {
           measure: {group: evaluation.advantage(measure, rival, group) for group in GROUPS}
@@ -98,19 +97,19 @@ def _lay_out(grid: grids.Grid) -> str:
   return "\n".join([textwrap.fill(grid.title, _WIDTH), *lines])
 
 
-def _method(evaluation: Evaluation, context: Context, series: Series) -> dict[str, Any]:
+def _method(evaluation: Evaluation, context: Context, scorer: Scorer) -> dict[str, Any]:
   return {
-    **{m: {group: evaluation.mean(m, series, group) for group in GROUPS} for m in _AVERAGED},
-    "median_rank": {group: evaluation.median_rank(series, group) for group in GROUPS},
+    **{m: {group: evaluation.mean(m, scorer, group) for group in GROUPS} for m in _AVERAGED},
+    "median_rank": {group: evaluation.median_rank(scorer, group) for group in GROUPS},
     "categories_above_auc": {
-      group: subsets.counts_above(evaluation, series, evaluation.members(group)) for group in GROUPS
+      group: subsets.counts_above(evaluation, scorer, evaluation.members(group)) for group in GROUPS
     },
-    "auc_by_type": subsets.means(evaluation, "auc", series, subsets.by_type(context.table)),
+    "auc_by_type": subsets.means(evaluation, "auc", scorer, subsets.by_type(context.table)),
     "auc_by_prototypes": subsets.means(
-      evaluation, "auc", series, subsets.by_prototypes(evaluation)
+      evaluation, "auc", scorer, subsets.by_prototypes(evaluation)
     ),
     "matching_by_examples": subsets.means(
-      evaluation, "matching", series, subsets.by_examples(evaluation)
+      evaluation, "matching", scorer, subsets.by_examples(evaluation)
     ),
   }
 
@@ -123,9 +122,9 @@ def _aspects(evaluation: Evaluation, context: Context) -> dict[str, Any]:
 
   def by_method(view: str) -> dict[str, Any]:
     return {
-      series.method: {"auc": subsets.means(evaluation, "auc", series, groups)}
-      for series in evaluation.outcomes
-      if series.view == view
+      scorer.method: {"auc": subsets.means(evaluation, "auc", scorer, groups)}
+      for scorer in evaluation.results
+      if scorer.aspect == view
     }
 
   return {
@@ -135,7 +134,7 @@ def _aspects(evaluation: Evaluation, context: Context) -> dict[str, Any]:
 
 
 def _category_columns(evaluation: Evaluation, context: Context) -> dict[str, Sequence[object]]:
-  study = evaluation.study
+  study = evaluation.truth
   columns: dict[str, Sequence[object]] = {
     "category": study.categories,
     "type": [category.type for category in context.table],
@@ -145,17 +144,17 @@ def _category_columns(evaluation: Evaluation, context: Context) -> dict[str, Seq
     "note": ["" if count else "no test regions" for count in evaluation.test_counts],
   }
 
-  def add(title: str, measure: Measure, series: Series) -> None:
+  def add(title: str, measure: Metric, scorer: Scorer) -> None:
     convert = int if measure == "best_rank" else lambda value: round(value, 6)
-    values = evaluation.values(measure, series).tolist()
+    values = evaluation.values(measure, scorer).tolist()
     columns[title] = [None if math.isnan(value) else convert(value) for value in values]
 
   for measure in _PER_CATEGORY:
-    for series in lineup.methods(evaluation):
-      if measure != "matching" or series in evaluation.given:
-        add(f"{measure}_{lineup.key(series)}", measure, series)
+    for scorer in lineup.methods(evaluation):
+      if measure != "matching" or scorer in evaluation.given:
+        add(f"{measure}_{lineup.key(scorer)}", measure, scorer)
   for view in lineup.aspects(evaluation, context):
-    add(f"auc_aspect_{view}", "auc", Series(view, MAIN.method))
+    add(f"auc_aspect_{view}", "auc", Scorer(view, MAIN.method))
   return columns
 
 

@@ -7,19 +7,19 @@ from PIL import Image
 from comparative_sim.data.regions import Photo, Region, Skipped
 from comparative_sim.data.similarity.table import Category, Likeness
 from comparative_sim.evaluation import evaluation
-from comparative_sim.evaluation.study import FINAL, ScoreBlock, Series, Study
+from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, Scorer
 from comparative_sim.reports.context import Context
 
 AWKWARD = ("<script>alert(1)</script>", "=1+1", "$5 or $\\oops{", '猫 "a" & <b>')
 CATEGORIES = ("serval", *AWKWARD, "lynx", "ocelot", "absent")
 EXAMPLES = (0, 1, 2, 3, 12, 0, 0, 0)
 SIGNALS = {
-  Series(FINAL, "comparative"): 1.2,
-  Series(FINAL, "baseline1"): 0,
-  Series(FINAL, "class_means"): 4,
-  Series("box", "comparative"): 0,
-  Series("texture", "comparative"): 1,
-  Series("shape", "comparative"): 0.5,
+  Scorer(FINAL, "comparative"): 1.2,
+  Scorer(FINAL, "baseline1"): 0,
+  Scorer(FINAL, "class_means"): 4,
+  Scorer("box", "comparative"): 0,
+  Scorer("texture", "comparative"): 1,
+  Scorer("shape", "comparative"): 0.5,
 }
 
 
@@ -49,9 +49,9 @@ def make_run(photos):
     images = np.array([photo.id for photo, _ in regions], str)
     truth = names[:, None] == np.array(CATEGORIES)
     scores = {s: gain * truth + random.normal(size=truth.shape) for s, gain in SIGNALS.items()}
-    scores[Series(FINAL, "baseline2")] = scores[evaluation.MAIN]
-    scores[Series("shape", "comparative")][:, :2] = np.nan
-    study = Study(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
+    scores[Scorer(FINAL, "baseline2")] = scores[evaluation.MAIN]
+    scores[Scorer("shape", "comparative")][:, :2] = np.nan
+    study = GroundTruth(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
     context = Context(
       title="Cats </title> & dogs",
       synthetic=True,

@@ -6,8 +6,7 @@ import pytest
 
 from comparative_sim.data.similarity.table import Category, Likeness
 from comparative_sim.evaluation import evaluation as evaluations
-from comparative_sim.evaluation.evaluation import MAIN
-from comparative_sim.evaluation.study import ScoreBlock, Study
+from comparative_sim.evaluation.evaluation import MAIN, GroundTruth, ScoreBlock
 from comparative_sim.reports import catalogue, page
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -42,7 +41,7 @@ def test_the_result_comes_first_with_ties_and_losses(run, report, visit, width):
 
 def test_the_table_sorts_and_filters(run, report, visit):
   evaluation, tab = run[0], visit(report)
-  worst_first = [evaluation.study.categories[i] for i in np.argsort(evaluation.values("auc"))[:-1]]
+  worst_first = [evaluation.truth.categories[i] for i in np.argsort(evaluation.values("auc"))[:-1]]
   heading = tab.get_by_role("button", name="AUC")
   heading.click()
   assert listed(tab) == [*worst_first, "absent"]
@@ -57,7 +56,7 @@ def test_the_table_sorts_and_filters(run, report, visit):
 def test_a_row_opens_on_its_top_regions(run, report, visit):
   (evaluation, _, scores), tab = run, visit(report, 360)
   tab.get_by_role("button", name="=1+1").click()
-  ranked = evaluation.study.names[np.argsort(-scores[MAIN][:, 2])].tolist()
+  ranked = evaluation.truth.names[np.argsort(-scores[MAIN][:, 2])].tolist()
   captions = tab.locator(".detail .strip").first.locator("figcaption").all_text_contents()
   assert captions == [*ranked[:5], f"best true: rank {ranked.index('=1+1') + 1}"]
   assert tab.locator(".detail img").count() == 18
@@ -69,11 +68,11 @@ def test_a_row_opens_on_its_top_regions(run, report, visit):
 def test_names_stay_text(run, report, visit):
   evaluation, context, _ = run
   tab = visit(report)
-  assert tuple(listed(tab)) == evaluation.study.categories
+  assert tuple(listed(tab)) == evaluation.truth.categories
   assert tab.inner_text("h1") == context.title
   assert tab.locator("script").count() == 2
   cloud = ElementTree.parse(report.parent / "figures/name_cloud.svg").getroot()
-  assert set(evaluation.study.categories[1:5]) <= set(cloud.itertext())
+  assert set(evaluation.truth.categories[1:5]) <= set(cloud.itertext())
 
 
 def test_each_figure_is_a_file(report, visit):
@@ -97,7 +96,7 @@ def test_no_test_regions(make_run, tmp_path, visit):
 def test_one_method_without_pictures(run, tmp_path, visit, count):
   categories = tuple(f"kind {number}" for number in range(count))
   names = np.array([*categories, "cat", "cat"])
-  study = Study(categories, np.zeros(count, int), (("cat",),) * count, names, names)
+  study = GroundTruth(categories, np.zeros(count, int), (("cat",),) * count, names, names)
   evaluation = evaluations.evaluate(
     study, [ScoreBlock(slice(None), {MAIN: np.eye(count + 2, count)})]
   )

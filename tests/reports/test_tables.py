@@ -7,9 +7,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from comparative_sim.data import sheets
-from comparative_sim.evaluation.estimates import estimate
-from comparative_sim.evaluation.evaluation import MAIN
-from comparative_sim.evaluation.study import Series
+from comparative_sim.evaluation.evaluation import MAIN, Scorer
+from comparative_sim.evaluation.metrics import estimate
 from comparative_sim.reports import findings, tables
 
 
@@ -31,7 +30,7 @@ def written(folder, evaluation, context):
 def test_metrics_equal_scikit_learns(make_run, tmp_path):
   evaluation, context, scores = make_run()
   metrics = written(tmp_path, evaluation, context)
-  aucs = reference_aucs(evaluation.study, scores[MAIN])
+  aucs = reference_aucs(evaluation.truth, scores[MAIN])
   comparative = metrics["methods"]["comparative"]
   assert metrics["format_version"] == 1
   assert comparative["auc"]["all"] == pytest.approx(
@@ -43,7 +42,7 @@ def test_metrics_equal_scikit_learns(make_run, tmp_path):
   assert comparative["categories_above_auc"]["all"]["0.8"] == np.sum(aucs > 0.8)
   counts = {band: value["count"] for band, value in comparative["matching_by_examples"].items()}
   assert counts == {"0": 3, "1": 1, "2": 1, "3-5": 1, "11+": 1}
-  box = reference_aucs(evaluation.study, scores[Series("box", "comparative")])
+  box = reference_aucs(evaluation.truth, scores[Scorer("box", "comparative")])
   difference = metrics["paired_differences"]["box"]["auc"]["all"]
   assert difference["standard_error"] == pytest.approx(stats.sem(aucs - box))
 
@@ -52,7 +51,7 @@ def test_aspects_are_compared_on_the_same_categories(make_run):
   evaluation, context, scores = make_run()
   metrics = tables.metrics(evaluation, context)
   assert list(metrics["aspects"]) == ["texture", "shape"]
-  texture = reference_aucs(evaluation.study, scores[Series("texture", "comparative")])
+  texture = reference_aucs(evaluation.truth, scores[Scorer("texture", "comparative")])
   auc = metrics["aspects"]["texture"]["comparative"]["auc"]
   assert auc["all"]["mean"] == pytest.approx(texture.mean())
   assert auc["shared"]["mean"] == pytest.approx(texture[2:].mean())
@@ -67,17 +66,17 @@ def test_categories_stay_text_and_absent_ones_say_so(make_run, tmp_path):
     *tested, absent = csv.DictReader(file)
   assert tested[2]["category"] == "'=1+1"
   assert [float(row["auc_comparative"]) for row in tested] == pytest.approx(
-    reference_aucs(evaluation.study, scores[MAIN]), abs=1e-6
+    reference_aucs(evaluation.truth, scores[MAIN]), abs=1e-6
   )
   assert (absent["note"], absent["auc_comparative"]) == ("no test regions", "")
   records = sheets.read_records(tmp_path / "categories.csv", ["category"])
-  assert tuple(record["category"] for record in records) == evaluation.study.categories
+  assert tuple(record["category"] for record in records) == evaluation.truth.categories
 
 
 def test_the_console_table_fits_a_terminal(make_run):
   evaluation, context, scores = make_run()
   text = tables.console(evaluation, context)
-  aucs = reference_aucs(evaluation.study, scores[MAIN])
+  aucs = reference_aucs(evaluation.truth, scores[MAIN])
   assert f"Comparative  {aucs.mean():.3f} ± {stats.sem(aucs):.3f}" in text
   assert "1 of 8 categories" in text
   assert "synthetic" in text
