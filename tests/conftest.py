@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -18,6 +19,16 @@ hypothesis.settings.register_profile(
   suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+  """Shares compiled programs between workers, subprocesses and runs of the suite."""
+  folder = str(config.rootpath / ".jax_cache")
+  folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
+  os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+  if jax := sys.modules.get("jax"):  # It has read the variables already.
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,215 +1,223 @@
-"""Which flags each verb takes, and how they are parsed. Nothing slow is imported here."""
+"""The parser with which a verb declares its flags, and the flags that several verbs share."""
 
-import textwrap
-from collections.abc import Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
-from absl import flags
+import argparse
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
+
+from absl import flags as absl_flags
+from absl.flags import argparse_flags
+from etils import epy
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
 
-FLAGS = flags.FlagValues()
+with epy.lazy_imports():
+  from comparative_sim import configuration
+  from comparative_sim.data import reading
+  from comparative_sim.features import processes
 
-_TEXT = {
-  "workdir": "DIR: the folder of the run.",
-  "data": "PATH: a data set's folder or annotation file, or a feature file.",
-  "test_data": "PATH: test on this, and train on all of --data.",
-  "images": "DIR: where the images are, if they are not found.",
-  "format": "NAME: the data's format, if it is not recognised.",
-  "aliases": "FILE: a table of alias and name, for names that mean the same.",
-  "drop": "FILE: names to leave out, one a line.",
-  "similar": "FILE: a table of category and similar. Without it, one is drafted.",
-  "partition": "FILE: a table of name and partition, to take negatives from a category's own.",
-  "unlabelled": "DIR: photographs without outlines, to draw negatives from.",
-  "config": "NAME: one of sift, paper, aspects, dinov2 and best, or a file. --config.KEY=VALUE "
-  "sets a key. Default: dinov2, which downloads 88 MB; for the demo, sift.",
-  "out": "PATH: where to write.",
-  "regions": "FILE: also list every region in this CSV file.",
-  "description": "TEXT: a few words on how it looks, which the config `best` uses.",
-  "examples": "PATH: crops, annotated data, or the marks that a gallery saved.",
-  "names": "FILE: a table of image and names. Without it, the test regions of the run's "
-  "categories are matched to their own names.",
-  "coordinator": "HOST:PORT: the first process, in a job of several.",
-}
-_LISTS = {
-  "category": 'NAME: a category, or several as "a; b".',
-  "like": 'NAMES: the training names that it resembles, as "a; b".',
-  "unlike": "NAMES: those that it does not. By default, all others.",
-  "grid": "KEY=A,B: values to try for a config key. Repeat it for more keys.",
-}
-_SWITCHES = {
-  "strict": "Stop at a damaged file, instead of skipping it.",
-  "overwrite": "Replace what is there.",
-  "json": "Print only JSON.",
-}
-for _name, _help in _TEXT.items():
-  flags.DEFINE_string(_name, None, _help, FLAGS)
-for _name, _help in _LISTS.items():
-  flags.DEFINE_multi_string(_name, [], _help, FLAGS)
-for _name, _help in _SWITCHES.items():
-  flags.DEFINE_bool(_name, False, _help, FLAGS)
-flags.DEFINE_integer("top", 50, "K: hits for each category.", 1, None, FLAGS)
-flags.DEFINE_integer(
-  "min_area", 200, "N: the fewest pixels in a label map's region.", 0, None, FLAGS
-)
-flags.DEFINE_integer("num_processes", None, "N: how many processes the job has.", 1, None, FLAGS)
-flags.DEFINE_integer("process_id", None, "N: this process's number, from 0.", 0, None, FLAGS)
+# A value for each flag, and two more. `overrides`: each --config.KEY's value, by key.
+# `inputs`: the files and folders that the command reads, which it must not replace.
+Arguments: TypeAlias = argparse.Namespace
 
-READING = ("test_data", "images", "format", "aliases", "drop", "min_area", "strict")
-_TRAINING = ("data", "similar", "config", "partition", "unlabelled", "overwrite", *READING)
-_JOB = ("coordinator", "num_processes", "process_id")
-_KERNEL_FILE = {"config": "FILE: the run's config, only if it has a kernel function of yours."}
+_FLAG = re.compile(r"-+([^=]+)(=.*)?", re.DOTALL)
 
 
-class Verb(NamedTuple):
-  job: str
-  required: tuple[str, ...]
-  optional: tuple[str, ...]
-  example: str
-  helps: dict[str, str] = {}  # noqa: RUF012  Where a flag means something more particular.
-  takes_overrides: bool = False
+class Parser(argparse_flags.ArgumentParser):
+  """One verb's flags. `doc` is its job, a blank line, and an example of a whole command."""
+
+  def __init__(self, verb: str, doc: str):
+    self._absl = absl_flags.FlagValues()  # Empty: JAX's and absl's own flags are not ours.
+    super().__init__(
+      usage=argparse.SUPPRESS,
+      description=inspect.cleandoc(doc).replace("\n\ncomparative-sim", "\n\n  comparative-sim"),
+      formatter_class=argparse.RawDescriptionHelpFormatter,
+      add_help=False,
+      allow_abbrev=False,
+      inherited_absl_flags=self._absl,
+    )
+    self.verb = verb
+    self.example = next(line.strip() for line in doc.splitlines() if f"-sim {verb} " in line)
+    self.flags: dict[str, argparse.Action] = {}
+    self._required: list[str] = []
+    self._inputs: list[str] = []
+    self._takes_overrides = False
+    self._groups = {
+      True: self.add_argument_group("Required"),
+      False: self.add_argument_group("Optional"),
+    }
+
+  def text(
+    self, name: str, value: str, about: str, *, required: bool = False, **settings: Any
+  ) -> None:
+    """Declares --name=VALUE. `settings` are argparse's, such as `choices` and `default`."""
+    if settings.get("default"):
+      about += f" Default: {settings['default']}."
+    self._required += [name] if required else []
+    self.flags[name] = self._groups[required].add_argument(
+      f"--{name}", metavar=value, help=about.replace("%", "%%"), **settings
+    )
+
+  def texts(self, name: str, value: str, about: str, *, required: bool = False) -> None:
+    """Declares a flag that may be repeated. `items` splits its list at the semicolons."""
+    self.text(name, value, about, required=required, action="append", default=[])
+
+  def path(self, name: str, value: str, about: str, *, required: bool = False) -> None:
+    """Declares a file or folder that the verb reads."""
+    self.output(name, value, about, required=required)
+    self._inputs.append(name)
+
+  def output(self, name: str, value: str, about: str, *, required: bool = False) -> None:
+    """Declares a file or folder that the verb writes."""
+    self.text(name, value, about, required=required, type=_path)
+
+  def number(
+    self,
+    name: str,
+    value: str,
+    about: str,
+    *,
+    default: int | None = None,
+    low: int = 0,
+    high: int | None = None,
+  ) -> None:
+    """Declares a whole number."""
+    self.text(name, value, about, default=default, type=_whole_number(low, high))
+
+  def switch(self, name: str, about: str, *, default: bool = False) -> None:
+    """Declares --name and --noname. `about` describes the one that is not the default."""
+    for flag, value in ((name, True), (f"no{name}", False)):
+      self.flags[name] = self._groups[False].add_argument(
+        f"--{flag}",
+        dest=name,
+        action="store_const",
+        const=value,
+        default=default,
+        help=argparse.SUPPRESS if value == default else about.replace("%", "%%"),
+      )
+
+  def overrides(self) -> None:
+    """Allows --config.KEY=VALUE."""
+    self._takes_overrides = True
+
+  def parse(self, words: Sequence[str]) -> Arguments:
+    """Returns the values of the flags in `words`, which follow the verb."""
+    try:
+      words = list(self._spelled(self._absl.read_flags_from_files(words, force_gnu=True)))
+    except absl_flags.Error as error:
+      self.error(str(error))
+    args, overrides = self.parse_known_args(words)
+    if missing := [f"--{name}" for name in self._required if not getattr(args, name)]:
+      raise InputError(f"`{self.verb}` needs {' and '.join(missing)}. For example: {self.example}")
+    settings = (word.removeprefix("--config.").split("=", 1) for word in overrides)
+    args.overrides = {key: configuration.parse(text) for key, text in settings}
+    args.inputs = [path for name in self._inputs if (path := getattr(args, name))]
+    return args
+
+  def error(self, message: str) -> NoReturn:
+    raise InputError(f"Bad {message.rstrip('.')}.")
+
+  def _spelled(self, typed: Iterable[str]) -> Iterable[str]:
+    """Yields absl's spellings as argparse needs them: -min-area 9, --json=true, --config.C -1."""
+    words = iter(typed)
+    for word in words:
+      if not (found := _FLAG.fullmatch(word)):
+        raise InputError(f"{word!r} belongs to no flag. Write --flag=value, and quote any spaces.")
+      is_override = self._takes_overrides and found[1].startswith("config.")
+      name, given = found[1] if is_override else found[1].replace("-", "_"), found[2]
+      action = self.flags.get(name) or self.flags.get(name.removeprefix("no"))
+      if action and action.nargs == 0:
+        yield f"--{name}" if not given or self._is_true(name, given[1:]) else f"--no{name}"
+      elif name in self.flags or is_override:
+        value = given[1:] if given else next(words, "")
+        if not value or value.startswith("--"):
+          raise InputError(f"--{name} needs a value, as in --{name}=VALUE.")
+        yield f"--{name}={value}"
+      else:
+        raise InputError(f"`{self.verb}` has no flag --{name}. {names.hint(name, self.flags)}")
+
+  def _is_true(self, name: str, text: str) -> bool:
+    if name not in self.flags:
+      raise InputError(f"--{name} takes no value.")
+    try:
+      return absl_flags.BooleanParser().parse(text)
+    except ValueError:
+      raise InputError(f"--{name} is true or false, and not {text!r}.") from None
 
 
-VERBS = {
-  "run": Verb(
-    "Train, evaluate and write a report. Without --data, run the synthetic demo.",
-    ("workdir",),
-    (*_TRAINING, *_JOB),
-    "--data=annotations --similar=similar.csv --workdir=runs/first",
-    {"overwrite": "Replace the run that is there, with all that `add` taught it."},
-    takes_overrides=True,
-  ),
-  "evaluate": Verb(
-    "Measure a trained run again, or on other data.",
-    ("workdir",),
-    ("data", "out", "config", *READING),
-    "--workdir=runs/first",
-    {"out": "DIR: for the results. By default they go into the workdir.", **_KERNEL_FILE},
-    takes_overrides=True,
-  ),
-  "sweep": Verb(
-    "Try a grid of settings, and make a run of the one that validates best.",
-    ("workdir",),
-    ("grid", *_TRAINING, *_JOB),
-    "--data=features.npz --similar=similar.csv --grid=A=1,4 --grid=seed=0,1 --workdir=runs/grid",
-    takes_overrides=True,
-  ),
-  "inspect": Verb(
-    "Show what a data set holds, and what is skipped.",
-    ("data",),
-    ("json", "regions", *READING),
-    "--data=annotations",
-  ),
-  "suggest": Verb(
-    "Draft a similarity table from the names alone.",
-    ("data", "out"),
-    ("category", "overwrite", *READING),
-    "--data=annotations --out=similar.csv",
-    {"out": "FILE: the table.", "category": 'NAMES: as "a; b". By default, the rare names.'},
-  ),
-  "add": Verb(
-    "Teach a trained run one more category, or learn from a gallery's marks.",
-    ("workdir",),
-    (
-      "category",
-      "like",
-      "unlike",
-      "description",
-      "examples",
-      "overwrite",
-      "data",
-      "config",
-      *READING[1:],
-    ),
-    '--workdir=runs/first --category=serval --like="leopard; cat"',
-    {
-      "category": "NAME: the new category.",
-      "data": "PATH: what was searched, if the marked images have moved or it is a feature file.",
-      "overwrite": "Allow a name that the run already has.",
-      **_KERNEL_FILE,
-    },
-  ),
-  "rank": Verb(
-    "Search photographs or annotated regions for a category.",
-    ("workdir", "data", "category", "out"),
-    ("top", "config", *READING[1:]),
-    "--workdir=runs/first --data=photos --category=serval --out=found",
-    {
-      "data": "PATH: a folder of photographs, annotated data, or a feature file.",
-      "out": "DIR: for ranking.csv, hits.json and gallery.html. It replaces an earlier search's.",
-      **_KERNEL_FILE,
-    },
-  ),
-  "match": Verb(
-    "Give each image's names to its regions.",
-    ("workdir", "data"),
-    ("names", "out", "config", *READING),
-    "--workdir=runs/first --data=annotations",
-    {"out": "FILE: by default, matches.csv in the workdir.", **_KERNEL_FILE},
-  ),
-}
+def items(values: Iterable[str]) -> list[str]:
+  """Returns the items of a flag that was repeated, or given as "a; b"."""
+  return [item.strip() for item in ";".join(values).split(";") if item.strip()]
 
 
-def parse(name: str, arguments: Sequence[str]) -> dict[str, str]:
-  """Sets `FLAGS`. Returns the text of each --config.KEY, by key."""
-  verb = VERBS[name]
-  known = (*verb.required, *verb.optional)
-  plain, overrides = [], {}
-  words = iter(arguments)
-  for word in words:
-    flag, equals, value = word.lstrip("-").partition("=")
-    if not word.startswith("-"):
-      raise InputError(f"{word!r} belongs to no flag. Write --flag=value, and quote any spaces.")
-    is_override = flag.startswith("config.") and verb.takes_overrides
-    flag = flag if is_override else flag.replace("-", "_")
-    if not is_override and flag not in known and flag.removeprefix("no") not in known:
-      raise InputError(f"`{name}` has no flag --{flag}. {names.hint(flag, known)}")
-    if not equals and flag.removeprefix("no") not in _SWITCHES:
-      equals, value = "=", next(words, "")
-    if equals and (not value or value.startswith("--")):
-      raise InputError(f"--{flag} needs a value, as in --{flag}=VALUE.")
-    if is_override:
-      overrides[flag.removeprefix("config.")] = value
-    else:
-      plain.append(f"--{flag}{equals}{value}")
-  FLAGS.unparse_flags()
+def declare_reading(flags: Parser, *, test_data: bool = True) -> None:
+  """Declares how data is read. `source` gathers these flags."""
+  if test_data:
+    flags.path("test_data", "PATH", "Test on this, and train on all of --data.")
+  flags.path("images", "DIR", "Where the images are, if they are not found.")
+  flags.text("format", "NAME", "The data's format, if it is not recognised.")
+  flags.path("aliases", "FILE", "A table of alias and name, for names that mean the same.")
+  flags.path("drop", "FILE", "Names to leave out, one a line.")
+  flags.number("min_area", "N", "The fewest pixels in a label map's region.", default=200)
+  flags.switch("strict", "Stop at a damaged file, instead of skipping it.")
+
+
+def source(args: Arguments, flag: str = "data") -> Any:
+  """Returns the `Source` that `flag` names, with the flags on how to read it, or None."""
+  how = {
+    field.name: value
+    for field in dataclasses.fields(reading.Source)[1:]
+    if (value := getattr(args, field.name, field.default)) != field.default
+  }
+  if getattr(args, flag):
+    return reading.Source(getattr(args, flag), **how)
+  if how:
+    raise InputError(f"--{next(iter(how))} says how to read --{flag}, which is missing.")
+  return None
+
+
+def declare_kernel_file(flags: Parser) -> None:
+  """Declares --config, for a verb that opens a trained run."""
+  flags.text("config", "FILE", "The run's config, only if it has a kernel function of yours.")
+
+
+def declare_job(flags: Parser) -> None:
+  """Declares the flags of a job of several processes. `join_job` acts on them."""
+  flags.text("coordinator", "HOST:PORT", "The first process, in a job of several.")
+  flags.number("num_processes", "N", "How many processes the job has.", low=1)
+  flags.number("process_id", "N", "This process's number, from 0.")
+
+
+def join_job(args: Arguments) -> None:
+  """Joins the job, if there is one. Call it before anything uses JAX."""
+  if args.coordinator:
+    processes.join(args.coordinator, args.num_processes, args.process_id)
+  elif args.num_processes or args.process_id is not None:
+    raise InputError("A job of several processes needs --coordinator=HOST:PORT.")
+
+
+def _path(text: str) -> Path:
+  """A shell does not expand the tilde in --flag=~/folder."""
   try:
-    FLAGS([name, *plain])
-  except flags.Error as error:
-    raise InputError(f"Bad {error}.") from error
-  if missing := [f"--{flag}" for flag in verb.required if not FLAGS[flag].value]:
-    raise InputError(
-      f"`{name}` needs {' and '.join(missing)}. For example: comparative-sim {name} {verb.example}"
-    )
-  return overrides
+    return Path(text).expanduser()
+  except RuntimeError:  # No such user, so the tilde is a part of the name.
+    return Path(text)
 
 
-def usage(name: str | None = None) -> str:
-  """Returns the help of one verb, or the list of verbs."""
-  if name is None:
-    return "\n".join(
-      [
-        "Learn object categories from few or no examples, by saying what they are like.",
-        "\nUsage: comparative-sim VERB --flag=value ...\n",
-        *(_entry(name, verb.job, 10) for name, verb in VERBS.items()),
-        "\nTry the demo:    comparative-sim run --workdir=runs/demo",
-        "A verb's flags:  comparative-sim VERB --help",
-      ]
-    )
-  verb = VERBS[name]
-  lines = [verb.job, f"\n  comparative-sim {name} {verb.example}"]
-  for title, group in (("Required", verb.required), ("Optional", verb.optional)):
-    lines.append(f"\n{title}:")
-    for flag in group:
-      text = verb.helps.get(flag, _LISTS.get(flag, FLAGS[flag].help))  # absl adds to a list's.
-      value, _, text = ("", "", text) if flag in _SWITCHES else text.partition(": ")
-      text = text[0].upper() + text[1:]
-      default = f" Default: {FLAGS[flag].default}." if FLAGS[flag].default else ""
-      lines.append(_entry(f"--{flag}{'=' if value else ''}{value}", text + default, 25))
-  return "\n".join(lines)
+def _whole_number(low: int, high: int | None) -> Callable[[str], int]:
+  parser = absl_flags.IntegerParser(low, high)
+  span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
 
+  def parse(text: str) -> int:
+    try:
+      return parser.parse(text)
+    except ValueError:
+      raise argparse.ArgumentTypeError(f"{text!r} is not a whole number {span}") from None
 
-def _entry(term: str, text: str, width: int) -> str:
-  start = f"  {term:<{width}}"
-  return textwrap.fill(text, 100, initial_indent=start, subsequent_indent=" " * len(start))
+  return parse

@@ -1,136 +1,238 @@
-"""Turns the parsed flags into one call of the pipeline.
+"""SHIM: the verbs whose own modules have no `declare` and `main` yet. Move each class there."""
 
-Each verb imports its own part, since JAX alone takes seconds to load and `inspect` needs none.
-"""
+from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from comparative_sim import configuration
-from comparative_sim.cli.options import FLAGS, READING
-from comparative_sim.data.reading import Source
+from etils import epy
+
+from comparative_sim.cli import options
 from comparative_sim.errors import InputError
 
-if TYPE_CHECKING:
-  from comparative_sim.cli.preparing import Job
-
-Overrides = Mapping[str, Any]
-
-
-def call(verb: str, overrides: Mapping[str, str]) -> str:
-  """Returns what the verb has to say at its end."""
-  if verb != "inspect":
-    from comparative_sim.model import compilation
-
-    compilation.use_cache()
-  return _VERBS[verb]({key: configuration.parse(text) for key, text in overrides.items()})
-
-
-def _run(overrides: Overrides) -> str:
-  from comparative_sim.cli.run import run
-
-  return run(_job(overrides), _path("workdir"), overwrite=FLAGS.overwrite)
-
-
-def _sweep(overrides: Overrides) -> str:
-  from comparative_sim.cli.sweep import sweep
-
-  grid = {}
-  for axis in _items("grid"):
-    key, _, text = axis.partition("=")
-    if not (values := [configuration.parse(v.strip()) for v in text.split(",") if v.strip()]):
-      raise InputError(f"--grid={axis} has no values. Write it as --grid=regularization=0.01,0.1.")
-    grid[key.strip()] = values
-  return sweep(_job(overrides), _path("workdir"), grid, overwrite=FLAGS.overwrite)
-
-
-def _evaluate(overrides: Overrides) -> str:
-  from comparative_sim.cli.evaluate import evaluate
-
-  return evaluate(_path("workdir"), _source(), _path("out"), FLAGS.config, overrides)
-
-
-def _inspect(_: Overrides) -> str:
-  from comparative_sim.cli.inspect import inspect
-
-  return inspect(_source(), as_json=FLAGS.json, regions=_path("regions"))
-
-
-def _suggest(_: Overrides) -> str:
-  from comparative_sim.cli.suggest import suggest
-
-  return suggest(_source(), _path("out"), _items("category"), overwrite=FLAGS.overwrite)
-
-
-def _add(_: Overrides) -> str:
-  from comparative_sim.cli.add import add
-  from comparative_sim.model.adding import Request
-
-  if len(_items("category")) > 1:
-    raise InputError("`add` takes one --category at a time, and a name cannot hold a semicolon.")
-  name, like, unlike = map("; ".join, (FLAGS.category, FLAGS.like, FLAGS.unlike))
-  request = Request(name, like, unlike, FLAGS.description or "")
-  examples = FLAGS.examples and _source("examples")
-  searched = FLAGS.data and _source()
-  return add(
-    _path("workdir"), request, examples, searched, overwrite=FLAGS.overwrite, config=FLAGS.config
+with epy.lazy_imports():
+  from comparative_sim import configuration
+  from comparative_sim.cli import (
+    add,
+    evaluate,
+    inspect,
+    match,
+    preparing,
+    rank,
+    run,
+    suggest,
+    sweep,
   )
+  from comparative_sim.model import adding
+
+DATA = "A data set's folder or annotation file, or a feature file."
 
 
-def _rank(_: Overrides) -> str:
-  from comparative_sim.cli.rank import rank
-
-  categories = _items("category") or FLAGS.category
-  return rank(_path("workdir"), _source(), categories, _path("out"), FLAGS.top, FLAGS.config)
-
-
-def _match(_: Overrides) -> str:
-  from comparative_sim.cli.match import match
-
-  return match(_path("workdir"), _source(), _path("names"), _path("out"), FLAGS.config)
-
-
-def _job(overrides: Overrides) -> "Job":
-  from comparative_sim.cli.preparing import Job
-  from comparative_sim.features import processes
-
-  if FLAGS.coordinator:
-    processes.join(FLAGS.coordinator, FLAGS.num_processes, FLAGS.process_id)
-  elif FLAGS.num_processes or FLAGS.process_id is not None:
-    raise InputError("A job of several processes needs --coordinator=HOST:PORT.")
-  files = {flag: _path(flag) for flag in ("similar", "partition", "unlabelled")}
-  return Job(_source(), **files, config=FLAGS.config, overrides=overrides)
+def _declare_training(flags: options.Parser) -> None:
+  flags.output("workdir", "DIR", "The folder of the run.", required=True)
+  flags.path("data", "PATH", DATA)
+  flags.path("similar", "FILE", "A table of category and similar. Without it, one is drafted.")
+  flags.text(
+    "config",
+    "NAME",
+    "One of sift, paper, aspects, dinov2 and best, or a file. --config.KEY=VALUE sets a key. "
+    "Default: dinov2, which downloads 88 MB; for the demo, sift.",
+  )
+  flags.overrides()
+  flags.path(
+    "partition", "FILE", "A table of name and partition, to take negatives from a category's own."
+  )
+  flags.path("unlabelled", "DIR", "Photographs without outlines, to draw negatives from.")
+  flags.switch("overwrite", "Replace the run that is there, with all that `add` taught it.")
+  options.declare_reading(flags)
+  options.declare_job(flags)
 
 
-def _source(flag: str = "data") -> Any:
-  """Returns the data that `flag` names, with the flags on how to read it, or None."""
-  if FLAGS[flag].value:
-    paths = {name: _path(name) for name in ("test_data", "images", "aliases", "drop")}
-    plain = {name: getattr(FLAGS, name) for name in ("format", "min_area", "strict")}
-    return Source(_path(flag), **paths, **plain)
-  if given := [name for name in READING if FLAGS[name].present]:
-    raise InputError(f"--{given[0]} says how to read --data, which is missing.")
-  return None
+def _job(args: options.Arguments) -> Any:
+  options.join_job(args)
+  files = {flag: getattr(args, flag) for flag in ("similar", "partition", "unlabelled")}
+  return preparing.Job(options.source(args), **files, config=args.config, overrides=args.overrides)
 
 
-def _path(flag: str) -> Any:
-  """A shell does not expand the tilde in --flag=~/folder."""
-  text = getattr(FLAGS, flag)
-  return text and Path(text).expanduser()
+class Run:
+  """Train, evaluate and write a report. Without --data, run the synthetic demo.
+
+  comparative-sim run --data=annotations --similar=similar.csv --workdir=runs/first
+  """
+
+  declare = staticmethod(_declare_training)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    return run.run(_job(args), args.workdir, overwrite=args.overwrite)
 
 
-def _items(flag: str) -> list[str]:
-  return [item.strip() for item in ";".join(getattr(FLAGS, flag)).split(";") if item.strip()]
+class Sweep:
+  """Try a grid of settings, and make a run of the one that validates best.
+
+  comparative-sim sweep --data=features.npz --grid=A=1,4 --grid=seed=0,1 --workdir=runs/grid
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.texts("grid", "KEY=A,B", "Values to try for a config key. Repeat it for more keys.")
+    _declare_training(flags)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    grid = {}
+    for axis in options.items(args.grid):
+      key, _, text = axis.partition("=")
+      if not (values := [configuration.parse(v.strip()) for v in text.split(",") if v.strip()]):
+        raise InputError(
+          f"--grid={axis} has no values. Write it as --grid=regularization=0.01,0.1."
+        )
+      grid[key.strip()] = values
+    return sweep.sweep(_job(args), args.workdir, grid, overwrite=args.overwrite)
 
 
-_VERBS: dict[str, Callable[[Overrides], str]] = {
-  "run": _run,
-  "evaluate": _evaluate,
-  "sweep": _sweep,
-  "inspect": _inspect,
-  "suggest": _suggest,
-  "add": _add,
-  "rank": _rank,
-  "match": _match,
-}
+class Evaluate:
+  """Measure a trained run again, or on other data.
+
+  comparative-sim evaluate --workdir=runs/first
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.path("workdir", "DIR", "The folder of the run.", required=True)
+    flags.path("data", "PATH", DATA)
+    flags.output("out", "DIR", "For the results. By default they go into the workdir.")
+    options.declare_kernel_file(flags)
+    flags.overrides()
+    options.declare_reading(flags)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    source = options.source(args)
+    return evaluate.evaluate(args.workdir, source, args.out, args.config, args.overrides)
+
+
+class Inspect:
+  """Show what a data set holds, and what is skipped.
+
+  comparative-sim inspect --data=annotations
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.path("data", "PATH", DATA, required=True)
+    flags.switch("json", "Print only JSON.")
+    flags.output("regions", "FILE", "Also list every region in this CSV file.")
+    options.declare_reading(flags)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    return inspect.inspect(options.source(args), as_json=args.json, regions=args.regions)
+
+
+class Suggest:
+  """Draft a similarity table from the names alone.
+
+  comparative-sim suggest --data=annotations --out=similar.csv
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.path("data", "PATH", DATA, required=True)
+    flags.output("out", "FILE", "The table.", required=True)
+    flags.texts("category", "NAMES", 'As "a; b". By default, the rare names.')
+    flags.switch("overwrite", "Replace the table that is there.")
+    options.declare_reading(flags)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    categories = options.items(args.category)
+    return suggest.suggest(options.source(args), args.out, categories, overwrite=args.overwrite)
+
+
+class Add:
+  """Teach a trained run one more category, or learn from a gallery's marks.
+
+  comparative-sim add --workdir=runs/first --category=serval --like="leopard; cat"
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.output("workdir", "DIR", "The folder of the run.", required=True)
+    flags.texts("category", "NAME", "The new category.")
+    flags.texts("like", "NAMES", 'The training names that it resembles, as "a; b".')
+    flags.texts("unlike", "NAMES", "Those that it does not. By default, all others.")
+    flags.text("description", "TEXT", "A few words on how it looks, which the config `best` uses.")
+    flags.path("examples", "PATH", "Crops, annotated data, or the marks that a gallery saved.")
+    flags.switch("overwrite", "Allow a name that the run already has.")
+    flags.path(
+      "data", "PATH", "What was searched, if the marked images have moved or it is a feature file."
+    )
+    options.declare_kernel_file(flags)
+    options.declare_reading(flags, test_data=False)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    if len(options.items(args.category)) > 1:
+      raise InputError("`add` takes one --category at a time, and a name cannot hold a semicolon.")
+    name, like, unlike = map("; ".join, (args.category, args.like, args.unlike))
+    request = adding.Request(name, like, unlike, args.description or "")
+    examples = args.examples and options.source(args, "examples")
+    searched = args.data and options.source(args)
+    return add.add(
+      args.workdir, request, examples, searched, overwrite=args.overwrite, config=args.config
+    )
+
+
+class Rank:
+  """Search photographs or annotated regions for a category.
+
+  comparative-sim rank --workdir=runs/first --data=photos --category=serval --out=found
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.path("workdir", "DIR", "The folder of the run.", required=True)
+    flags.path(
+      "data", "PATH", "A folder of photographs, annotated data, or a feature file.", required=True
+    )
+    flags.texts("category", "NAME", 'A category, or several as "a; b".', required=True)
+    flags.output(
+      "out",
+      "DIR",
+      "For ranking.csv, hits.json and gallery.html. It replaces an earlier search's.",
+      required=True,
+    )
+    flags.number("top", "K", "Hits for each category.", default=50, low=1)
+    options.declare_kernel_file(flags)
+    options.declare_reading(flags, test_data=False)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    categories = options.items(args.category) or args.category
+    source = options.source(args)
+    return rank.rank(args.workdir, source, categories, args.out, args.top, args.config)
+
+
+class Match:
+  """Give each image's names to its regions.
+
+  comparative-sim match --workdir=runs/first --data=annotations
+  """
+
+  @staticmethod
+  def declare(flags: options.Parser) -> None:
+    flags.path("workdir", "DIR", "The folder of the run.", required=True)
+    flags.path("data", "PATH", DATA, required=True)
+    flags.path(
+      "names",
+      "FILE",
+      "A table of image and names. Without it, the test regions of the run's categories are "
+      "matched to their own names.",
+    )
+    flags.output("out", "FILE", "By default, matches.csv in the workdir.")
+    options.declare_kernel_file(flags)
+    options.declare_reading(flags)
+
+  @staticmethod
+  def main(args: options.Arguments) -> str:
+    return match.match(args.workdir, options.source(args), args.names, args.out, args.config)
