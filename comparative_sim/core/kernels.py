@@ -1,48 +1,50 @@
-"""Kernels, and the scores of a machine.
+"""Kernels. Any function of two rows [D] that returns a number will do; `Kernel` has the usual."""
 
-Call `matrix`, `diagonal` and `apply` outside `jit`. They send the rows to the device in blocks of
-a fixed height, so the rows may be a memory map, a new N compiles no kernel again, and a row's
-result does not depend on the other rows in the call.
-"""
-
-import collections
 import dataclasses
 import functools
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from comparative_sim.core import histograms
-from comparative_sim.core.buffer import Array, Machine
-from comparative_sim.core.histograms import Block
+Array = np.ndarray | jax.Array
+Scalar = float | Array
+KernelFunction = Callable[[jax.Array, jax.Array], jax.Array]
 
 NAMES = ("intersection", "chi2", "rbf", "linear", "custom")
 
-_CPU_ROWS, _ACCELERATOR_ROWS = 256, 4096  # The height of a block.
+# What one bin adds to the kernels that are a sum over bins.
+ADDITIVE: dict[str, KernelFunction] = {
+  "intersection": lambda x, z: jnp.where(z < x, z, x),  # One instruction, unlike `jnp.minimum`.
+  "chi2": lambda x, z: 2 * x * z / jnp.where(x + z > 0, x + z, 1),
+}
+UNROLL = 16  # Bins in one pass over the sums. XLA fuses them into a single vector loop.
 _CUSTOM_ROWS = 8  # Bounds the [rows, B, D] arrays that a CPU may build for a user's function.
-_IN_FLIGHT = 4  # Blocks that the device works on while the host prepares the next.
+
+dot = functools.partial(jnp.dot, precision="highest")  # A GPU would round to TF32.
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-  """K(x, z) of two rows [D]. It is a pytree whose only leaf is `gamma`.
+  """K(x, z) + `bias`, of two rows [D]. It is a pytree whose leaves are `gamma` and `bias`.
 
-  intersection  sum_j min(x_j, z_j)
-  chi2          sum_j 2 x_j z_j / (x_j + z_j)
-  rbf           exp(-gamma |x - z|^2)
-  linear        x . z
-  custom        function(x, z), a scalar computed with `jax.numpy`
+    intersection  sum_j min(x_j, z_j)
+    chi2          sum_j 2 x_j z_j / (x_j + z_j)
+    rbf           exp(-gamma |x - z|^2)
+    linear        x . z
+    custom        function(x, z), computed with `jax.numpy`
+
+  A constant in the kernel gives F a bias: `bias` times the sum of its coefficients.
   """
 
   name: str = dataclasses.field(metadata={"static": True})
-  gamma: float = 1.0
-  function: Callable[[jax.Array, jax.Array], jax.Array] | None = dataclasses.field(
-    default=None, metadata={"static": True}
-  )
+  gamma: Scalar = 1.0
+  bias: Scalar = 0.0
+  function: KernelFunction | None = dataclasses.field(default=None, metadata={"static": True})
 
   def __post_init__(self) -> None:
     if self.name not in NAMES:
@@ -52,95 +54,46 @@ class Kernel:
 
   def __call__(self, x: jax.Array, z: jax.Array) -> jax.Array:
     if self.function is not None:
-      return self.function(x, z)
-    if self.name in histograms.TERMS:
-      return histograms.TERMS[self.name](x, z).sum()
-    dot = functools.partial(jnp.dot, precision="highest")
-    if self.name == "linear":
-      return dot(x, z)
-    # Expanded, so that `vmap` makes it a matrix product.
-    return jnp.exp(-self.gamma * jnp.maximum(dot(x, x) + dot(z, z) - 2 * dot(x, z), 0))
+      value = self.function(x, z)
+    elif self.name in ADDITIVE:
+      value = ADDITIVE[self.name](x, z).sum()
+    elif self.name == "linear":
+      value = dot(x, z)
+    else:  # Expanded, so that `vmap` makes it a matrix product.
+      value = jnp.exp(-self.gamma * jnp.maximum(dot(x, x) + dot(z, z) - 2 * dot(x, z), 0))
+    return value + self.bias
 
 
-def matrix(kernel: Kernel, rows: Array, centers: Array) -> jax.Array:
+def gram(kernel: KernelFunction, rows: Array, centers: Array) -> jax.Array:
   """K [N, B] of `rows` [N, D] and `centers` [B, D]."""
-  return _join(_kernel_blocks(kernel, rows, centers), (len(rows), len(centers)))
-
-
-def diagonal(kernel: Kernel, rows: Array) -> jax.Array:
-  """K(x, x) [N] of `rows` [N, D]."""
-  return _join(_map_blocks(functools.partial(_diagonal, kernel), rows), (len(rows),))
-
-
-def apply(kernel: Kernel, machine: Machine, rows: Array) -> np.ndarray:
-  """F [N, ...] of `rows` [N, D], for coefficients [..., B]. K is never held whole."""
-  *leading, budget = machine.coefficients.shape
-  flat = np.asarray(machine.coefficients, np.float32).reshape(math.prod(leading), budget)
-  columns = jax.device_put(np.ascontiguousarray(flat.T))
-  scores = (
-    (members, jnp.matmul(block, columns, precision="highest"))
-    for members, block in _kernel_blocks(kernel, rows, machine.centers)
-  )
-  return collect(scores, (len(rows), len(flat))).reshape(len(rows), *leading)
-
-
-def collect(blocks: Iterable[Block], shape: tuple[int, ...]) -> np.ndarray:
-  """Gathers blocks on the host. It reads a few blocks behind, so that the device never waits."""
-  result = np.empty(shape, np.float32)
-  pending: collections.deque[Block] = collections.deque()
-
-  def read_until(remaining: int) -> None:
-    while len(pending) > remaining:
-      members, values = pending.popleft()
-      result[members] = np.asarray(values)[: len(members)]
-
-  for block in blocks:
-    pending.append(block)
-    read_until(_IN_FLIGHT)
-  read_until(0)
-  return result
-
-
-def _on_cpu() -> bool:
-  return jax.default_backend() == "cpu"
-
-
-def _map_blocks(function: Callable[[np.ndarray], jax.Array], rows: Array) -> Iterator[Block]:
-  """Calls `function` on consecutive float32 blocks of `rows` [N, D], the last padded with zeros."""
-  rows = np.asarray(rows)
-  height = _CPU_ROWS if _on_cpu() else _ACCELERATOR_ROWS
-  for start in range(0, len(rows), height):
-    part = rows[start : start + height]
-    padded = np.zeros((height, rows.shape[1]), np.float32)
-    padded[: len(part)] = part
-    yield start + np.arange(len(part)), function(padded)
-
-
-def _join(blocks: Iterable[Block], shape: tuple[int, ...]) -> jax.Array:
-  """One device array. An accelerator's blocks come in order, and never leave it."""
-  if _on_cpu() or shape[0] == 0:
-    return jax.device_put(collect(blocks, shape))
-  return jnp.concatenate([values for _, values in blocks])[: shape[0]]
-
-
-def _kernel_blocks(kernel: Kernel, rows: Array, centers: Array) -> Iterator[Block]:
-  """Blocks of K, by the path that suits the device. The choice never depends on the rows."""
-  rows, centers = np.asarray(rows), np.asarray(centers, np.float32)
-  if rows.shape[1:] != centers.shape[1:]:
+  rows, centers = (jnp.asarray(x, jnp.result_type(x, jnp.float32)) for x in (rows, centers))
+  if rows.ndim != 2 or rows.shape[1:] != centers.shape[1:]:
     raise ValueError(f"Rows {rows.shape} and centres {centers.shape} must have the same width.")
-  if _on_cpu() and kernel.name in histograms.TERMS and centers.min(initial=0) >= 0:
-    return histograms.kernel_blocks(histograms.TERMS[kernel.name], rows, centers)
-  return _map_blocks(functools.partial(_dense, kernel, jax.device_put(centers)), rows)
-
-
-@jax.jit
-def _dense(kernel: Kernel, centers: jax.Array, rows: jax.Array) -> jax.Array:
   against_centers = functools.partial(jax.vmap(kernel, (0, None)), centers)
-  if _on_cpu() and kernel.name not in ("rbf", "linear"):
-    return jax.lax.map(against_centers, rows, batch_size=_CUSTOM_ROWS)
-  return jax.vmap(against_centers)(rows)
+  name = kernel.name if isinstance(kernel, Kernel) else "custom"
+  if name in ("rbf", "linear") or jax.default_backend() != "cpu" or not len(rows):
+    return jax.vmap(against_centers)(rows)
+  if isinstance(kernel, Kernel) and name in ADDITIVE:
+    return _sum_bins(ADDITIVE[name], rows, centers) + kernel.bias
+  return jax.lax.map(against_centers, rows, batch_size=_CUSTOM_ROWS)
 
 
-@jax.jit
-def _diagonal(kernel: Kernel, rows: jax.Array) -> jax.Array:
-  return jax.vmap(kernel)(rows, rows)
+def namespace(*values: Any) -> ModuleType:
+  """Returns `jax.numpy` if any of the values holds a JAX array, and else NumPy."""
+  return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)) else np
+
+
+def _sum_bins(term: KernelFunction, rows: jax.Array, centers: jax.Array) -> jax.Array:
+  """Sums over bins in an outer loop, where a CPU would otherwise build an [N, B, D] array."""
+
+  def in_passes(values: jax.Array) -> jax.Array:
+    padded = jnp.pad(values.T, ((0, -values.shape[1] % UNROLL), (0, 0)))
+    return padded.reshape(-1, UNROLL, len(values))
+
+  def add(sums: jax.Array, bins: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+    for x, z in zip(*bins, strict=True):
+      sums += term(x[:, None], z)
+    return sums, None
+
+  zeros = jnp.zeros((len(rows), len(centers)), jnp.result_type(rows, centers))
+  return jax.lax.scan(add, zeros, (in_passes(rows), in_passes(centers)))[0]

@@ -1,70 +1,60 @@
-"""Eq. 2 and Eq. 3 of the paper, for one category.
+"""Eq. 2 and Eq. 3 of the paper, for one category."""
 
-Training rows come in G groups, usually one a name. A category gives each group a part to play
-(`Roles`), and a method says how much each part counts (`Weights`).
-"""
-
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from comparative_sim.core.buffer import Array
+from comparative_sim.core.kernels import Array, KernelFunction, Scalar, dot, namespace
+from comparative_sim.core.machine import Machine, score
 
-
-class Groups(NamedTuple):
-  """Runs of consecutive training rows. All categories share them."""
-
-  starts: Array  # [G] first row
-  sizes: Array  # [G] number of rows
-  mass: Array  # [G] probability of the group when any row will do; 0 for padding
-
-  def at(self, distribution: Array, quantiles: jax.Array) -> "Draw":
-    """The rows at `quantiles` of a `distribution` [G] over the groups, and evenly within each.
-
-    Uniform quantiles give a draw from that distribution. An all-zero one gives arbitrary rows.
-    """
-    cumulative = jnp.cumsum(distribution)
-    positions = quantiles * cumulative[-1]
-    last = jnp.argmax(cumulative)  # Rounding must not reach past the last group that has mass.
-    groups = jnp.minimum(jnp.searchsorted(cumulative, positions, "right"), last)
-    remaining = (cumulative[groups] - positions) / jnp.maximum(distribution[groups], 1e-30)
-    sizes = self.sizes[groups]
-    offsets = jnp.minimum(((1 - remaining) * sizes).astype(jnp.int32), sizes - 1)
-    return Draw(groups, self.starts[groups] + jnp.maximum(offsets, 0))
+MarginLoss = Callable[[jax.Array], jax.Array]  # L, applied to each element.
 
 
-class Draw(NamedTuple):
-  """Sampled training rows."""
+class Terms(NamedTuple):
+  """One number for each term of Eq. 2: its weight, or its loss. A method is a choice of weights."""
 
-  groups: jax.Array
-  rows: jax.Array
+  own: Scalar = 0.0  # examples, with y = +1
+  others: Scalar = 0.0  # negatives, with y = -1
+  pairs: Scalar = 0.0  # (similar, dissimilar) pairs; the weight is alpha
+  similar: Scalar = 0.0  # similar rows with y = +1, for baseline 2
+  dissimilar: Scalar = 0.0  # dissimilar rows with y = -1, for baseline 2
+  regularization: Scalar = 0.0  # |F|^2 / 2; the weight is lambda
+
+
+class Weighted(NamedTuple):
+  """Rows that do not all count the same, or that already have a score."""
+
+  rows: Array  # [N, D]
+  shares: Array | None = None  # [N] weights in the term's mean, 0 for padding. None: each 1 / N.
+  prior: Scalar = 0.0  # [N] The loss sees prior + F, while the regulariser pulls F to 0.
 
 
 class Roles(NamedTuple):
-  """Four distributions over the groups [G]. One that a category lacks is all zeros."""
+  """The rows that play each part for a category. None leaves out the terms that need that part.
 
-  own: Array  # its examples
-  similar: Array
-  others: Array  # its negatives, which include the similar names
-  dissimilar: Array
+  In a batch, each is an array [N, D], a `Weighted`, or a tuple of those whose shares sum to 1.
+  """
 
-
-class Weights(NamedTuple):
-  """The scalar weight of each term. Every method is one choice of these."""
-
-  own: Array  # examples, with y = +1
-  others: Array  # negatives, with y = -1
-  pairs: Array  # (similar, dissimilar) pairs: alpha in Eq. 2
-  similar: Array  # similar rows with y = +1, for baseline 2
-  dissimilar: Array  # dissimilar rows with y = -1, for baseline 2
-  regularization: Array  # lambda
+  own: Any = None  # its examples
+  similar: Any = None
+  others: Any = None  # its negatives, which include the similar names
+  dissimilar: Any = None
 
 
-def alpha(examples: np.ndarray, a: float, b: float, c: float) -> np.ndarray:
+class Info(NamedTuple):
+  """The objective on one step's rows, before the update."""
+
+  loss: jax.Array  # []
+  terms: Terms  # Weighted, so that they sum to `loss`.
+
+
+def alpha(examples: Scalar, a: Scalar, b: Scalar, c: Scalar) -> Array:
   """Eq. 3: the weight of similarity, which falls as a category's `examples` grow in number."""
-  return a / (1 + np.exp(np.minimum(b * (examples - c), 80)))
+  xp = namespace(examples, a, b, c)
+  return a * xp.exp(-xp.logaddexp(0, xp.minimum(b * (examples - c), 80)))
 
 
 def hinge(margin: Array) -> jax.Array:
@@ -72,19 +62,55 @@ def hinge(margin: Array) -> jax.Array:
   return jnp.where(margin < 1, 1 - margin, 0)
 
 
-def loss(weights: Weights, scores: Roles, shares: Roles) -> jax.Array:
-  """Eq. 2 without its regulariser, on weighted rows.
+def loss(
+  machine: Machine,
+  batch: Roles,
+  weights: Terms,
+  kernel: KernelFunction,
+  margin_loss: MarginLoss = hinge,
+) -> jax.Array:
+  """Eq. 2 [] of one machine, with coefficients [B]."""
+  f = functools.partial(score, machine, kernel=kernel)
+  squared_norm = dot(machine.coefficients, f(machine.centers))
+  return evaluate(f, squared_norm, batch, weights, margin_loss).loss
 
-  Args:
-    weights: how much each term counts.
-    scores: for each role, F of some rows.
-    shares: for each role, those rows' weights in its mean.
-  """
-  pair_margins = scores.similar[:, None] - scores.dissimilar[None, :]
-  return (
-    weights.own * (shares.own @ hinge(scores.own))
-    + weights.others * (shares.others @ hinge(-scores.others))
-    + weights.pairs * (shares.similar @ hinge(pair_margins) @ shares.dissimilar)
-    + weights.similar * (shares.similar @ hinge(scores.similar))
-    + weights.dissimilar * (shares.dissimilar @ hinge(-scores.dissimilar))
+
+def evaluate(
+  f: Callable[[Array], jax.Array],
+  squared_norm: Scalar,
+  batch: Roles,
+  weights: Terms,
+  margin_loss: MarginLoss = hinge,
+) -> Info:
+  """Eq. 2, term by term, of any function `f` from rows [N, D] to scores [N]."""
+  own, similar, others, dissimilar = (_scored(f, role) for role in batch)
+
+  def examples(parts: list[tuple[jax.Array, Array]], y: int) -> Any:
+    return sum(jnp.sum(shares * margin_loss(y * scores)) for scores, shares in parts)
+
+  pairs = sum(
+    jnp.sum(s_shares[:, None] * margin_loss(s[:, None] - d) * d_shares)
+    for s, s_shares in similar
+    for d, d_shares in dissimilar
   )
+  means = Terms(
+    own=examples(own, +1),
+    others=examples(others, -1),
+    pairs=pairs,
+    similar=examples(similar, +1),
+    dissimilar=examples(dissimilar, -1),
+    regularization=squared_norm / 2,
+  )
+  terms = Terms(*map(jnp.multiply, weights, means))
+  return Info(jnp.asarray(sum(terms)), terms)
+
+
+def _scored(f: Callable[[Array], jax.Array], role: Any) -> list[tuple[jax.Array, Array]]:
+  """Returns the scores [N] and shares [N] of each part of a role."""
+  leaves = jax.tree.leaves(role, is_leaf=lambda part: isinstance(part, Weighted))
+  parts = [part if isinstance(part, Weighted) else Weighted(part) for part in leaves]
+  even = 1 / max(1, sum(len(part.rows) for part in parts))
+  return [
+    (f(rows) + prior, jnp.full(len(rows), even) if shares is None else shares)
+    for rows, shares, prior in parts
+  ]

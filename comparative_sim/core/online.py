@@ -1,209 +1,204 @@
-"""The paper's own solver: SGD on Eq. 2, one term a step, with eta = 1 / (i + 100) at step i >= 1.
+"""The paper's own solver: SGD on Eq. 2, one term a step, which writes centres into the buffer.
 
   Eq. 4, example:  F <- (1 - lambda eta) F + [y F(x) < 1] (eta / T) y K(x, .)
   Eq. 7, pair:     F <- (1 - lambda eta) F + [F(s) - F(d) < 1] (alpha eta / N) (K(s, .) - K(d, .))
 
-`draw` lists one category's terms. A step is a term's `margin` and then its `update`, and `train`
-maps a scan of such steps over the categories. Axis letter: P training rows.
+`draw` lists one category's terms, `step` learns from one, and `machine` gives the result.
 """
 
-import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from comparative_sim.core import curves, kernels, slots
-from comparative_sim.core.curves import Curves
-from comparative_sim.core.kernels import Kernel
-from comparative_sim.core.objective import Groups, Roles, Weights
-from comparative_sim.core.slots import Slots
-from comparative_sim.errors import InputError
+from comparative_sim.core import objective, tables
+from comparative_sim.core.kernels import Array, KernelFunction, Scalar
+from comparative_sim.core.machine import Machine
+from comparative_sim.core.objective import Info, MarginLoss, Roles, Terms
+from comparative_sim.core.tables import Tables
 
-LEVELS = 16  # Of the tables that the margin test reads.
-MAX_REGULARIZATION = 4  # Ten million steps at this lambda leave the scale within float32's range.
+WAYS = 8  # Slots in a set.
 
-# The signs of a term's two rows: for own, others, similar and dissimilar examples, then for a pair.
-_SIGNS = np.array([[1, 0], [-1, 0], [1, 0], [-1, 0], [1, -1]], np.float32)
+# The signs of a term's two rows, in the order of `Terms`.
+_SIGNS = np.array([[1, 0], [-1, 0], [1, -1], [1, 0], [-1, 0]], np.float32)
+_PAIR = Terms._fields.index("pairs")
 
 
 class Term(NamedTuple):
-  """An example or a pair. Either way, its margin is signs . F(rows)."""
+  """An example or a pair."""
 
-  rows: jax.Array  # [2] (x, unused) or (s, d)
-  signs: jax.Array  # [2] (y, 0) or (1, -1)
-  rate: jax.Array  # [] eta
+  kind: jax.Array  # [] its place in `Terms`
+  rows: jax.Array  # [2] the numbers of (x, unused) or (s, d) among the training rows
   weight: jax.Array  # [] 1 / T or alpha / N
-  luck: jax.Array  # [2] uniform draws, for a full buffer
+  uniforms: jax.Array  # [2] random draws, for a full buffer
+
+  @property
+  def signs(self) -> jax.Array:
+    """(y, 0) or (1, -1), so that the margin is signs . F(rows)."""
+    return jnp.asarray(_SIGNS)[self.kind]
 
 
 class State(NamedTuple):
-  """F is exp(log_scale) times the stored machine.
+  """F is exp(log_scale) times the buffer: 1 - lambda eta itself soon rounds to 1 in float32."""
 
-  The shrinkage has its own number because 1 - lambda eta soon rounds to 1 in float32.
-  """
-
+  buffer: Machine
+  rows: jax.Array  # [B] the training row that each centre is
   log_scale: jax.Array  # []
-  slots: Slots
-  tables: Curves | None  # The same machine before any merge, for the intersection kernel.
-
-
-def train(
-  kernel: Kernel,
-  rows: kernels.Array,
-  groups: Groups,
-  roles: Roles,
-  weights: Weights,
-  examples: jax.Array,
-  pairs: jax.Array,
-  keys: jax.Array,
-  *,
-  steps: int,
-  budget: int,
-) -> jax.Array:
-  """Trains C categories. Returns their coefficients over the training rows [C, P].
-
-  Call it outside `jit`. If it can prove that no margin will ever reach 1, as with the paper's
-  constants on normalised features, it leaves out the evaluation of F, which changes no result.
-
-  Args:
-    kernel: a positive semi-definite kernel.
-    rows: the training rows [P, D].
-    groups: their groups.
-    roles: fields of shape [C, G].
-    weights: fields of shape [C]. As printed, `own` is Tp / T, `others` Tn / T and `pairs` alpha.
-    examples: T [C].
-    pairs: N [C].
-    keys: one random key a category [C].
-    steps: the number of terms that each category draws.
-    budget: the most non-zero coefficients that a category may have.
-  """
-  if budget < 1:
-    raise InputError(f"The budget must be at least 1, not {budget}.")
-  if (strongest := np.max(weights.regularization)) > MAX_REGULARIZATION:
-    raise InputError(
-      f"The online solver needs a lambda of at most {MAX_REGULARIZATION}, not {strongest:g}."
-    )
-  rows = jnp.asarray(rows, jnp.float32)
-  terms = _draw_all(keys, groups, roles, weights, examples, pairs, steps)
-  reach = np.max(_margin_bound(terms)) * np.max(kernels.diagonal(kernel, rows))
-  return _train_all(
-    terms, weights.regularization, kernel, rows, budget=budget, test_margins=bool(reach > 0.9)
-  )
+  steps: jax.Array  # [] taken so far
+  squared_norm: jax.Array  # [] of F, had nothing been merged
+  tables: Tables | None  # The buffer, had nothing been merged.
 
 
 def draw(
-  key: jax.Array,
-  groups: Groups,
-  roles: Roles,
-  weights: Weights,
-  examples: jax.Array,
-  pairs: jax.Array,
-  steps: int,
+  key: jax.Array, chances: Roles, weights: Terms, examples: Scalar, pairs: Scalar, steps: int
 ) -> Term:
   """One category's terms, with a leading axis of `steps`.
 
   Examples and pairs come in the proportion T : N, and each kind of example in proportion to its
   weight. A kind that has no weight or no rows is never drawn.
+
+  Args:
+    key: a random key.
+    chances: for each role, a distribution over the training rows [P], or all zeros.
+    weights: as printed, `own` is Tp / T, `others` Tn / T and `pairs` alpha.
+    examples: T.
+    pairs: N.
+    steps: the number of terms.
   """
-  quantiles, luck = jax.random.uniform(key, (2, steps, 2))
-  example_rows = jnp.stack(
+  quantiles, uniforms = jax.random.uniform(key, (2, steps, 2))
+  by_kind = jnp.stack(
     [
-      weights.own * roles.own,
-      weights.others * roles.others,
-      weights.similar * roles.similar,
-      weights.dissimilar * roles.dissimilar,
+      weights.own * chances.own,
+      weights.others * chances.others,
+      0 * chances.similar,
+      weights.similar * chances.similar,
+      weights.dissimilar * chances.dissimilar,
     ]
   )
-  example_weight = example_rows.sum()  # 1 in the printed weighting.
-  pair_rows = roles.similar * roles.dissimilar.any() * (weights.pairs > 0)
-  chances = jnp.vstack(
-    [examples * example_rows / jnp.maximum(example_weight, 1e-30), pairs * pair_rows]
+  example_weight = by_kind.sum()  # 1 in the printed weighting.
+  by_kind *= examples / jnp.maximum(example_weight, 1e-30)
+  has_pairs = jnp.any(chances.dissimilar) & (weights.pairs > 0)
+  by_kind = by_kind.at[_PAIR].set(pairs * has_pairs * chances.similar)
+
+  kind, first = jnp.divmod(_at(by_kind.ravel(), quantiles[:, 0]), by_kind.shape[1])
+  second = _at(chances.dissimilar, quantiles[:, 1])
+  weight = jnp.where(
+    kind == _PAIR, weights.pairs / jnp.maximum(pairs, 1), example_weight / jnp.maximum(examples, 1)
   )
-
-  # One draw from all (kind, group) combinations picks both a term's kind and its first row.
-  combinations = jax.tree.map(lambda field: jnp.tile(field, len(_SIGNS)), groups)
-  first = combinations.at(chances.ravel(), quantiles[:, :1])
-  second = groups.at(roles.dissimilar, quantiles[:, 1:])
-  signs = jnp.asarray(_SIGNS)[first.groups[:, 0] // len(groups.sizes)] * chances.any()
-  return Term(
-    rows=jnp.hstack([first.rows, second.rows]),
-    signs=signs,
-    rate=1 / (jnp.arange(1, steps + 1, dtype=jnp.float32) + 100),
-    weight=jnp.where(
-      signs[:, 1] == 0,
-      example_weight / jnp.maximum(examples, 1),
-      weights.pairs / jnp.maximum(pairs, 1),
-    ),
-    luck=luck,
-  )
+  return Term(kind, jnp.stack([first, second], 1), weight * by_kind.any(), uniforms)
 
 
-def init(kernel: Kernel, rows: jax.Array, budget: int) -> State:
-  """F = 0, for training on `rows` [P, D]."""
-  blank = curves.empty(rows, LEVELS) if kernel.name == "intersection" else None
-  return State(jnp.zeros((), jnp.float32), slots.empty(budget, len(rows)), blank)
+def init(rows: Array, budget: int, levels: int = 0) -> State:
+  """F = 0, for training on `rows` [P, D] with at most `budget` centres.
 
-
-def margin(state: State, term: Term, kernel: Kernel, rows: jax.Array) -> jax.Array:
-  """y F(x) or F(s) - F(d), from the tables if there are any, else as a sum over the buffer."""
-
-  def stored(x: jax.Array) -> jax.Array:
-    if state.tables is not None:
-      return curves.evaluate(state.tables, x)
-    similarities = jax.vmap(kernel, (0, None))(rows[state.slots.rows.ravel()], x)
-    return jnp.sum(state.slots.coefficients.ravel() * similarities)
-
-  return jnp.exp(state.log_scale) * sum(
-    sign * stored(rows[row]) for sign, row in zip(term.signs, term.rows, strict=True)
+  With the intersection kernel, `levels` above 0 makes `step` read F from tables of that size.
+  """
+  if budget < 1:
+    raise ValueError(f"The budget must be at least 1, not {budget}.")
+  slots = len(rows) if budget >= len(rows) else budget - budget % min(WAYS, budget)
+  return State(
+    buffer=Machine(jnp.zeros((slots, rows.shape[1])), jnp.zeros(slots)),
+    rows=jnp.zeros(slots, jnp.int32),
+    log_scale=jnp.zeros(()),
+    steps=jnp.zeros((), jnp.int32),
+    squared_norm=jnp.zeros(()),
+    tables=tables.empty(rows, levels) if levels else None,
   )
 
 
-def update(
-  state: State, term: Term, violated: jax.Array | bool, regularization: jax.Array, rows: jax.Array
+def paper_schedule(count: Array) -> Array:
+  """eta = 1 / (i + 100) at step i >= 1, as an optax schedule, which counts from 0."""
+  return 1 / (count + 101)
+
+
+def step(
+  state: State,
+  term: Term,
+  rows: Array,
+  regularization: Scalar,
+  kernel: KernelFunction,
+  margin_loss: MarginLoss = objective.hinge,
+  schedule: Callable[[Array], Array] = paper_schedule,
+) -> tuple[State, Info]:
+  """Eq. 4 or Eq. 7, where [m < 1] is the slope -L'(m). `rows` [P, D] are the training rows."""
+  pair, signs = jnp.asarray(rows)[term.rows], term.signs
+  margin = jnp.exp(state.log_scale) * sum(
+    sign * _stored_score(state, x, kernel) for sign, x in zip(signs, pair, strict=True)
+  )
+  value, slope = jax.value_and_grad(margin_loss)(margin)
+  losses = (jnp.arange(len(_SIGNS)) == term.kind) * term.weight * value
+  terms = Terms(*losses, regularization * state.squared_norm / 2)
+
+  eta = schedule(state.steps)
+  amount, shrinkage = -slope * eta * term.weight, 1 - regularization * eta
+  overlap = signs @ jax.vmap(jax.vmap(kernel, (0, None)), (None, 0))(pair, pair) @ signs
+  state = state._replace(
+    log_scale=state.log_scale + jnp.log1p(-regularization * eta),
+    steps=state.steps + 1,
+    squared_norm=shrinkage * (shrinkage * state.squared_norm + 2 * amount * margin)
+    + amount**2 * overlap,
+  )
+  coefficients = amount * jnp.exp(-state.log_scale) * signs
+  for number, x, coefficient, uniform in zip(
+    term.rows, pair, coefficients, term.uniforms, strict=True
+  ):
+    state = write(state, number, x, coefficient, uniform, len(rows))
+  return state, Info(jnp.asarray(sum(terms)), terms)
+
+
+def write(
+  state: State, number: Array, x: Array, coefficient: Array, uniform: Array, num_rows: int
 ) -> State:
-  """Eq. 4 or Eq. 7, given whether the term's margin is below 1."""
-  log_scale = state.log_scale + jnp.log1p(-regularization * term.rate)
-  amounts = violated * term.rate * term.weight * jnp.exp(-log_scale) * term.signs
-  buffer, tables = state.slots, state.tables
-  for row, amount, luck in zip(term.rows, amounts, term.luck, strict=True):
-    buffer = slots.write(buffer, row, amount, luck)
-    if tables is not None:
-      tables = curves.add(tables, rows[row], amount)
-  return State(log_scale, buffer, tables)
+  """Adds `coefficient` K(`x`, .) to the buffer, where `x` [D] is training row `number`.
+
+  The slots come in sets, like a processor's cache, and a row may only sit in the set that its
+  number picks, so a write costs the same whatever the budget. When the row is new and its set is
+  full, it merges with the set's smallest centre. One of the two survives, with probability in
+  proportion to its |coefficient|, and takes both magnitudes. On average, that leaves F exactly as
+  if both had been kept.
+  """
+  centers, coefficients = map(jnp.asarray, state.buffer)
+  ways = 1 if len(centers) >= num_rows else min(WAYS, len(centers))
+  first = number % (len(centers) // ways) * ways
+  holders, held = (jax.lax.dynamic_slice(x, [first], [ways]) for x in (state.rows, coefficients))
+  way = jnp.argmin(jnp.where(holders == number, -1, jnp.abs(held)))
+  slot, holder, held = first + way, holders[way], held[way]
+
+  total = jnp.abs(held) + jnp.abs(coefficient)
+  replaces = uniform * total < jnp.abs(coefficient)
+  merged = jnp.sign(jnp.where(replaces, coefficient, held)) * total
+  buffer = Machine(
+    centers.at[slot].set(jnp.where(replaces, x, centers[slot])),
+    coefficients.at[slot].set(jnp.where(holder == number, held + coefficient, merged)),
+  )
+  return state._replace(
+    buffer=buffer,
+    rows=state.rows.at[slot].set(jnp.where(replaces, number, holder)),
+    tables=state.tables and tables.add(state.tables, x, coefficient),
+  )
 
 
-def coefficients(state: State, num_rows: int) -> jax.Array:
-  """F's coefficient on every training row [P]."""
-  return jnp.exp(state.log_scale) * slots.scatter(state.slots, num_rows)
+def machine(state: State) -> Machine:
+  """The machine that `state` stands for."""
+  centers, coefficients = state.buffer
+  return Machine(centers, jnp.exp(state.log_scale)[..., None] * coefficients)
 
 
-_draw_all = jax.jit(jax.vmap(draw, (0, None, 0, 0, 0, 0, None)), static_argnums=6)
+def _stored_score(state: State, x: jax.Array, kernel: KernelFunction) -> jax.Array:
+  if state.tables is not None:
+    return tables.score(state.tables, x)
+  centers, coefficients = state.buffer
+  # A free slot's centre is all zeros, on which a kernel such as the cosine is NaN.
+  products = coefficients * jax.vmap(kernel, (0, None))(centers, x)
+  return jnp.where(coefficients != 0, products, 0).sum()
 
 
-@jax.jit
-def _margin_bound(terms: Term) -> jax.Array:
-  """No margin can pass this [C] times the largest K(x, x), as |F(x)| <= sum |a| max K(x, x)."""
-  return 2 * jnp.sum(terms.rate * terms.weight * jnp.abs(terms.signs).sum(-1), axis=-1)
-
-
-@functools.partial(jax.jit, static_argnames=("budget", "test_margins"))
-def _train_all(
-  terms: Term,
-  regularization: jax.Array,
-  kernel: Kernel,
-  rows: jax.Array,
-  *,
-  budget: int,
-  test_margins: bool,
-) -> jax.Array:
-  def train_category(terms: Term, regularization: jax.Array) -> jax.Array:
-    def step(state: State, term: Term) -> tuple[State, None]:
-      violated = margin(state, term, kernel, rows) < 1 if test_margins else True
-      return update(state, term, violated, regularization, rows), None
-
-    state, _ = jax.lax.scan(step, init(kernel, rows, budget), terms)
-    return coefficients(state, len(rows))
-
-  return jax.vmap(train_category)(terms, regularization)
+def _at(distribution: Array, quantiles: jax.Array) -> jax.Array:
+  """The places at `quantiles` of a `distribution`. An all-zero one gives place 0."""
+  cumulative = jnp.cumsum(distribution)
+  places = jnp.searchsorted(cumulative, quantiles * cumulative[-1], "right")
+  # Rounding may land on a place that has no chance, so take the last one before it that has.
+  allowed = jnp.where(distribution > 0, jnp.arange(len(distribution)), jnp.argmax(distribution > 0))
+  return jax.lax.cummax(allowed)[jnp.minimum(places, len(distribution) - 1)]

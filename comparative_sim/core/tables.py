@@ -1,101 +1,126 @@
-"""Scores a trained intersection machine from look-up tables, with a known error.
+"""The paper's fast evaluation of an intersection machine (Wang, Hoiem and Forsyth, ICCV 2009).
 
-A score then costs two look-ups a filled bin and category, whatever the number of centres.
-`curves` describes the tables.
+With that kernel F(x) = sum_j h_j(x_j), where h_j(t) = sum_i a_i min(z_ij, t) is piecewise linear.
+`Tables` holds each h_j at L + 1 knots and interpolates between them, so a score costs the same
+whatever the number of centres. Most of a histogram's values are small, so the knots crowd towards
+0: knot l is at (l / L)^2 of the bin's top. No value may be negative.
 """
 
-import math
 from typing import NamedTuple
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
-from comparative_sim.core import curves, histograms, kernels
-from comparative_sim.core.buffer import Machine
-from comparative_sim.core.curves import Curves
-from comparative_sim.errors import InputError
+from comparative_sim.core.kernels import ADDITIVE, Array, dot
+from comparative_sim.core.machine import Machine
+
+_FEW_LEVELS = 16
 
 
 class Tables(NamedTuple):
-  """The curves of a machine with coefficients [..., B], and how far each is from the truth."""
+  """The tables of one machine, or of several that share their centres."""
 
-  curves: Curves
-  overshoot: np.ndarray  # [D, ...] the most by which the table passes h_j
-  undershoot: np.ndarray  # [D, ...] the most by which it falls short
+  tops: jax.Array  # [D] the last knot. No centre passes it, so h_j is constant from there on.
+  values: jax.Array  # [L + 1, D, ...] h_j at each knot
+
+  @property
+  def levels(self) -> int:
+    return len(self.values) - 1
+
+  @property
+  def knots(self) -> jax.Array:
+    """[L + 1, D]."""
+    return jnp.linspace(0, 1, self.levels + 1)[:, None] ** 2 * self.tops
+
+
+def empty(rows: Array, levels: int) -> Tables:
+  """F = 0, with knots that cover `rows` [N, D]."""
+  if levels < 1:
+    raise ValueError(f"Tables need at least 1 level, not {levels}.")
+  tops = jnp.max(rows, axis=0, initial=0)
+  return Tables(jnp.where(tops > 0, tops, 1), jnp.zeros((levels + 1, len(tops))))
+
+
+def add(tables: Tables, center: Array, coefficient: Array) -> Tables:
+  """Adds `coefficient` K(`center`, .) to one machine."""
+  minimum = ADDITIVE["intersection"](jnp.asarray(center), tables.knots)
+  return tables._replace(values=tables.values + coefficient * minimum)
 
 
 def build(machine: Machine, levels: int = 64) -> Tables:
-  """Tabulates a machine. The tables take 4 (`levels` + 1) D bytes a category."""
-  if levels < 1:
-    raise InputError(f"Tables need at least 1 level, not {levels}.")
-  centers = np.asarray(machine.centers, np.float32)
-  _refuse_negatives(centers, "centres")
-  *leading, budget = machine.coefficients.shape
-  coefficients = np.asarray(machine.coefficients, np.float64).reshape(math.prod(leading), budget)
-  coefficients = np.ascontiguousarray(coefficients.T)
+  """Tabulates a machine with coefficients [..., B], in 4 (`levels` + 1) D bytes a category."""
+  blank, columns = empty(machine.centers, levels), _columns(machine)
 
-  blank = curves.empty(jax.device_put(centers), levels)
-  all_knots = np.asarray(blank.knots, np.float64).T
-  bins = [_tabulate(*bin_, coefficients) for bin_ in zip(centers.T, all_knots, strict=True)]
-  values, overshoot, undershoot = (np.stack(part, axis=-2) for part in zip(*bins, strict=True))
-  shape = (centers.shape[1], *leading)
-  filled = blank._replace(values=jax.device_put(values.reshape(levels + 1, *shape)))
-  return Tables(filled, overshoot.reshape(shape), undershoot.reshape(shape))
+  def tabulate(bin_: tuple[jax.Array, jax.Array]) -> jax.Array:
+    heights, knots = bin_
+    # A centre adds a z to the knots above it, and a t to the others.
+    first_above = _locate(heights / knots[-1], levels)[0] + 1
+    passed, passed_height = (
+      jnp.cumsum(jax.ops.segment_sum(values, first_above, levels + 1), axis=0)
+      for values in (columns, columns * heights[:, None])
+    )
+    return passed_height + knots[:, None] * (passed[-1] - passed)
 
-
-def score(tables: Tables, rows: kernels.Array) -> np.ndarray:
-  """F [N, ...] of `rows` [N, D], to within `error_bound`. The rows may be a memory map."""
-  rows = np.asarray(rows)
-  knots, width, *leading = tables.curves.values.shape
-  if rows.shape[1:] != (width,):
-    raise ValueError(f"Rows {rows.shape} must have the tables' width, {width}.")
-  _refuse_negatives(rows, "rows")
-  count = math.prod(leading)
-  flat = tables.curves._replace(values=tables.curves.values.reshape(knots, width, count))
-  sums = histograms.sum_bins(jax.tree_util.Partial(curves.look_up, flat), rows)
-  return kernels.collect(sums, (len(rows), count)).reshape(len(rows), *leading)
+  values = jax.lax.map(tabulate, (jnp.transpose(machine.centers), blank.knots.T)).swapaxes(0, 1)
+  return blank._replace(values=values.reshape(*blank.values.shape, *_leading(machine)))
 
 
-def error_bound(tables: Tables) -> np.ndarray:
+def score(tables: Tables, rows: Array) -> jax.Array:
+  """F [N, ...] of `rows` [N, D], or F [...] of one row [D], to within `error_bound`."""
+  if jnp.shape(rows)[-1] != len(tables.tops):
+    raise ValueError(f"Rows {jnp.shape(rows)} must have the tables' width, {len(tables.tops)}.")
+  if jnp.ndim(rows) > 1:
+    return jax.lax.map(lambda row: score(tables, row), rows)
+  if tables.values.ndim > 2 or tables.levels > _FEW_LEVELS:
+    return look_up(tables, jnp.arange(len(rows)), jnp.asarray(rows)).sum(0)
+  # With few levels, selecting is quicker than gathering.
+  level, fraction = _locate(rows / tables.tops, tables.levels)
+  below, above = tables.values[0], tables.values[1]
+  for candidate in range(1, tables.levels):
+    below = jnp.where(level >= candidate, tables.values[candidate], below)
+    above = jnp.where(level >= candidate, tables.values[candidate + 1], above)
+  # XLA's CPU back end runs this product twice as fast as the equivalent `sum`.
+  return dot(below + fraction * (above - below), jnp.ones_like(fraction))
+
+
+def look_up(tables: Tables, bins: jax.Array, heights: jax.Array) -> jax.Array:
+  """h_j(t) [N, ...] for `bins` j [N] and `heights` t [N]."""
+  level, fraction = _locate(heights / tables.tops[bins], tables.levels)
+  below = tables.values.at[level, bins].get(mode="promise_in_bounds")
+  above = tables.values.at[level + 1, bins].get(mode="promise_in_bounds")
+  return below + jnp.expand_dims(fraction, range(1, below.ndim)) * (above - below)
+
+
+def error_bound(machine: Machine, tables: Tables) -> jax.Array:
   """The largest |`score` - F| [...] that any row can have, apart from float32 rounding.
 
-  Some row attains it: the one that has the worst value in every bin. In a real row most bins are
-  empty and the other errors largely cancel.
+  The error in a bin is 0 at the knots and straight elsewhere, so its extremes are at the centres'
+  own values. The row that has the worst value in every bin attains the bound. In a real row most
+  bins are empty and the other errors largely cancel.
   """
-  return np.maximum(tables.overshoot.sum(axis=0), tables.undershoot.sum(axis=0))
+  columns = _columns(machine)
+
+  def extremes(bin_: jax.Array) -> jax.Array:
+    heights = jnp.asarray(machine.centers)[:, bin_]
+    exact = dot(jnp.minimum(heights[:, None], heights), columns)
+    errors = look_up(tables, jnp.full(len(heights), bin_), heights).reshape(exact.shape) - exact
+    return jnp.stack([errors, -errors]).max(axis=1, initial=0)
+
+  worst = jax.lax.map(extremes, jnp.arange(len(tables.tops)))
+  return worst.sum(0).max(0).reshape(_leading(machine))
 
 
-def _tabulate(
-  heights: np.ndarray, knots: np.ndarray, coefficients: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-  """One bin's values at its `knots` [L + 1, C], then its overshoot and undershoot [C].
-
-  Args:
-    heights: the centres' values in this bin [B].
-    knots: [L + 1].
-    coefficients: [B, C].
-  """
-  filled = np.flatnonzero(heights)
-  filled = filled[np.argsort(heights[filled])]
-  # h is straight between these bends, and its slope is the sum of the coefficients still ahead.
-  bends = np.concatenate([[0], heights[filled]])
-  slopes = np.zeros((len(bends), coefficients.shape[1]))
-  slopes[:-1] = np.cumsum(coefficients[filled[::-1]], axis=0)[::-1]
-  at_bends = np.zeros_like(slopes)
-  at_bends[1:] = np.cumsum(slopes[:-1] * np.diff(bends)[:, None], axis=0)
-
-  bend = np.searchsorted(bends, knots, "right") - 1
-  at_knots = at_bends[bend] + slopes[bend] * (knots - bends[bend])[:, None]
-
-  # The error is 0 at the knots and straight elsewhere, so its extremes are at the bends.
-  knot = np.searchsorted(knots[:-1], bends, "right") - 1
-  table_slopes = np.diff(at_knots, axis=0) / np.diff(knots)[:, None]
-  errors = at_knots[knot] + table_slopes[knot] * (bends - knots[knot])[:, None] - at_bends
-  return at_knots.astype(np.float32), errors.max(axis=0), -errors.min(axis=0)
+def _leading(machine: Machine) -> tuple[int, ...]:
+  return machine.coefficients.shape[:-1]
 
 
-def _refuse_negatives(values: np.ndarray, what: str) -> None:
-  if (lowest := values.min(initial=0)) < 0:
-    raise InputError(
-      f"Tables are for histograms, but the {what} hold {lowest:g}. Score with the kernel instead."
-    )
+def _columns(machine: Machine) -> jax.Array:
+  """The coefficients as [B, C], for C machines."""
+  return jnp.reshape(machine.coefficients, (-1, len(machine.centers))).T
+
+
+def _locate(share_of_top: Array, levels: int) -> tuple[jax.Array, jax.Array]:
+  """The knot below each value, and the value's fraction of the way to the next knot."""
+  position = jnp.clip(share_of_top, 0, 1) * levels**2
+  level = jnp.minimum(jnp.sqrt(position).astype(jnp.int32), levels - 1)
+  return level, (position - level**2) / (2 * level + 1)

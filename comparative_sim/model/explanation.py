@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from comparative_sim.core import kernels
 from comparative_sim.model import fusion, scoring
 from comparative_sim.model.methods import COMPARATIVE
 from comparative_sim.model.model import Model
+from comparative_sim.model.old import kernels
 
 _TYPICAL_ROWS = 256
 

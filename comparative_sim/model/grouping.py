@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.core.objective import Groups
 from comparative_sim.model import sample as sampling
+from comparative_sim.model.old.objective import Groups
 from comparative_sim.model.sample import Sample
 
 MOST_SHOTS = 10  # Tuning shows a category at most so many of its examples.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim.core import objective
-from comparative_sim.core.objective import Weights
+from comparative_sim.model.old import objective
+from comparative_sim.model.old.objective import Weights
 
 COMPARATIVE = "comparative"
 BASELINE1 = "baseline1"  # Eq. 1, the plain SVM. With no example, a random guess.

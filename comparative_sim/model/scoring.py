@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from comparative_sim import progress
-from comparative_sim.core import kernels, tables
-from comparative_sim.core.buffer import Machine
 from comparative_sim.data.similarity.table import GENERAL
 from comparative_sim.evaluation.study import FINAL, ScoreBlock, Series
 from comparative_sim.features.extraction import Rows
 from comparative_sim.model import compilation, discount, fusion, naming, tasks
 from comparative_sim.model.methods import BASELINE1, COMPARATIVE
 from comparative_sim.model.model import Aspect, Model, NameAspect
+from comparative_sim.model.old import kernels, tables
+from comparative_sim.model.old.buffer import Machine
 
 UNDISCOUNTED = "undiscounted"
 _BLOCK_CELLS = 1 << 21  # Regions x categories that are worked on at a time.

@@ -11,14 +11,14 @@ import numpy as np
 import threadpoolctl
 from ml_collections import ConfigDict
 
-from comparative_sim.core import kernels, online, projected
-from comparative_sim.core.buffer import Machine
-from comparative_sim.core.kernels import Kernel
-from comparative_sim.core.objective import Roles, Weights
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation.calibration import Calibration
 from comparative_sim.model import sharding
 from comparative_sim.model.grouping import Grouping, bucket, padded
+from comparative_sim.model.old import kernels, online, projected
+from comparative_sim.model.old.buffer import Machine
+from comparative_sim.model.old.kernels import Kernel
+from comparative_sim.model.old.objective import Roles, Weights
 
 MAX_SHARED_CENTERS = 16_384  # Their kernel matrix is factorised.
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from comparative_sim.core.kernels import Kernel
 from comparative_sim.errors import InputError
+from comparative_sim.model.old.kernels import Kernel
 
 _FOR_HISTOGRAMS = ("intersection", "chi2")
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.core import kernels
-from comparative_sim.core.buffer import Machine
 from comparative_sim.data.similarity.table import GENERAL
 from comparative_sim.evaluation import auc
 from comparative_sim.model import aspects, fitting, tasks, tuning
 from comparative_sim.model.fitting import Lesson
 from comparative_sim.model.methods import COMPARATIVE, Recipe, Setting
+from comparative_sim.model.old import kernels
+from comparative_sim.model.old.buffer import Machine
 from comparative_sim.model.sample import Labels
 from comparative_sim.model.validation import Validation
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.core.objective import Roles
 from comparative_sim.data.similarity.table import GENERAL, NEIGHBOURS, Category, Likeness
 from comparative_sim.model.grouping import Grouping
+from comparative_sim.model.old.objective import Roles
 
 REJECTED = "\x01rejected"  # The name of the regions that a person marked as not this category.
 _REJECTED_SHARE = 0.15  # Of the negatives. They are the hard ones, but more hides the category too.

@@ -7,12 +7,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import progress
-from comparative_sim.core.kernels import Kernel
-from comparative_sim.core.objective import Roles, Weights
 from comparative_sim.evaluation.calibration import Calibration
 from comparative_sim.model import compilation, methods, sharding, solvers, tasks
 from comparative_sim.model.grouping import Grouping
 from comparative_sim.model.methods import Recipe
+from comparative_sim.model.old.kernels import Kernel
+from comparative_sim.model.old.objective import Roles, Weights
 from comparative_sim.model.tasks import Task
 
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim.core import kernels, objective
-from comparative_sim.core.buffer import Machine
 from comparative_sim.evaluation import auc
 from comparative_sim.model.methods import BASELINE1, CLASS_MEANS, Recipe, Setting
 from comparative_sim.model.model import Aspect
+from comparative_sim.model.old import kernels, objective
+from comparative_sim.model.old.buffer import Machine
 from comparative_sim.model.tasks import Task
 from comparative_sim.model.training import Trainer
 from comparative_sim.model.validation import Validation

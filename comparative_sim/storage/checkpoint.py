@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from comparative_sim import configuration
-from comparative_sim.core.kernels import Kernel
 from comparative_sim.data.similarity.table import Category, Likeness
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation.calibration import Calibration
@@ -20,6 +19,7 @@ from comparative_sim.features import cache, descriptors
 from comparative_sim.features.base import Descriptor
 from comparative_sim.model.methods import Setting
 from comparative_sim.model.model import Aspect, Bank, Known, Model, NameAspect
+from comparative_sim.model.old.kernels import Kernel
 from comparative_sim.model.sample import Sample
 from comparative_sim.model.space import Space
 from comparative_sim.storage import arrays, workdir

@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem
-from comparative_sim.core import slots
 from comparative_sim.data.similarity.table import GENERAL
 from comparative_sim.model import fitting, tuning, validation
 from comparative_sim.model.methods import COMPARATIVE, Recipe, Setting
+from comparative_sim.model.old import slots
 
 _EPISODES = 128
 

@@ -18,10 +18,10 @@ import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, Regions
-from comparative_sim.core import kernels
 from comparative_sim.data.similarity.table import GENERAL, Category, Table
 from comparative_sim.evaluation import auc, estimates
 from comparative_sim.model import sample, tasks, validation
+from comparative_sim.model.old import kernels
 
 T = TypeVar("T")
 Scorer = Callable[[np.ndarray], np.ndarray]

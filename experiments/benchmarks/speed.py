@@ -15,9 +15,9 @@ from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, first_call
 from comparative_sim.cli.sweep import DEFAULT_GRID
-from comparative_sim.core import projected
 from comparative_sim.model import fitting
 from comparative_sim.model.methods import Setting
+from comparative_sim.model.old import projected
 from comparative_sim.model.sweeping import Sweep
 
 _MATMUL_SIZE = 4096

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from sklearn.metrics import pairwise
 
-from comparative_sim.core import kernels
-from comparative_sim.core.buffer import Machine
-from comparative_sim.core.kernels import Kernel
+from comparative_sim.model.old import kernels
+from comparative_sim.model.old.buffer import Machine
+from comparative_sim.model.old.kernels import Kernel
 
 WIDTH, BUDGET = 37, 21
 KERNELS = {

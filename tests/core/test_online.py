@@ -3,10 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from comparative_sim.core import online
-from comparative_sim.core.kernels import Kernel
-from comparative_sim.core.objective import Groups, Roles, Weights
 from comparative_sim.errors import InputError
+from comparative_sim.model.old import online
+from comparative_sim.model.old.kernels import Kernel
+from comparative_sim.model.old.objective import Groups, Roles, Weights
 
 # Four groups of ten rows: the category's own, a similar one and two dissimilar ones.
 GROUPS = Groups(np.arange(4) * 10, np.full(4, 10), np.full(4, 0.25))

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from comparative_sim.core import objective, projected
-from comparative_sim.core.objective import Groups, Roles, Weights
+from comparative_sim.model.old import objective, projected
+from comparative_sim.model.old.objective import Groups, Roles, Weights
 
 # The category's own group, two similar ones and three dissimilar ones.
 SIZES = np.array([3, 8, 4, 12, 6, 3])

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from comparative_sim.core import slots
+from comparative_sim.model.old import slots
 
 NUM_ROWS = 50
 RNG = np.random.default_rng(0)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from comparative_sim.core import curves, tables
-from comparative_sim.core.buffer import Machine
 from comparative_sim.errors import InputError
+from comparative_sim.model.old import curves, tables
+from comparative_sim.model.old.buffer import Machine
 
 
 def histograms(count, seed):

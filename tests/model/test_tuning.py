@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import comparative_sim as cs
-from comparative_sim.core import objective
 from comparative_sim.model import aspects, fitting, scoring, tasks, tuning, validation
 from comparative_sim.model.methods import Setting
+from comparative_sim.model.old import objective
 from comparative_sim.model.sample import Labels
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN, TUNED

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from comparative_sim.core import objective
-from comparative_sim.core.objective import Draw, Groups, Roles, Weights
+from comparative_sim.model.old import objective
+from comparative_sim.model.old.objective import Draw, Groups, Roles, Weights
 
 HIGHEST = jax.lax.Precision.HIGHEST
 

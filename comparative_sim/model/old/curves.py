@@ -13,7 +13,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from comparative_sim.core import histograms
+from comparative_sim.model.old import histograms
 
 
 class Curves(NamedTuple):

@@ -1,0 +1,1 @@
+"""SHIM: the former core, until model/ is moved onto the public one."""
