@@ -83,7 +83,7 @@ def _peak_megabytes() -> float:
 
 def _measure(path: Path, need_images: bool) -> str:
   before, start = _peak_megabytes(), time.process_time()
-  dataset = reading.read(reading.Source(path), need_images=need_images)
+  dataset = reading.read(reading.DataSpec(path), need_images=need_images)
   seconds, megabytes = time.process_time() - start, _peak_megabytes() - before
   return f"| {dataset.format} | {len(dataset.index.names):,} | {seconds:.1f} | {megabytes:.0f} |"
 

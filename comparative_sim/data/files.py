@@ -1,25 +1,51 @@
-"""The files of a data set, without the clutter that lies among them."""
+"""The files of a data set or of a folder of photographs, without the clutter among them."""
 
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 from comparative_sim.data import images
 from comparative_sim.errors import InputError
-from comparative_sim.progress import log, track
 
-T = TypeVar("T")
-R = TypeVar("R")
+IMAGE_FOLDER = re.compile(r"(JPEG|PNG)?images?|imgs?|photos?|pictures?|frames?", re.IGNORECASE)
 
 _CLUTTER = re.compile(
-  r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN|System Volume Information"
+  r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|Icon\r|(?i:(eh)?thumbs\.db|desktop\.ini)"
+  # The recycle bins, snapshots and thumbnails of Windows, macOS and file servers.
+  r"|(?i:\$RECYCLE\.BIN|[#@]recycle|[#~]snapshot)|RECYCLER|System Volume Information|DfsrPrivate"
+  r"|Network Trash Folder|Temporary Items|Backups\.backupdb|lost\+found"
+  r"|@(eaDir|tmp|sharesnap|Recently-Snapshot|__thumb|Transcode|GMT[-+].*)",
+  re.DOTALL,
 )
-_OUR_OUTPUT = ({"checkpoint", "config.json"}, {"ranking.csv"})
+# A folder that holds one of these sets is our own output, or a Linux desktop's bin.
+_NOT_DATA = (
+  {"checkpoint", "config.json"},
+  {"ranking.csv", "hits.json"},
+  {"catalogue.sqlite"},
+  {"expunged", "files", "info"},
+)
 _HEAD_BYTES = 2**14
+
+
+class Listed(NamedTuple):
+  """A photograph's file, as its folder lists it."""
+
+  name: str  # Its path from the folder that was walked, with forward slashes.
+  size: int
+  mtime_ns: int
+
+
+class Listing(NamedTuple):
+  """What lies under a folder."""
+
+  photographs: list[Listed]
+  passed_over: Counter[str]  # The other files, by suffix in lower case.
+  unreadable: dict[str, str]  # Folders that cannot be listed and dead links, each with the reason.
 
 
 class Tree:
@@ -31,7 +57,9 @@ class Tree:
     self.path = Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow links)
     self.is_file = not self.path.is_dir()
     self.root = self.path.parent if self.is_file else self.path
-    self.files = [self.path] if self.is_file else list(walk(self.root))
+    self.unlisted: dict[str, str] = {}  # Folders that cannot be listed, each with the reason.
+    found = () if self.is_file else _walk(self.root, self.unlisted)
+    self.files = [self.path] if self.is_file else [self.root / name for name, _ in found]
 
   def ending(self, *suffixes: str) -> list[Path]:
     """Returns the files that have one of the suffixes, in any letter case."""
@@ -39,7 +67,11 @@ class Tree:
 
   @functools.cached_property
   def pictures(self) -> list[Path]:
-    return self.ending(*images.SUFFIXES)
+    """The image files. Where a camera saved a shot as both RAW and JPEG, only the JPEG."""
+    found = self.ending(*images.SUFFIXES)
+    raws = set(self.ending(*images.RAW_SUFFIXES))
+    developed = {path.with_suffix("") for path in found if path not in raws} if raws else ()
+    return [path for path in found if path not in raws or path.with_suffix("") not in developed]
 
   def folders(self, path: Path) -> tuple[str, ...]:
     """Returns the folders between the root and a file; none if it lies elsewhere."""
@@ -48,29 +80,22 @@ class Tree:
 
   def label(self, path: Path) -> str:
     """Returns the short form in which messages name a file."""
-    return os.path.relpath(path, self.root)
+    return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
-def walk(root: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-  """Yields the files under a folder in order of name. Follows links, but not in circles."""
-  try:
-    entries = sorted(os.scandir(root), key=lambda entry: entry.name)
-  except OSError as error:
-    message = f"Cannot list {root}: {error.strerror}. Check its permissions."
-    if not _above:
-      raise InputError(message) from error
-    log.warning(message)
-    return
-  names = {entry.name for entry in entries}
-  if root.resolve() in _above or (_above and any(marks <= names for marks in _OUR_OUTPUT)):
-    return
-  for entry in entries:
-    if _CLUTTER.fullmatch(entry.name) or entry.name == "lost+found":
-      continue
-    if os.path.isdir(entry):  # noqa: PTH112
-      yield from walk(root / entry.name, _above | {root.resolve()})
-    else:
-      yield root / entry.name
+def photographs(folder: Path) -> Listing:
+  """Lists the image files under a folder, in order of name, without opening any."""
+  listing = Listing([], Counter(), {})
+  for name, entry in _walk(folder, listing.unreadable):
+    try:
+      status = entry.stat()  # Fails for a dead link, which may lead to an unplugged drive.
+      if name.lower().endswith(images.SUFFIXES) and stat.S_ISREG(status.st_mode):
+        listing.photographs.append(Listed(name, status.st_size, status.st_mtime_ns))
+      else:
+        listing.passed_over[suffix(entry.name)] += 1
+    except OSError as error:
+      listing.unreadable[name] = error.strerror or str(error)
+  return listing
 
 
 def first_existing(paths: Iterable[Path]) -> Path | None:
@@ -92,9 +117,30 @@ def stem(name: str) -> str:
   return name.rpartition(".")[0] if name.lower().endswith(images.SUFFIXES) else name
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
-  """Yields `work(item)` in order, with a bounded number of results waiting."""
-  with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-    batches = (items[start : start + 64] for start in range(0, len(items), 64))
-    results = (result for batch in batches for result in pool.map(work, batch))
-    yield from track(results, description, len(items))
+def suffix(name: str) -> str:
+  """Returns a file name's suffix in lower case, such as ".mat", or "" if it has none."""
+  return name[name.rindex(".") :].lower() if "." in name else ""
+
+
+def _walk(
+  folder: str | Path, unlisted: dict[str, str], prefix: str = "", above: frozenset = frozenset()
+) -> Iterator[tuple[str, os.DirEntry]]:
+  """Yields each file's relative name and entry, in order. Follows links, but not in circles."""
+  try:
+    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+  except OSError as error:
+    if not above:
+      raise InputError(f"Cannot list {folder}: {error.strerror}. Check the path.") from error
+    unlisted[prefix[:-1]] = error.strerror or str(error)
+    return
+  names, real = {entry.name for entry in entries}, os.path.realpath(folder)
+  if real in above or (above and any(signs <= names for signs in _NOT_DATA)):
+    return
+  for entry in entries:
+    if _CLUTTER.fullmatch(entry.name):
+      continue
+    # A listing tells plain folders apart at no cost, but `is_dir` raises for a link in a circle.
+    if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+      yield from _walk(entry.path, unlisted, f"{prefix}{entry.name}/", above | {real})
+    else:
+      yield prefix + entry.name, entry

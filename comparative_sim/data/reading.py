@@ -4,43 +4,32 @@ import dataclasses
 from pathlib import Path
 
 from comparative_sim import names
-from comparative_sim.data import assembly, feature_sets, files, locating, naming, subsets
-from comparative_sim.data.formats import (
-  coco,
-  cvat,
-  feature_arrays,
-  feature_table,
-  folders,
-  label_maps,
-  labelme_json,
-  labelme_xml,
-  photos,
-  voc,
-)
-from comparative_sim.data.formats.base import Context, Format
+from comparative_sim.data import assembly, files, naming, splits
+from comparative_sim.data.formats import coco, cvat, features, folders, label_maps, labelme, voc
+from comparative_sim.data.formats.base import Format, ReadState
 from comparative_sim.data.naming import read_aliases
 from comparative_sim.data.regions import Dataset, FeatureSet, PhotoSet, Region, Skipped
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
 # The first that claims a file is used.
-_READERS: dict[str, Format] = {
-  "labelme_json": labelme_json,
-  "coco": coco,
-  "cvat": cvat,
-  "voc": voc,
-  "labelme_xml": labelme_xml,
-  "label_maps": label_maps,
-  "folders": folders,
-  "npz": feature_arrays,
-  "csv": feature_table,
-  "photos": photos,
+_READERS = {
+  "labelme_json": Format(labelme.claim_json, labelme.read_json),
+  "coco": Format(coco.claim, coco.read),
+  "cvat": Format(cvat.claim, cvat.read),
+  "voc": Format(voc.claim, voc.read),
+  "labelme_xml": Format(labelme.claim_xml, labelme.read_xml),
+  "label_maps": Format(label_maps.claim, label_maps.read),
+  "folders": Format(folders.claim, folders.read),
+  "npz": Format(features.claim_arrays, features.read_arrays),
+  "csv": Format(features.claim_table, features.read_table),
+  "photos": Format(folders.claim_bare, folders.read_bare),
 }
 FORMATS = tuple(_READERS)
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
+class DataSpec:
   """Where the data is and how to read it. Each field is the command-line flag of its name."""
 
   data: Path
@@ -51,6 +40,10 @@ class Source:
   drop: Path | None = None  # A list of names to leave out.
   min_area: int = 200  # Smaller components of a label map are skipped.
   strict: bool = False  # Stop at a damaged item instead of skipping it.
+  class_level: int | None = None  # Which level of folders names the classes, from 1. None: tell.
+
+
+Source = DataSpec  # SHIM
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,19 +55,19 @@ class _Part:
   skipped: tuple[Skipped, ...]
 
 
-def read(source: Source, *, need_images: bool = True) -> Dataset:
+def read(spec: DataSpec, *, need_images: bool = True) -> Dataset:
   """Returns the data set, with its own split if it has one.
 
   Args:
-    source: What to read.
+    spec: What to read.
     need_images: Whether to decode every image, and skip those that are missing or damaged.
       Otherwise only headers are read, and a missing image has no `path`.
   """
-  aliases = read_aliases(source.aliases) if source.aliases else {}
-  dropped = naming.read_dropped(source.drop) if source.drop else set()
-  part = _read_path(source.data, source, need_images)
-  if source.test_data:
-    part = _with_test(part, _read_path(source.test_data, source, need_images), source)
+  aliases = read_aliases(spec.aliases) if spec.aliases else {}
+  dropped = naming.read_dropped(spec.drop) if spec.drop else set()
+  part = _read_path(spec.data, spec, need_images)
+  if spec.test_data:
+    part = _with_test(part, _read_path(spec.test_data, spec, need_images), spec)
   dataset: Dataset
   if isinstance(part.content, FeatureSet):
     dataset = dataclasses.replace(part.content, format=part.format)
@@ -93,7 +86,8 @@ def read_crops(path: Path, name: str) -> PhotoSet:
   bare = _read_bare(path, need_images=True)
   crops = (
     dataclasses.replace(
-      photo, regions=(Region(names.tidy(name), (0, 0, photo.width, photo.height)),)
+      photo,
+      regions=(Region(names.tidy(name), (0, 0, photo.width, photo.height), whole_image=True),),
     )
     for photo in bare.photos
   )
@@ -101,37 +95,37 @@ def read_crops(path: Path, name: str) -> PhotoSet:
 
 
 def _read_bare(path: Path, need_images: bool) -> PhotoSet:
-  part = _read_path(path, Source(path, format="photos"), need_images)
+  part = _read_path(path, DataSpec(path, format="photos"), need_images)
   assert isinstance(part.content, list)
   unsplit = [found._replace(subset=None) for found in part.content]
   return PhotoSet(part.format, assembly.settle(unsplit), part.skipped)
 
 
-def _read_path(path: Path, source: Source, need_images: bool) -> _Part:
+def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
   tree = files.Tree(Path(path))
-  name, paths = _recognise(tree, source.format)
-  context = Context(tree, source.min_area, source.strict)
-  if name in ("folders", "photos") and source.format is None:
-    _point_out_annotations(context, name)
-  content = _READERS[name].read(paths, context)
+  name, paths = _recognise(tree, spec.format)
+  state = ReadState(tree, spec.min_area, spec.strict)
+  if name in ("folders", "photos") and spec.format is None:
+    _point_out_annotations(state, name)
+  content = _READERS[name].read(paths, state)
   if isinstance(content, FeatureSet):
     return _Part(name, content, ())
-  finder = locating.Finder(tree, source.images, paths)
-  lists = subsets.Lists(tree, prefer="Segmentation" if name == "label_maps" else "Main")
-  found = assembly.photographs(list(content), context, finder, lists, need_images)
-  if not found and not context.faults:
+  finder = assembly.Finder(tree, spec.images, paths)
+  lists = splits.Lists(tree, prefer="Segmentation" if name == "label_maps" else "Main")
+  found = assembly.photographs(list(content), state, finder, lists, need_images)
+  if not found and not state.faults:
     raise InputError(f"{path} has no images when it is read as {name}. Check --data and --format.")
-  if context.faults:
-    item, reason = context.faults[0]
-    others = len(context.faults) - 1
+  if state.faults:
+    item, reason = state.faults[0]
+    others = len(state.faults) - 1
     more = f" And {names.counted(others, 'more fault')}." if others else ""
     if not found:
       raise InputError(f"Nothing in {path} can be used. {item}: {reason}.{more}")
     if others:
-      command = f"inspect --format={name}" if source.format else "inspect"
+      command = f"inspect --format={name}" if spec.format else "inspect"
       more += f" `{command}` lists them."
     log.warning(f"Skipped {item}: {reason}.{more}")
-  return _Part(name, found, tuple(context.skipped))
+  return _Part(name, found, tuple(state.skipped))
 
 
 def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
@@ -152,16 +146,16 @@ def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
   )
 
 
-def _point_out_annotations(context: Context, name: str) -> None:
+def _point_out_annotations(state: ReadState, name: str) -> None:
   """Reports files that look like annotations, where only the photographs were recognised."""
-  tree = context.tree
+  tree = state.tree
   stems = {path.stem for path in tree.pictures}
   paired = [path for path in tree.ending(".txt") if path.stem in stems]
   tables = tree.ending(".csv") if name == "photos" else []  # Beside classes: a similarity table.
   documents = [path for path in tree.ending(".json", ".xml") if not _is_sidecar(path)]
   if unread := documents + paired + tables:
     for path in unread:
-      context.omit(path, "", "it is not an annotation file of a known format")
+      state.omit(path, "", "it is not an annotation file of a known format")
     log.warning(
       f"{tree.path} is read without annotations, although it holds files such as "
       f"{tree.label(unread[0])}. If those are annotations, export them as COCO JSON or Pascal VOC."
@@ -174,21 +168,21 @@ def _is_sidecar(path: Path) -> bool:
   return photograph != path and photograph.is_file()
 
 
-def _with_test(train: _Part, test: _Part, source: Source) -> _Part:
-  assert source.test_data is not None
+def _with_test(train: _Part, test: _Part, spec: DataSpec) -> _Part:
+  assert spec.test_data is not None
   skipped = train.skipped + tuple(
-    Skipped(f"{item} (--test_data)", why) for item, why in test.skipped
+    dataclasses.replace(each, item=f"{each.item} (--test_data)") for each in test.skipped
   )
   if isinstance(train.content, FeatureSet) and isinstance(test.content, FeatureSet):
-    parts = {source.data: (train.content, False), source.test_data: (test.content, True)}
-    return _Part(train.format, feature_sets.join(parts), skipped)
+    parts = {spec.data: (train.content, False), spec.test_data: (test.content, True)}
+    return _Part(train.format, features.join(parts), skipped)
   if isinstance(train.content, FeatureSet) or isinstance(test.content, FeatureSet):
     raise InputError(
       f"--data is {train.format} and --test_data is {test.format}. Give photographs for both, or "
       "features for both."
     )
   if not any(found.photo.regions for found in test.content):
-    raise InputError(f"--test_data={source.test_data} has no regions. Give annotated images.")
+    raise InputError(f"--test_data={spec.test_data} has no regions. Give annotated images.")
   found = [each._replace(subset="train") for each in train.content]
   found += [each._replace(subset="test") for each in test.content]
   return _Part(train.format, found, skipped)

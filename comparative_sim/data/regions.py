@@ -26,6 +26,7 @@ class Region:
   name: str
   box: Box
   outline: Outline | None = None  # None: the region fills its box.
+  whole_image: bool = False  # A label of the photograph, which does not say where the object is.
 
   def mask(self) -> np.ndarray:
     """Returns the boolean mask [height, width] within the box. It is never empty."""
@@ -40,7 +41,7 @@ class Region:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Photo:
-  """One image and its regions. `datasets.images` loads its pixels."""
+  """One image and its regions. `images.load` gives its pixels."""
 
   id: str  # Unique in its data set; the `image` of every table that is written.
   path: Path | None  # None: the image file was not found.
@@ -51,11 +52,16 @@ class Photo:
   upright: bool = True  # False: the regions were drawn with the EXIF orientation ignored.
 
 
-class Skipped(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Skipped:
   """Something that a reader left out."""
 
   item: str  # The file, and the place in it.
   reason: str
+  count: int = 1  # How many things it stands for, such as all small components.
+
+  def __iter__(self) -> Iterator[str]:  # SHIM
+    return iter((self.item, self.reason))
 
 
 class RegionIndex(NamedTuple):

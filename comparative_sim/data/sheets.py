@@ -1,26 +1,157 @@
-"""Tables as people save them: with titles, gaps, and columns in any order."""
+"""Tables as people save them: text or Excel, with titles, gaps and columns in any order."""
 
 import codecs
 import contextlib
+import csv
 import dataclasses
+import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import ftfy
 from rapidfuzz.distance import OSA
 
 from comparative_sim import names
-from comparative_sim.data.cells import FORMULA, HEAD_ROWS, Row, lines, readings
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
+MAX_BYTES = 200 * 2**20  # Of a file, and of a workbook once unpacked.
+_HEAD_ROWS = 100  # The header is among these, and they settle the separator.
+_FORMULA = re.compile(
+  r"'*[=+\-@\t\r]"
+)  # A spreadsheet runs this, unless an apostrophe comes first.
+
+_ZIP = b"PK\x03\x04"  # How an .xlsx file starts.
+_EXCEL_ROWS = 2**20
+_SEPARATORS = "\t;,|"  # In order of preference, when the rows fit two equally well.
+_DECLARED = re.compile(r'\Asep=(.)[^\w"\r\n]*(\r\n?|\n)', re.IGNORECASE)  # Excel does not show it.
+_RESAVE = 'Save it as "CSV UTF-8" or as .xlsx.'
+
+
+# A spreadsheet that is set to another separator would cut such a cell, unless it is quoted.
+_OTHER_SEPARATOR = re.compile(r"^ |^sep=|[;|\t\r]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
+class Row(NamedTuple):
+  """A row that is not empty."""
+
+  number: int  # As a spreadsheet shows it: the first is 1.
+  cells: tuple[str, ...]
+
+  def cell(self, column: int) -> str:
+    """Returns the stripped cell, or "" past the end of the row."""
+    return self.cells[column].strip() if column < len(self.cells) else ""
+
+
+def readings(path: Path) -> Iterator[Iterator[Row]]:
+  """Yields each way to read the file, the likeliest first: one a sheet, or one a separator."""
+  data = _load(path)
+  if data.startswith(_ZIP):
+    yield from map(_numbered, _worksheets(path, data))
+    return
+  text = _decode(path, data)
+  if declared := _DECLARED.match(text):
+    text, separators = text[declared.end() :], [declared[1]]
+  else:
+    head = text[: 2**20]
+    separators = sorted(_SEPARATORS, key=lambda separator: _fit(head, separator), reverse=True)
+  for separator in separators:
+    yield _numbered(_split(path, text, separator))
+
+
+def lines(path: Path) -> list[str]:
+  """Returns the lines of a text file, unsplit; of a workbook, its rows, with tabs."""
+  data = _load(path)
+  if not data.startswith(_ZIP):
+    return _DECLARED.sub("", _decode(path, data)).splitlines()
+  sheet = next((sheet for sheet in _worksheets(path, data) if any(map(any, sheet))), [])
+  return ["\t".join(row) for row in sheet]
+
+
+def _load(path: Path) -> bytes:
+  try:
+    with Path(path).open("rb") as file:
+      _check_size(path, Path(path).stat().st_size)
+      return file.read(MAX_BYTES)
+  except OSError as error:
+    raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _check_size(path: Path, size: int) -> None:
+  if size > MAX_BYTES:
+    raise InputError(
+      f"{path} holds {size >> 20} MB, and the limit for a table is {MAX_BYTES >> 20} MB. "
+      "Check that it is the right file; features of this size belong in an .npz file."
+    )
+
+
+def _decode(path: Path, data: bytes) -> str:
+  try:
+    text, encoding = ftfy.guess_bytes(data)
+  except UnicodeError as error:
+    raise InputError(f"{path} is cut short or its encoding is damaged. {_RESAVE}") from error
+  if "\0" in text:
+    raise InputError(f"{path} is not text in a known encoding. {_RESAVE}")
+  if not encoding.startswith("utf"):
+    log.warning(f"{path} is read as Western European text. Do its names look wrong? {_RESAVE}")
+  return text.lstrip("\ufeff")
+
+
+def _fit(text: str, separator: str) -> tuple[int, int]:
+  """Returns how many of the first rows the separator splits, and how many into equal widths."""
+  widths: Counter[int] = Counter()
+  with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
+    for row in itertools.islice(_split(Path(), text, separator), _HEAD_ROWS):
+      widths[len(row)] += len(row) > 1
+  return widths.total(), max(widths.values(), default=0)
+
+
+def _split(path: Path, text: str, separator: str) -> Iterator[list[str]]:
+  stream = io.StringIO(text, newline="")
+  number = 1
+  try:
+    for cells in csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True):
+      yield [c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in cells]
+      number += 1
+  except (csv.Error, ValueError) as error:
+    raise InputError(
+      f"{path}, row {number}: {error}. A cell that starts with a double quote must end with one."
+    ) from error
+
+
+def _worksheets(path: Path, data: bytes) -> list[list[list[str]]]:
+  import openpyxl  # Slow to import, and seldom needed.
+
+  try:
+    _check_size(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+    sheets = []
+    with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
+      for sheet in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
+        sheet.reset_dimensions()  # Some writers state a wrong size.
+        rows = itertools.islice(sheet.iter_rows(values_only=True), _EXCEL_ROWS)
+        if sheet.sheet_state == "visible":
+          sheets.append([["" if cell is None else str(cell) for cell in row] for row in rows])
+    return sheets
+  except InputError:
+    raise
+  except Exception as error:  # openpyxl has no error type of its own.
+    raise InputError(f"{path} is not a readable .xlsx workbook ({error}). {_RESAVE}") from error
+
+
+def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:
+  return (Row(n, tuple(cells)) for n, cells in enumerate(rows, 1) if any(map(str.strip, cells)))
+
+
 @dataclasses.dataclass(frozen=True)
-class Record:
-  """A row below the header. `record[column]` is the stripped cell, or "" where there is none."""
+class NamedRow:
+  """A row below the header. `row[column]` is the stripped cell, or "" where there is none."""
 
   number: int
   cells: dict[str, str]
@@ -34,20 +165,39 @@ def read_rows(path: Path) -> list[Row]:
   return next(filter(None, map(list, readings(path))), [])
 
 
-def read_records(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Record]:
+def read_columns(
+  path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> list[NamedRow]:
   """Returns the rows below the first row that names every `required` column.
 
   Columns come in any order and letter case. Those that were not asked for are ignored.
   """
   for rows in readings(path):
     if header := next((row for row in head(rows) if set(required) <= set(titles(row))), None):
-      return _records(path, header, rows, [*required, *optional])
+      return _named_rows(path, header, rows, [*required, *optional])
   first = [", ".join(filter(None, row.cells))[:80] for row in read_rows(path)[:1]]
   found = f"Its first row is {first[0]!r}" if first else "It is empty"
   raise InputError(
     f"{path} has no header row with the columns {' and '.join(map(repr, required))}. {found}. "
     "Put the columns' names above the first entry."
   )
+
+
+def frame_columns(
+  frame: Any, source: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> list[NamedRow]:
+  """Like `read_columns`, for a pandas DataFrame. Rows count from 0, and a cell may be a list."""
+  if any(frame.index.names):  # Such as `index_col="category"`.
+    frame = frame.reset_index()
+  header = Row(0, tuple(map(str, frame.columns)))
+  if not set(required) <= set(titles(header)):
+    raise InputError(
+      f"{source} needs the columns {' and '.join(map(repr, required))}, but it has "
+      f"{', '.join(map(repr, header.cells)) or 'none'}."
+    )
+  values = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+  rows = (Row(number, tuple(map(_cell_text, row))) for number, row in enumerate(values))
+  return _named_rows(source, header, rows, [*required, *optional])
 
 
 def read_lines(path: Path) -> list[str]:
@@ -73,7 +223,7 @@ def read_names(path: Path) -> list[str]:
 def head(rows: Iterator[Row]) -> Iterator[Row]:
   """Yields the rows that may be the header. `rows` goes on after the last one that is taken."""
   with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
-    yield from itertools.islice(rows, HEAD_ROWS)
+    yield from itertools.islice(rows, _HEAD_ROWS)
 
 
 def titles(header: Row) -> list[str]:
@@ -83,12 +233,27 @@ def titles(header: Row) -> list[str]:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
   """Writes a table that `read_rows` reads back. Text stays text in a spreadsheet; None is empty."""
-  text = "".join(",".join(map(_field, row)) + "\n" for row in itertools.chain([header], rows))
+  stream = io.StringIO()
+  plain = csv.writer(stream, lineterminator="\n")
+  quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+  for row in itertools.chain([header], rows):
+    cells = [_as_text(cell) if isinstance(cell, str) else cell for cell in row]
+    is_at_risk = any(isinstance(cell, str) and _OTHER_SEPARATOR.search(cell) for cell in cells)
+    (quoted if is_at_risk else plain).writerow(cells)
+  text = stream.getvalue()
   try:
     # Excel needs the byte order mark to see UTF-8, and other programs prefer none.
     Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
   except OSError as error:
     raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def raise_all(source: str, problems: Sequence[str]) -> None:
+  """Raises one error that lists every problem of a table, if there is any."""
+  if len(problems) == 1:
+    raise InputError(f"{source}, {problems[0]}")
+  if problems:
+    raise InputError("\n  ".join([f"{source} has several problems:", *problems]))
 
 
 def refuse_another(path: Path, header: Sequence[str]) -> None:
@@ -101,16 +266,18 @@ def refuse_another(path: Path, header: Sequence[str]) -> None:
       raise InputError(f"{path} already holds something else. Choose another file, or delete it.")
 
 
-def _field(value: object) -> str:
-  text = "" if value is None else str(value)
-  if isinstance(value, str) and FORMULA.match(text) and not _NUMBER.fullmatch(text):
-    text = "'" + text
-  if re.search(r'^ |^sep=|[",;|\t\r\n]', text, re.IGNORECASE):
-    text = '"' + text.replace('"', '""') + '"'
-  return text
+def _cell_text(value: object) -> str:
+  if isinstance(value, Iterable) and not isinstance(value, str):
+    return "; ".join(map(_cell_text, sorted(value) if isinstance(value, Set) else value))
+  # pandas turns whole numbers into floats in a column that has gaps.
+  return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _check_header(path: Path, header: Row, columns: list[str]) -> None:
+def _as_text(cell: str) -> str:
+  return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def _check_header(path: Path | str, header: Row, columns: list[str]) -> None:
   """Refuses columns whose cells would be lost unnoticed: repeated, numbered or misspelt ones."""
   place, stated = f"{path}, row {header.number}", titles(header)
   others = [title for title in stated if title and title not in columns]
@@ -128,21 +295,26 @@ def _check_header(path: Path, header: Row, columns: list[str]) -> None:
     log.info(f"{place}: ignoring the columns {', '.join(map(repr, others))}.")
 
 
-def _records(path: Path, header: Row, rows: Iterable[Row], columns: list[str]) -> list[Record]:
+def _named_rows(
+  path: Path | str, header: Row, rows: Iterable[Row], columns: list[str]
+) -> list[NamedRow]:
   _check_header(path, header, columns)
   stated = titles(header)
   width = max(i for i, title in enumerate(stated, 1) if title)
-  records, too_long = [], []
+  found, too_long = [], []
   for row in rows:
     cells = {t: cell.strip() for t, cell in zip(stated, row.cells, strict=False) if t in columns}
     if "".join(row.cells[width:]).strip():
       too_long.append(str(row.number))
     elif any(cells.values()) and titles(row) != stated:  # Joined files repeat their header.
-      records.append(Record(row.number, cells))
+      found.append(NamedRow(row.number, cells))
   if too_long:
     raise InputError(
       f"{path}, row {', '.join(too_long)}: more cells than the header's {width} columns. Put "
       "several names in one cell as a; b, with double quotes around a cell that holds the "
       "separator. Or give the extra column a name."
     )
-  return records
+  return found
+
+
+read_records = read_columns  # SHIM

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image
 
 from tests.data.writers import save
@@ -22,6 +23,10 @@ def picture(path, pixels=None, size=(40, 30), orientation=1):
   exif = Image.Exif()
   exif[ExifTags.Base.Orientation] = orientation
   options = {} if orientation == 1 else {"exif": exif.tobytes()}
+  if path.suffix.lower() == ".heic":  # Pillow is not told of this codec.
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    pillow_heif.from_pillow(image).save(stream := io.BytesIO(), **options)
+    return save(path, stream.getvalue())
   return save(path, encoded(pixels, Image.registered_extensions()[path.suffix.lower()], **options))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from comparative_sim.data.demo import catalogue, painting, scenes
-from comparative_sim.data.similarity import partition, reading
+from comparative_sim.data import similarity
+from comparative_sim.data.demo import scenes, world
 from comparative_sim.errors import InputError
 
 
@@ -34,7 +34,7 @@ def test_the_splits_share_out_all_the_images(demo):
 
 def test_the_tables_are_sound_and_the_categories_rare(demo, caplog):
   train, test = counts(demo, "train"), counts(demo, "test")
-  table = reading.read(demo.similar, {name: train[name] for name in train + test})
+  table = similarity.read(demo.similar, {name: train[name] for name in train + test})
   assert not caplog.messages
   assert 0.4 < np.mean([train[category.name] == 0 for category in table]) < 0.6
   for category in table:
@@ -43,11 +43,11 @@ def test_the_tables_are_sound_and_the_categories_rare(demo, caplog):
     assert set(category.aspects) - {"striped"} == {"general", "texture", "shape", "scene", "colour"}
     assert all(train[name] >= 20 for like in category.aspects.values() for name in like.similar)
   assert any("striped" in category.aspects for category in table)
-  assert set(partition.read(demo.partition)) == set(test)
+  assert set(similarity.read_partition(demo.partition)) == set(test)
 
 
 def test_most_test_scenes_have_three_rare_names_to_match(demo):
-  rare = {thing.name for thing in catalogue.RARE}
+  rare = {thing.name for thing in world.RARE}
   assert np.mean([len(rare & set(n)) >= 3 for n in names_by_scene(demo, "test").values()]) > 0.8
 
 
@@ -59,12 +59,12 @@ def test_the_serval_is_only_in_the_photographs_without_annotation(demo):
   assert "serval" not in demo.similar.read_text()
 
 
-@pytest.mark.parametrize("thing", catalogue.COMMON + catalogue.RARE, ids=lambda thing: thing.name)
+@pytest.mark.parametrize("thing", world.COMMON + world.RARE, ids=lambda thing: thing.name)
 def test_an_outline_covers_what_was_painted(thing):
-  empty, _ = painting.scene(thing.setting, [], np.random.default_rng(0))
-  pixels, [(name, outline)] = painting.scene(thing.setting, [thing], np.random.default_rng(0))
+  empty, _ = scenes.scene(thing.setting, [], np.random.default_rng(0))
+  pixels, [(name, outline)] = scenes.scene(thing.setting, [thing], np.random.default_rng(0))
   painted = np.abs(pixels.astype(int) - empty).max(-1) > 25
-  mask = Image.new("1", (painting.WIDTH, painting.HEIGHT))
+  mask = Image.new("1", (scenes.WIDTH, scenes.HEIGHT))
   ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
   assert name == thing.name
   assert (painted & mask).sum() / (painted | mask).sum() > 0.6

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comparative_sim.data import images, reading, shapes, summary
-from comparative_sim.data.formats import documents as parsing
+from comparative_sim.cli import inspect
+from comparative_sim.data import images, reading, shapes
+from comparative_sim.data.formats import base
 from comparative_sim.data.regions import PhotoSet
 from comparative_sim.errors import InputError
 from tests.data.documents import (
@@ -56,7 +57,7 @@ def test_one_damaged_item_is_named_skipped_and_counted(tmp_path, read, caplog, k
   assert data.index.images.tolist() == ["a.jpg", "c.jpg"]
   (skipped,) = data.skipped
   assert skipped.item.startswith("b.xml") and reason in skipped.reason and reason in caplog.text
-  assert summary.one_line(data).endswith("1 item skipped")
+  assert inspect.one_line(data).endswith("1 item skipped")
   with pytest.raises(InputError, match=rf"b\.xml.*{reason}.*--strict"):
     read()
 
@@ -101,10 +102,10 @@ def test_input_past_a_limit_is_refused(tmp_path, read, name, content, message):
 
 def test_large_files_and_images_are_refused_unread(tmp_path, read, monkeypatch):
   with save(tmp_path / "a.xml", voc()).open("r+b") as file:
-    file.truncate(parsing.MAX_XML_BYTES + 2**20)  # Sparse: it takes no space.
+    file.truncate(base.MAX_XML_BYTES + 2**20)  # Sparse: it takes no space.
   with pytest.raises(InputError, match="1025 MB, and the limit is 1024 MB"):
     read()
-  monkeypatch.setattr(parsing, "MAX_JSON_BYTES", 100)
+  monkeypatch.setattr(base, "MAX_JSON_BYTES", 100)
   with pytest.raises(InputError, match="the limit is 0 MB"):
     read(save(tmp_path / "a.json", coco()))
   monkeypatch.setattr(images, "MAX_PIXELS", 1199)
@@ -202,8 +203,8 @@ def try_reading(tmp_path_factory):
     for name, content in contents.items():
       save(folder / name, content)
     with contextlib.suppress(InputError):
-      data = reading.read(reading.Source(folder, min_area=0))
-      summary.as_text(data).encode()
+      data = reading.read(reading.DataSpec(folder, min_area=0))
+      inspect.as_text(data).encode()
       for photo, region in data.regions() if isinstance(data, PhotoSet) else ():
         x, y, width, height = region.box
         assert 0 <= x < x + width <= photo.width and 0 <= y < y + height <= photo.height

@@ -81,7 +81,7 @@ def test_a_labelme_mask_lies_at_its_first_point(annotated):
 def test_lines_and_ignored_shapes_are_listed_but_are_no_fault(annotated):
   data = annotated(labelme(shape(), shape("line"), shape(label="__ignore__")))
   assert boxes(data) == [CAT]
-  assert [item for item, _ in data.skipped] == ["a.json, shape 2", "a.json, shape 3"]
+  assert [each.item for each in data.skipped] == ["a.json, shape 2", "a.json, shape 3"]
 
 
 @pytest.mark.parametrize("document", [labelme(shape(label="猫咪")), voc(name="猫咪")])
@@ -233,5 +233,5 @@ def test_the_format_flag_overrides_recognition(annotated):
 def test_annotations_of_an_unknown_format_are_pointed_out(tmp_path, read, caplog, name):
   documents.picture(tmp_path / "images/a.jpg")
   save(tmp_path / name, "0 0.5 0.5 0.2 0.2")
-  assert [item for item, _ in read().skipped] == [name]
+  assert [each.item for each in read().skipped] == [name]
   assert "export them as COCO" in caplog.text

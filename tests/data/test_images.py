@@ -1,6 +1,7 @@
 """Images load as a viewer shows them, and regions line up with them."""
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
@@ -43,7 +44,7 @@ def test_the_content_decides_the_codec(tmp_path):
 @pytest.mark.parametrize("orientation", [2, 3, 5, 6, 7, 8])
 def test_photographs_are_turned_upright(tmp_path, suffix, orientation):
   path = picture(tmp_path / f"a.{suffix}", orientation=orientation)
-  with Image.open(path) as image:
+  with (pillow_heif.HeifImageFile if suffix == "heic" else Image.open)(path) as image:
     expected = np.asarray(ImageOps.exif_transpose(image))
   assert expected.shape[:2] == ((40, 30) if orientation >= 5 else (30, 40))
   np.testing.assert_array_equal(load(path), expected)

@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from scipy import ndimage
 
-from comparative_sim.data import components, shapes
+from comparative_sim.data import shapes
+from comparative_sim.data.regions import Skipped
 from comparative_sim.errors import InputError
 from tests.data.documents import CAT, DOG, boxes, label_map, picture
 from tests.data.writers import save
@@ -39,7 +40,7 @@ def test_components_are_those_of_scipy(values):
     labels, count = ndimage.label((classes == value) & (instances == 0), np.ones((3, 3)))
     expected |= {(value, tuple(np.flatnonzero(labels == i + 1))) for i in range(count)}
   found = []
-  for value, area, _, shape in components.find(classes, instances):
+  for value, area, _, shape in shapes.components(classes, instances):
     region = shapes.region("", [shape], *values.shape[::-1])
     rows, columns = np.nonzero(region.mask())
     assert area == len(rows)
@@ -126,7 +127,8 @@ def test_small_components_are_counted_and_skipped(mapped):
   assert boxes(mapped(label_map(), min_area=60)) == [CAT, DOG]
   data = mapped(label_map(), min_area=61)
   assert boxes(data) == [DOG]
-  assert data.skipped == (("1 components of 1 names", "under --min_area=61 pixels"),)
+  assert data.skipped == (Skipped("1 component of 1 name", "under --min_area=61 pixels"),)
+  assert mapped(label_map(), min_area=999).skipped[0].count == 2
 
 
 def test_an_instance_is_one_region_however_small_or_scattered(tmp_path, read):

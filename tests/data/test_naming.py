@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from comparative_sim.data import naming, spelling
+from comparative_sim.data import naming
 from comparative_sim.errors import InputError
 from tests.data.documents import labelme, shape
 from tests.data.writers import save
@@ -89,7 +89,7 @@ def test_a_contradictory_alias_table_is_refused(tmp_path, text, message):
 def test_likely_duplicates_are_pointed_out_and_real_neighbours_are_not():
   common = dict.fromkeys(["shelf", "window", "light switch", "person", "cap", "cup"], 9)
   rare = dict.fromkeys(["shelves", "widnow", "light-switch", "person 2"], 1)
-  assert spelling.suspects(common | rare) == [
+  assert naming.suspects(common | rare) == [
     ("light-switch", "light switch", "punctuation"),
     ("person 2", "person", "numbered"),
     ("shelves", "shelf", "plural"),

@@ -8,7 +8,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from comparative_sim.data import reading, splits
-from comparative_sim.data.reading import Source
+from comparative_sim.data.reading import DataSpec
 from tests.data import writers
 
 FORMAT_OF_FOLDER = {
@@ -44,7 +44,7 @@ def test_every_sample_gives_its_counts(samples, group):
   expected, found = dict(expected_counts(samples, group)), {}
   assert expected
   for folder in expected:
-    source = Source(samples / folder, min_area=0, strict=True)
+    source = DataSpec(samples / folder, min_area=0, strict=True)
     data = reading.read(source, need_images=group != "lvis-json")
     assert data.format == FORMAT_OF_FOLDER[group], folder
     assert all(region.mask().shape == region.box[:1:-1] for _, region in data.regions()), folder
@@ -53,7 +53,7 @@ def test_every_sample_gives_its_counts(samples, group):
 
 
 def sorted_boxes(folder):
-  index = reading.read(Source(folder)).index
+  index = reading.read(DataSpec(folder)).index
   corners = np.hstack([index.boxes[:, :2], index.boxes[:, :2] + index.boxes[:, 2:]])
   order = np.lexsort((corners[:, 1], corners[:, 0], index.names, index.images))
   return list(zip(index.images[order], index.names[order], strict=True)), corners[order]
@@ -72,7 +72,7 @@ def test_masks_are_those_of_pycocotools(samples, sample):
   (path,) = (samples / "coco-json" / sample).rglob("*.json")
   oracle = COCO(path)
   ids = {image["file_name"]: image["id"] for image in json.loads(path.read_bytes())["images"]}
-  for photo in reading.read(Source(path)).photos:
+  for photo in reading.read(DataSpec(path)).photos:
     for region, annotation in zip(photo.regions, oracle.imgToAnns[ids[photo.id]], strict=True):
       x, y, width, height = region.box
       mask, expected = np.zeros((photo.height, photo.width), bool), oracle.annToMask(annotation)
@@ -82,8 +82,8 @@ def test_masks_are_those_of_pycocotools(samples, sample):
 
 @pytest.mark.parametrize("format", writers.FORMATS)
 def test_real_boxes_and_their_split_survive_each_format(samples, tmp_path, format):
-  original = splits.assign(reading.read(Source(samples / "voc-xml/padilla-voc")), 0.5, seed=0)
-  copy = reading.read(Source(writers.write(format, tmp_path, original.photos), strict=True))
+  original = splits.assign(reading.read(DataSpec(samples / "voc-xml/padilla-voc")), 0.5, seed=0)
+  copy = reading.read(DataSpec(writers.write(format, tmp_path, original.photos), strict=True))
   assert {p.path.name: (p.split, p.regions) for p in copy.photos} == {
     p.path.name: (p.split, p.regions) for p in original.photos
   }
@@ -94,6 +94,6 @@ def test_nyu_has_the_regions_of_its_feature_file(real_data):
     stems = [image.removesuffix(".jpg") for image in index.images.tolist()]
     return sorted(zip(stems, index.names, index.is_test, index.boxes.tolist(), strict=True))
 
-  maps = reading.read(Source(real_data / "nyu"), need_images=False)
-  described = reading.read(Source(real_data / "nyu/features/dinov2.npz"))
+  maps = reading.read(DataSpec(real_data / "nyu"), need_images=False)
+  described = reading.read(DataSpec(real_data / "nyu/features/dinov2.npz"))
   assert rows(maps.index) == rows(described.index)

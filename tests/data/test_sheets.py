@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comparative_sim.data import cells, naming, sheets
+from comparative_sim.data import naming, sheets
 from comparative_sim.errors import InputError
 
 ROWS = [["category", "similar"], ["café table", "desk; stool, tall"], ["serval", "leopard"]]
@@ -44,7 +44,7 @@ def saved(tmp_path_factory):
 
 
 def read(path):
-  return sheets.read_records(path, ["category", "similar"], ["aspect"])
+  return sheets.read_columns(path, ["category", "similar"], ["aspect"])
 
 
 SAVED_AS = {
@@ -123,9 +123,9 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
 
 
 def test_the_size_limit_counts_a_workbook_unpacked(saved, monkeypatch):
-  monkeypatch.setattr(cells, "MAX_BYTES", 20_000)
+  monkeypatch.setattr(sheets, "MAX_BYTES", 20_000)
   packed = workbook([ROWS[0], ["a" * 30_000, "b"]])
-  assert len(packed) < cells.MAX_BYTES
+  assert len(packed) < sheets.MAX_BYTES
   for content in (packed, text() * 1000):
     with pytest.raises(InputError, match="the limit for a table"):
       read(saved(content))

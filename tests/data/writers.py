@@ -1,7 +1,7 @@
 """Writes one set of boxes, with its split, as each annotation tool lays it out.
 
-photos = splits.assign(reading.read(Source(any_data)), test_fraction=0.5, seed=0).photos
-reading.read(Source(writers.write("voc", tmp_path / "voc", photos)))
+photos = splits.assign(reading.read(DataSpec(any_data)), test_fraction=0.5, seed=0).photos
+reading.read(DataSpec(writers.write("voc", tmp_path / "voc", photos)))
 """
 
 import json

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from pycocotools import mask as coco_mask
 
-from comparative_sim.data import files, shapes, subsets
-from comparative_sim.data.formats import documents
-from comparative_sim.data.formats.base import Context, Entry, Mark
-from comparative_sim.data.formats.documents import field, number
+from comparative_sim.data import files, shapes, splits
+from comparative_sim.data.formats import base
+from comparative_sim.data.formats.base import Annotation, Entry, ReadState, field, number
 from comparative_sim.errors import InputError
 
 _SIGNS = (
@@ -24,7 +23,7 @@ _OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|(lvis_.*)?i
 _ID = (int, str, float)
 
 
-class _Annotation(NamedTuple):
+class _Parsed(NamedTuple):
   """An annotation in a fraction of the memory that its parsed JSON takes."""
 
   id: Any
@@ -41,14 +40,14 @@ def claim(tree: files.Tree) -> list[Path]:
   return [path for path in paths if claimed and (path in claimed or _is_sibling(path, claimed))]
 
 
-def read(paths: list[Path], context: Context) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   has_instances = any(not _OTHER_TASK.match(path.name) for path in paths)
   for path in paths:
     if has_instances and _OTHER_TASK.match(path.name):
-      context.omit(path, "", "it is for another task than object instances")
+      state.omit(path, "", "it is for another task than object instances")
       continue
-    with context.guard(path):
-      yield from _entries(path, documents.load_json(path, _shrink), context)
+    with state.guard(path):
+      yield from _entries(path, base.load_json(path, _shrink), state)
 
 
 def _is_coco(head: bytes) -> bool:
@@ -59,34 +58,36 @@ def _is_sibling(path: Path, claimed: list[Path]) -> bool:
   return path.name == claimed[0].name or not files.head(path).strip()
 
 
-def _entries(path: Path, document: Any, context: Context) -> Iterator[Entry]:
+def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
   categories = {}
   entries: dict[Any, Entry] = {}
   for position, item in enumerate(field(document, "categories", list), 1):
-    with context.guard(path, f"category {position}"):
+    with state.guard(path, f"category {position}"):
       categories[_key(item, "id")] = str(field(item, "name", (str, int)))
-  subset = subsets.of_file(path) or subsets.of_folders(context.tree.folders(path))
+  subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   for position, item in enumerate(field(document, "images", list), 1):
-    with context.guard(path, f"image {position}"):
+    with state.guard(path, f"image {position}"):
       key = _key(item, "id")
-      size = documents.size(item.get("width"), item.get("height"))
+      size = base.size(item.get("width"), item.get("height"))
       entry = Entry(path, _image_names(item), size, subset=subset, shared_file=True)
       if entries.setdefault(key, entry).image_names != entry.image_names:
         raise InputError(f"another image has the id {key} too, and is given its annotations")
   annotations = field(document, "annotations", list) if "annotations" in document else []
   for position, item in enumerate(annotations, 1):
-    if not isinstance(item, _Annotation):
-      context.fault(path, f"annotation {position}", "it has no 'image_id'")
+    if not isinstance(item, _Parsed):
+      state.fault(path, f"annotation {position}", "it has no 'image_id'")
       continue
     place = f"annotation {position}" if item.id is None else f"annotation id {item.id}"
     if item.problem:
-      context.fault(path, place, item.problem)
+      state.fault(path, place, item.problem)
     elif item.image not in entries:
-      context.fault(path, place, f"no image has the id {item.image}")
+      state.fault(path, place, f"no image has the id {item.image}")
     elif item.category not in categories:
-      context.fault(path, place, f"no category has the id {item.category}")
+      state.fault(path, place, f"no category has the id {item.category}")
     else:
-      entries[item.image].marks.append(Mark(categories[item.category], item.parts, place))
+      entries[item.image].annotations.append(
+        Annotation(categories[item.category], item.parts, place)
+      )
   yield from entries.values()
 
 
@@ -110,9 +111,9 @@ def _shrink(record: dict) -> Any:
     if "segments_info" in record:
       raise InputError("panoptic annotations are not read; convert them to the detection format")
     image, category = _key(record, "image_id"), _key(record, "category_id")
-    return _Annotation(record.get("id"), image, category, _parts(record))
+    return _Parsed(record.get("id"), image, category, _parts(record))
   except InputError as error:
-    return _Annotation(record.get("id"), "", "", [], str(error))
+    return _Parsed(record.get("id"), "", "", [], str(error))
 
 
 def _parts(record: dict) -> list[shapes.Shape]:
@@ -135,7 +136,7 @@ def _parts(record: dict) -> list[shapes.Shape]:
 
 def _run_lengths(segmentation: dict) -> shapes.Shape:
   stated = field(segmentation, "size", list)
-  size = documents.size(*stated[::-1]) if len(stated) == 2 else None
+  size = base.size(*stated[::-1]) if len(stated) == 2 else None
   if size is None:
     raise InputError(f"its mask's size is not a height and a width: {stated!r:.40}")
   width, height = size

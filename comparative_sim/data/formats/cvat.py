@@ -3,10 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from comparative_sim.data import files, shapes, subsets
-from comparative_sim.data.formats import documents
-from comparative_sim.data.formats.base import NO_AREA, Context, Entry, Mark
-from comparative_sim.data.formats.documents import Element, number, text
+from comparative_sim.data import files, shapes, splits
+from comparative_sim.data.formats import base
+from comparative_sim.data.formats.base import (
+  NO_AREA,
+  Annotation,
+  Element,
+  Entry,
+  ReadState,
+  number,
+  text,
+)
 from comparative_sim.errors import InputError
 
 _WITHOUT_REGION = {
@@ -18,70 +25,70 @@ _WITHOUT_REGION = {
 
 
 def claim(tree: files.Tree) -> list[Path]:
-  return documents.claim(tree, ".xml", rb"<annotations[\s>].*<(version|meta|image|track)[\s>]")
+  return base.signed(tree, ".xml", rb"<annotations[\s>].*<(version|meta|image|track)[\s>]")
 
 
-def read(paths: list[Path], context: Context) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   for path in paths:
-    with context.guard(path):
-      root = documents.load_xml(path)
+    with state.guard(path):
+      root = base.load_xml(path)
       if root.tag == "annotations":
-        yield from _images(path, root, context)
-        yield from _frames(path, root, context)
+        yield from _images(path, root, state)
+        yield from _frames(path, root, state)
 
 
-def _images(path: Path, root: Element, context: Context) -> Iterator[Entry]:
+def _images(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
   for image in root.iterfind("image"):
-    with context.guard(path, f"line {image.sourceline}"):
-      size = documents.size(image.get("width"), image.get("height"))
+    with state.guard(path, f"line {image.sourceline}"):
+      size = base.size(image.get("width"), image.get("height"))
       subset = _subset(path, image.get("subset") or text(root, "meta/*/subset"))
       entry = Entry(path, [image.get("name", "")], size, subset=subset, shared_file=True)
-      _add(entry, [(item, item) for item in image.iterchildren("*")], context)
+      _add(entry, [(item, item) for item in image.iterchildren("*")], state)
       yield entry
 
 
-def _frames(path: Path, root: Element, context: Context) -> Iterator[Entry]:
+def _frames(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
   """Yields the frames in which a track is visible. CVAT writes the interpolated ones too."""
   tasks = {text(task, "id"): task for task in root.iterfind("meta/project/tasks/task")}
   frames: dict[tuple[str, int], list[tuple[Element, Element]]] = {}
   for track in root.iterfind("track"):
     for item in track.iterfind("*[@frame]"):
-      with context.guard(path, f"line {item.sourceline}"):
+      with state.guard(path, f"line {item.sourceline}"):
         if item.get("outside") != "1":
           key = track.get("task_id", ""), int(number(item.get("frame")))
           frames.setdefault(key, []).append((item, track))
   for (task_id, frame), items in sorted(frames.items()):
-    with context.guard(path, f"frame {frame}"):
+    with state.guard(path, f"frame {frame}"):
       task = tasks.get(task_id, root.find("meta"))
       size = None
       if task is not None:
-        size = documents.size(
+        size = base.size(
           text(task, ".//original_size/width"), text(task, ".//original_size/height")
         )
       subset = _subset(path, items[0][1].get("subset") or text(root, "meta/*/subset"))
       entry = Entry(path, [f"frame_{frame:06}"], size, subset=subset, shared_file=True)
-      _add(entry, items, context)
+      _add(entry, items, state)
       yield entry
 
 
 def _subset(path: Path, stated: str) -> str | None:
-  return subsets.of_folders([stated]) or subsets.of_file(path)
+  return splits.of_folders([stated]) or splits.of_file(path)
 
 
-def _add(entry: Entry, items: list[tuple[Element, Element]], context: Context) -> None:
+def _add(entry: Entry, items: list[tuple[Element, Element]], state: ReadState) -> None:
   """Adds shapes, each given with the element that has its label and group."""
   groups: dict[object, tuple[str, list[shapes.Shape], str]] = {}
   for position, (item, owner) in enumerate(items):
     place = f"line {item.sourceline}"
     if item.tag in _WITHOUT_REGION:
-      context.omit(entry.file, place, _WITHOUT_REGION[item.tag])
+      state.omit(entry.file, place, _WITHOUT_REGION[item.tag])
       continue
-    with context.guard(entry.file, place):
+    with state.guard(entry.file, place):
       shape, label, group = _shape(item), owner.get("label", ""), owner.get("group_id", "0")
       # Grouped polygons and masks are the pieces of one object. Grouped boxes are several.
       key = (label, group) if group != "0" and item.tag in ("polygon", "mask") else position
       groups.setdefault(key, (label, [], place))[1].append(shape)
-  entry.marks += [Mark(*group) for group in groups.values()]
+  entry.annotations += [Annotation(*group) for group in groups.values()]
 
 
 def _shape(item: Element) -> shapes.Shape:
@@ -98,7 +105,7 @@ def _shape(item: Element) -> shapes.Shape:
       [point.split(",") for point in item.get("points", "").split(";") if point]
     )
   if item.tag == "mask":
-    size = documents.size(*values("width", "height"))
+    size = base.size(*values("width", "height"))
     if size is None:
       raise InputError("its mask is empty")
     x, y = shapes.coordinates(values("left", "top"))[0].astype(int).tolist()

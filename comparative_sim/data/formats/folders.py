@@ -1,12 +1,12 @@
-"""One folder a class: each photograph is one region, named by its folder."""
+"""Photographs without annotation files: one folder a class, or no classes at all."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from comparative_sim.data import files, locating, subsets
-from comparative_sim.data.formats.base import Context, Entry, Mark
+from comparative_sim.data import files, splits
+from comparative_sim.data.formats.base import Annotation, Entry, ReadState
 
 
 class _Meaning(NamedTuple):
@@ -23,14 +23,14 @@ def claim(tree: files.Tree) -> list[Path]:
   return tree.pictures if len(classes) > 1 or (classes and not loose) else []
 
 
-def read(paths: list[Path], context: Context) -> Iterator[Entry]:
-  meanings = _meanings(context.tree)
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+  meanings = _meanings(state.tree)
   for path in paths:
-    name, subset = meanings[context.tree.folders(path)]
+    name, subset = meanings[state.tree.folders(path)]
     if name:
-      yield Entry(path, [str(path)], marks=[Mark(name, None)], subset=subset)
+      yield Entry(path, [str(path)], annotations=[Annotation(name, None)], subset=subset)
     else:
-      context.omit(path, "", "it is in no class's folder")
+      state.omit(path, "", "it is in no class's folder")
 
 
 def _meanings(tree: files.Tree) -> dict[tuple[str, ...], _Meaning]:
@@ -51,7 +51,7 @@ def _without_image_folders(chains: set[tuple[str, ...]]) -> dict[tuple[str, ...]
   """Drops folders such as "images". But a "picture" or "frame" among classes is one of them."""
 
   def is_class(folder: str) -> bool:
-    return not locating.IMAGE_FOLDER.fullmatch(folder) and not subsets.in_name(folder)
+    return not files.IMAGE_FOLDER.fullmatch(folder) and not splits.in_name(folder)
 
   parents = {chain[:n] for chain in chains for n, folder in enumerate(chain) if is_class(folder)}
   classes = {
@@ -61,31 +61,31 @@ def _without_image_folders(chains: set[tuple[str, ...]]) -> dict[tuple[str, ...]
     if chain[:n] in parents and not any(map(is_class, chain[n:]))
   }
   return {
-    chain: [f for f in chain if f in classes or not locating.IMAGE_FOLDER.fullmatch(f)]
+    chain: [f for f in chain if f in classes or not files.IMAGE_FOLDER.fullmatch(f)]
     for chain in chains
   }
 
 
 def _is_split(chains: list[list[str]]) -> bool:
   """Tells whether folders such as "train" and "valid" are subsets. They can be classes too."""
-  if all(map(subsets.of_folders, chains)):
+  if all(map(splits.of_folders, chains)):
     return True
-  named = [(subsets.in_name(folder), len(chain)) for chain in chains for folder in chain]
+  named = [(splits.in_name(folder), len(chain)) for chain in chains for folder in chain]
   present = {subset for subset, _ in named if subset}
   return "train" in present and len(present) > 1 and any(s and depth > 1 for s, depth in named)
 
 
 def _take_subset(folders: list[str]) -> str | None:
   """Removes the folder that names a subset, and returns the subset."""
-  exact = [folder for folder in folders if subsets.of_folders([folder])]
-  folder = next(iter(exact or filter(subsets.in_name, folders)), None)
+  exact = [folder for folder in folders if splits.of_folders([folder])]
+  folder = next(iter(exact or filter(splits.in_name, folders)), None)
   if folder is None:
     return None
   folders.remove(folder)
   # An archive often unpacks to test/test. A last train/train is the vehicle.
-  if folders[:1] == [folder] and (folders[1:] or subsets.in_name(folder) != "train"):
+  if folders[:1] == [folder] and (folders[1:] or splits.in_name(folder) != "train"):
     del folders[0]
-  return subsets.of_folders([folder]) or subsets.in_name(folder)
+  return splits.of_folders([folder]) or splits.in_name(folder)
 
 
 def _strip_wrappers(chains: list[list[str]]) -> None:
@@ -93,3 +93,11 @@ def _strip_wrappers(chains: list[list[str]]) -> None:
   shared = len(os.path.commonprefix(chains))  # noqa: RUF071 (these are lists, not paths)
   for chain in chains:
     del chain[: min(shared, len(chain) - 1)]
+
+
+def claim_bare(tree: files.Tree) -> list[Path]:
+  return tree.pictures
+
+
+def read_bare(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+  return (Entry(path, [str(path)]) for path in paths)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from comparative_sim.data import components, files, images, subsets
+from comparative_sim.data import files, images, parallel, shapes, splits
 from comparative_sim.data.formats import legend
-from comparative_sim.data.formats.base import Context, Entry, Mark
+from comparative_sim.data.formats.base import Annotation, Entry, ReadState
 from comparative_sim.data.regions import Skipped
 from comparative_sim.errors import InputError
-from comparative_sim.progress import log
+from comparative_sim.names import counted
+from comparative_sim.progress import log, track
 
 _MAP_FOLDER = re.compile(
   r"SegmentationClass(PNG|Aug)?|(.+[-_ ])?(label([-_ ]?map)?s?|masks?|gt|ground[-_ ]?truth)"
@@ -34,34 +35,35 @@ def claim(tree: files.Tree) -> list[Path]:
   return maps if sum(signs) >= 2 else []
 
 
-def read(paths: list[Path], context: Context) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   lists = {path.parent: path for path in paths}
-  legends = {folder: _legend(path, context.tree) for folder, path in lists.items()}
+  legends = {folder: _legend(path, state.tree) for folder, path in lists.items()}
 
   def work(path: Path) -> tuple[Entry, Counter[str], list[int]] | InputError:
     try:
-      return _read_map(path, legends[path.parent], context.min_area)
+      return _read_map(path, legends[path.parent], state.min_area)
     except InputError as error:
       return error
 
   small: Counter[str] = Counter()
-  for path, result in zip(paths, files.in_threads(work, paths, "Reading label maps"), strict=True):
+  results = track(parallel.imap(work, paths), "Reading label maps", len(paths))
+  for path, result in zip(paths, results, strict=True):
     if isinstance(result, InputError):
-      context.fault(path, "", str(result))
+      state.fault(path, "", str(result))
       continue
     entry, specks, unnamed = result
     small += specks
     for value in unnamed:
-      context.fault(path, f"value {value}", "the names list has no name for it")
+      state.fault(path, f"value {value}", "the names list has no name for it")
     yield entry
   if small:
-    item = f"{small.total():,} components of {len(small):,} names"
-    context.skipped.append(Skipped(item, f"under --min_area={context.min_area} pixels"))
+    item = f"{counted(small.total(), 'component')} of {counted(len(small), 'name')}"
+    state.skipped.append(Skipped(item, f"under --min_area={state.min_area} pixels", small.total()))
 
 
 def _is_map(path: Path, tree: files.Tree) -> bool:
   folders = (tree.root.name, *tree.folders(path))[-2:]
-  if len(tree.folders(path)) == 1 and not subsets.of_folders(folders[1:]):
+  if len(tree.folders(path)) == 1 and not splits.of_folders(folders[1:]):
     folders = folders[1:]  # The data set's own folder may well be called "segmentation".
   if path.parent.name in _INSTANCE_FOLDERS or re.search("image|img", path.parent.name, re.I):
     return bool(_MAP_ENDING.search(path.stem))
@@ -112,12 +114,14 @@ def _read_map(
   entry = Entry(path, [_image_name(path), path.stem], (classes.shape[1], classes.shape[0]))
   small: Counter[str] = Counter()
   unnamed = set()
-  for value, area, is_instance, shape in components.find(classes, _instances(path, classes.shape)):
+  for value, area, is_instance, shape in shapes.components(
+    classes, _instances(path, classes.shape)
+  ):
     if not (name := key.names.get(value)):
       if name is None and value > 0 and value not in _VOID:
         unnamed.add(value)
     elif is_instance or area >= min_area:
-      entry.marks.append(Mark(name, [shape], f"value {value}"))
+      entry.annotations.append(Annotation(name, [shape], f"value {value}"))
     else:
       small[name] += 1
   return entry, small, sorted(unnamed)

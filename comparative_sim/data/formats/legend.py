@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from comparative_sim import names
-from comparative_sim.data import cells, sheets
-from comparative_sim.data.formats import documents
+from comparative_sim.data import sheets
+from comparative_sim.data.formats import base
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
@@ -54,7 +54,7 @@ def read(path: Path) -> Legend:
     return _from_json(path)
   if rows := _table(path) or _fitting_lines(path, sheets.read_lines(path)):
     return _from_rows(path, rows)
-  lines = [line.strip(" \t,;") for line in cells.lines(path)]
+  lines = [line.strip(" \t,;") for line in sheets.lines(path)]
   filled = [number for number, line in enumerate(lines, 1) if line]
   if gaps := sorted(set(range(1, max(filled, default=0) + 1)) - set(filled)):
     raise InputError(
@@ -66,7 +66,7 @@ def read(path: Path) -> Legend:
 
 def _table(path: Path) -> list[_Row]:
   """Returns the rows below a header that has a column of names, and one of values or colours."""
-  for rows in cells.readings(path):
+  for rows in sheets.readings(path):
     for header in sheets.head(rows):
       columns = {
         key: column
@@ -100,7 +100,7 @@ def _fitting_lines(path: Path, lines: list[str]) -> list[_Row]:
 
 def _from_json(path: Path) -> Legend:
   try:
-    document = documents.load_json(path)
+    document = base.load_json(path)
   except InputError as error:
     raise InputError(f"{path}: {error}.") from error
   if isinstance(document, list) and all(isinstance(name, str) for name in document):

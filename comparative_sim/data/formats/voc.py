@@ -5,32 +5,39 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from comparative_sim.data import files, shapes
-from comparative_sim.data.formats import documents
-from comparative_sim.data.formats.base import Context, Entry, Mark, own_stem_first
-from comparative_sim.data.formats.documents import Element, number, text
+from comparative_sim.data.formats import base
+from comparative_sim.data.formats.base import (
+  Annotation,
+  Element,
+  Entry,
+  ReadState,
+  number,
+  own_stem_first,
+  text,
+)
 from comparative_sim.errors import InputError
 from comparative_sim.progress import track
 
 
 def claim(tree: files.Tree) -> list[Path]:
-  return documents.claim(tree, ".xml", rb"<annotation[\s>].*<(size|(ro)?bndbox)>")
+  return base.signed(tree, ".xml", rb"<annotation[\s>].*<(size|(ro)?bndbox)>")
 
 
-def read(paths: list[Path], context: Context) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   for path in track(paths, "Reading annotations"):
-    with context.guard(path):
-      root = documents.load_xml(path)
+    with state.guard(path):
+      root = base.load_xml(path)
       if root.tag == "annotation":
-        yield _entry(path, root, context)
+        yield _entry(path, root, state)
 
 
-def _entry(path: Path, root: Element, context: Context) -> Entry:
-  size = documents.size(text(root, "size/width"), text(root, "size/height"))
+def _entry(path: Path, root: Element, state: ReadState) -> Entry:
+  size = base.size(text(root, "size/width"), text(root, "size/height"))
   entry = Entry(path, own_stem_first(path, text(root, "filename")), size)
   for position, item in enumerate(root.iterfind("object"), 1):
     place = f"object {position}"
-    with context.guard(path, place):
-      entry.marks.append(Mark(text(item, "name"), [_shape(item)], place))
+    with state.guard(path, place):
+      entry.annotations.append(Annotation(text(item, "name"), [_shape(item)], place))
   return entry
 
 

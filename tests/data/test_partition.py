@@ -1,12 +1,12 @@
 import pytest
 
-from comparative_sim.data.similarity import partition
+from comparative_sim.data import similarity
 from comparative_sim.errors import InputError
 
 
 def read(folder, text):
   (folder / "partition.csv").write_text(text)
-  return partition.read(folder / "partition.csv")
+  return similarity.read_partition(folder / "partition.csv")
 
 
 def test_names_and_partitions_are_folded(tmp_path):

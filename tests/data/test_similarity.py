@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comparative_sim.data.similarity import reading, writing
-from comparative_sim.data.similarity.table import Category, Likeness
+from comparative_sim.data import similarity
+from comparative_sim.data.similarity import Category, Likeness
 from comparative_sim.errors import InputError
 
 KNOWN = {"leopard": 9, "House Cat": 9, "zebra": 9, "café": 9, "bed, double": 9, "okapi": 0}
@@ -22,7 +22,7 @@ def path(tmp_path_factory):
 def read(path):
   def read_text(text, aliases=None):
     path.write_text(text, "utf-8")
-    return reading.read(path, KNOWN, aliases)
+    return similarity.read(path, KNOWN, aliases)
 
   return read_text
 
@@ -121,12 +121,12 @@ def test_a_likely_slip_gets_one_warning(read, caplog, rows, warning):
   ],
 )
 def test_a_mapping_gives_the_same_table_as_a_file(like):
-  assert reading.from_mapping({"serval": like}, KNOWN) == SERVAL
+  assert similarity.from_mapping({"serval": like}, KNOWN) == SERVAL
 
 
 def test_a_mapping_takes_numbers_and_sets_and_keeps_the_callers_spelling():
   known = {"1": 5, "2": 5, "cat": 5}
-  assert reading.from_mapping({7: np.int64(1), "CAT": {2, 1}}, known, {7: np.array(2)}) == (
+  assert similarity.from_mapping({7: np.int64(1), "CAT": {2, 1}}, known, {7: np.array(2)}) == (
     Category("7", {"general": Likeness(("1",), ("2",))}),
     Category("CAT", {"general": Likeness(("1", "2"))}),
   )
@@ -143,7 +143,7 @@ def test_a_mapping_takes_numbers_and_sets_and_keeps_the_callers_spelling():
 )
 def test_a_bad_mapping_names_the_entry(similar, dissimilar, message):
   with pytest.raises(InputError, match=message):
-    reading.from_mapping(similar, KNOWN, dissimilar)
+    similarity.from_mapping(similar, KNOWN, dissimilar)
 
 
 @st.composite
@@ -164,8 +164,8 @@ CATEGORIES = st.builds(
 
 @given(st.lists(CATEGORIES, min_size=1, unique_by=lambda category: category.name).map(tuple))
 def test_a_written_table_is_read_back(path, table):
-  writing.write(table, path)
-  assert reading.read(path, KNOWN) == table
+  similarity.write(table, path)
+  assert similarity.read(path, KNOWN) == table
 
 
 PIECES = [*KNOWN, "serval", "shape", ",", ",", ";", "\n", '"', " ", ".", "\t", "\r", "="]
@@ -192,6 +192,6 @@ def test_the_nyu_table_matches_a_plain_reading(real_data):
   path = real_data / "nyu" / "similar.csv"
   rows = csv.DictReader(path.read_text().splitlines())
   expected = {(row["category"], row["aspect"]): tuple(row["similar"].split("; ")) for row in rows}
-  table = reading.read(path, {name: 1 for listed in expected.values() for name in listed})
+  table = similarity.read(path, {name: 1 for listed in expected.values() for name in listed})
   assert len(table) == 225
   assert {(c.name, a): like.similar for c in table for a, like in c.aspects.items()} == expected

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from comparative_sim.data import summary
+from comparative_sim.cli import inspect
 from tests.data.documents import labelme, picture, shape
 from tests.data.writers import save
 
@@ -21,7 +21,7 @@ def dataset(tmp_path, read):
 
 
 def test_the_json_has_every_count(dataset):
-  assert json.loads(json.dumps(summary.as_json(dataset))) == {
+  assert json.loads(json.dumps(inspect.facts_of(dataset))) == {
     "format": "labelme_json",
     "images": 2,
     "regions": 3,
@@ -29,12 +29,14 @@ def test_the_json_has_every_count(dataset):
     "split": {"train": {"images": 1, "regions": 2}, "test": {"images": 1, "regions": 1}},
     "names": {"cat": 2, "cats": 1},
     "suspects": [{"name": "cats", "other": "cat", "kind": "plural"}],
-    "skipped": [{"item": "train/a.json, shape 3", "reason": "points and lines cover no area"}],
+    "skipped": [
+      {"item": "train/a.json, shape 3", "reason": "points and lines cover no area", "count": 1}
+    ],
   }
 
 
 def test_the_text_shows_the_split_the_tail_and_every_doubt(dataset):
-  text = summary.as_text(dataset)
+  text = inspect.as_text(dataset)
   assert "3 (2 train, 1 test)" in text and "1 image not found" in text
   assert re.search(r"^1 +1 +1\n2 to 5 +1 +2$", text, re.MULTILINE)
   assert "'cats' (1) and 'cat' (2): plural?" in text
@@ -42,7 +44,7 @@ def test_the_text_shows_the_split_the_tail_and_every_doubt(dataset):
 
 
 def test_the_table_of_regions_gives_the_area_of_each_mask(dataset, tmp_path):
-  summary.write_regions(dataset, tmp_path / "regions.csv")
+  inspect.write_regions(dataset, tmp_path / "regions.csv")
   assert (tmp_path / "regions.csv").read_text().splitlines() == [
     "image,name,x,y,width,height,area",
     "a.jpg,cat,2,3,10,6,60",
@@ -53,7 +55,7 @@ def test_the_table_of_regions_gives_the_area_of_each_mask(dataset, tmp_path):
 
 def test_a_feature_file_has_no_boxes_and_cannot_steer_the_terminal(tmp_path, read):
   np.savez(tmp_path / "a.npz", features=np.ones((1, 5)), names=["\x1b[2J"], images=["a"])
-  text = summary.as_text(data := read())
+  text = inspect.as_text(data := read())
   assert "Features  5" in text and "\x1b" not in text
-  summary.write_regions(data, tmp_path / "regions.csv")
+  inspect.write_regions(data, tmp_path / "regions.csv")
   assert (tmp_path / "regions.csv").read_text().endswith("a,\x1b[2J,,,,,\n")

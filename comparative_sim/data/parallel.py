@@ -1,0 +1,36 @@
+"""Work on several photographs at once. OpenCV, Pillow, NumPy and JAX all release the GIL."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import threadpoolctl
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_MAX_THREADS = 16
+
+
+def imap(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+  """Like `map`, on every core, and never more than a few items ahead of the consumer.
+
+  After an error or Ctrl-C, only the items that have started are finished.
+  """
+  import cv2
+
+  threads = min(cv2.getNumberOfCPUs(), _MAX_THREADS)  # Respects affinity and container quotas.
+  pending: collections.deque[Future[U]] = collections.deque()
+  pool = ThreadPoolExecutor(threads)
+  # The cores are taken already: BLAS's own threads would only spin.
+  with threadpoolctl.threadpool_limits(1, "blas"):
+    try:
+      for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > 2 * threads:
+          yield pending.popleft().result()
+      while pending:
+        yield pending.popleft().result()
+    finally:
+      pool.shutdown(cancel_futures=True)
