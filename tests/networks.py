@@ -23,9 +23,29 @@ def real_siglip():
   return _fetched("google/siglip-base-patch16-224", "config.json", "spiece.model", weights.TENSORS)
 
 
+@pytest.fixture(scope="session")
+def real_owlvit():
+  files = "config.json", "vocab.json", "merges.txt", weights.TENSORS
+  return _fetched("google/owlvit-base-patch32", *files)
+
+
 @pytest.fixture
 def tiny_dinov2(tmp_path):
-  """A folder with a one-layer DINOv2, gated like the giant one."""
+  return save_dinov2(tmp_path / "dinov2")
+
+
+@pytest.fixture
+def tiny_siglip(tmp_path):
+  return save_siglip(tmp_path / "siglip")
+
+
+@pytest.fixture
+def tiny_owlvit(tmp_path):
+  return save_owlvit(tmp_path / "owlvit")
+
+
+def save_dinov2(folder):
+  """Makes a folder with a one-layer DINOv2, gated like the giant one."""
   block = "encoder.layer.0"
   layers = {
     "embeddings.patch_embeddings.projection": (WIDTH, 3, 14, 14),
@@ -41,12 +61,11 @@ def tiny_dinov2(tmp_path):
     **{f"{block}.layer_scale{n}.lambda1": (WIDTH,) for n in (1, 2)},
   }
   config = {"model_type": "dinov2", "image_size": 56, "patch_size": 14, "use_swiglu_ffn": True}
-  return _save_model(tmp_path / "dinov2", config | _TINY, layers, others)
+  return _save_model(folder, config | _TINY, layers, others)
 
 
-@pytest.fixture
-def tiny_siglip(tmp_path):
-  """A folder with a one-layer SigLIP."""
+def save_siglip(folder):
+  """Makes a folder with a one-layer SigLIP."""
   head, square = "vision_model.head", (WIDTH, WIDTH)
   layers = {
     "vision_model.embeddings.patch_embedding": (WIDTH, 3, 16, 16),
@@ -55,10 +74,7 @@ def tiny_siglip(tmp_path):
     "text_model.final_layer_norm": (WIDTH,),
     "text_model.head": square,
   }
-  for block in ("vision_model.encoder.layers.0", "text_model.encoder.layers.0"):
-    layers |= {f"{block}.self_attn.{part}_proj": square for part in ("q", "k", "v", "out")}
-    layers |= {f"{block}.mlp.fc{n}": square for n in (1, 2)}
-    layers |= {f"{block}.layer_norm{n}": (WIDTH,) for n in (1, 2)}
+  layers |= _clip_block("vision_model") | _clip_block("text_model")
   others = {
     "vision_model.embeddings.position_embedding.weight": (4, WIDTH),
     "text_model.embeddings.position_embedding.weight": (64, WIDTH),
@@ -68,7 +84,7 @@ def tiny_siglip(tmp_path):
     f"{head}.attention.in_proj_bias": (3 * WIDTH,),
   }
   towers = {"vision_config": _TINY | {"image_size": 32}, "text_config": _TINY}
-  folder = _save_model(tmp_path / "siglip", {"model_type": "siglip", **towers}, layers, others)
+  folder = _save_model(folder, {"model_type": "siglip", **towers}, layers, others)
   pieces = io.BytesIO()
   sentencepiece.SentencePieceTrainer.train(
     sentence_iterator=iter(["the quick brown fox jumps over a lazy dog"]),
@@ -79,6 +95,64 @@ def tiny_siglip(tmp_path):
   )
   (folder / "spiece.model").write_bytes(pieces.getvalue())
   return folder
+
+
+def save_owlvit(folder):
+  """Makes a folder with a one-layer OWL-ViT: 6 x 6 patches of 32 pixels, and texts of 32 tokens.
+
+  It spells all words but "a photo of" letter by letter.
+  """
+  printable = [
+    *range(33, 127),
+    *range(161, 173),
+    *range(174, 256),
+  ]  # These bytes stand as they are.
+  letters = [chr(code) for code in [*printable, *range(256, 512 - len(printable))]]
+  merges = ["o f</w>", "p h", "ph o", "t o</w>", "pho to</w>"]
+  pieces = [*letters, *(f"{letter}</w>" for letter in letters)]
+  pieces += [*(pair.replace(" ", "") for pair in merges), "<|startoftext|>", "<|endoftext|>"]
+  vision, text, square = "owlvit.vision_model", "owlvit.text_model", (WIDTH, WIDTH)
+  norms = [f"{vision}.pre_layernorm", f"{vision}.post_layernorm", f"{text}.final_layer_norm"]
+  layers = {
+    **_clip_block(vision),
+    **_clip_block(text),
+    **dict.fromkeys([*norms, "layer_norm"], (WIDTH,)),
+    **dict.fromkeys(["box_head.dense0", "box_head.dense1", "class_head.dense0"], square),
+    **dict.fromkeys(["class_head.logit_shift", "class_head.logit_scale"], (1, WIDTH)),
+    "box_head.dense2": (4, WIDTH),
+  }
+  others = {
+    f"{vision}.embeddings.class_embedding": (WIDTH,),
+    f"{vision}.embeddings.patch_embedding.weight": (WIDTH, 3, 32, 32),
+    f"{vision}.embeddings.position_embedding.weight": (37, WIDTH),
+    f"{text}.embeddings.position_embedding.weight": (32, WIDTH),
+    f"{text}.embeddings.token_embedding.weight": (len(pieces), WIDTH),
+    "owlvit.text_projection.weight": square,
+  }
+  tower = _TINY | {"intermediate_size": WIDTH}
+  config = {
+    "model_type": "owlvit",
+    "projection_dim": WIDTH,
+    "vision_config": tower | {"image_size": 192, "patch_size": 32},
+    "text_config": tower | {"max_position_embeddings": 32, "vocab_size": len(pieces)},
+  }
+  _save_model(folder, config, layers, others)
+  (folder / "vocab.json").write_text(json.dumps({piece: n for n, piece in enumerate(pieces)}))
+  (folder / "merges.txt").write_text("\n".join(["#version: 0.2", *merges, ""]))
+  return folder
+
+
+def pattern(height, width):
+  """A picture with detail at every scale, the same on every machine."""
+  y, x, c = np.ogrid[:height, :width, :3]
+  return ((x * x // 37 + y * (3 + c) + (x // 20 * (y // 25)) * 29) % 256).astype(np.uint8)
+
+
+def _clip_block(tower):
+  block = f"{tower}.encoder.layers.0"
+  dense = [*(f"self_attn.{part}_proj" for part in ("q", "k", "v", "out")), "mlp.fc1", "mlp.fc2"]
+  norms = {f"{block}.layer_norm{n}": (WIDTH,) for n in (1, 2)}
+  return {f"{block}.{name}": (WIDTH, WIDTH) for name in dense} | norms
 
 
 _TINY = {

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from comparative_sim.data import images, reading
-from comparative_sim.data.regions import Photo, Region
+from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import windows
 from comparative_sim.model.sample import UNLABELLED
@@ -16,7 +16,7 @@ _MOST_PHOTOS = 256
 _WINDOWS = 4096
 
 
-def backdrop(folder: Path, seed: int) -> list[Photo]:
+def negatives(folder: Path, seed: int) -> list[Photo]:
   """Returns some of the folder's photographs, with random windows as nameless training regions."""
   random = np.random.default_rng(seed)
   found = reading.read_photos(folder).photos
@@ -26,8 +26,9 @@ def backdrop(folder: Path, seed: int) -> list[Photo]:
     raise InputError(f"None of the photographs in {folder} can be read. Check --unlabelled.")
 
   def with_windows(photo: Photo) -> Photo:
-    boxes = random.permutation(windows.propose(photo.width, photo.height))
-    regions = [Region(UNLABELLED, tuple(box)) for box in boxes[: _WINDOWS // len(photos)].tolist()]
+    boxes = windows.propose(photo.width, photo.height).tolist()
+    chosen = random.permutation(len(boxes))[: _WINDOWS // len(photos)].tolist()
+    regions = [windows.Window(UNLABELLED, tuple(boxes[n]), number=n) for n in chosen]
     name = f"unlabelled: {photo.id}"
     return dataclasses.replace(photo, id=name, regions=tuple(regions), split="train")
 
@@ -41,3 +42,6 @@ def _is_whole(photo: Photo) -> bool:
   except InputError as error:
     log.warning(f"Skipped {photo.id}: {error}")
     return False
+
+
+backdrop = negatives  # SHIM

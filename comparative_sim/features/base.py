@@ -4,13 +4,15 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from comparative_sim.data.regions import Photo, Region
-from comparative_sim.features import cache
-from comparative_sim.features.picture import Picture
+from comparative_sim.features import cache, weights
+
+if TYPE_CHECKING:  # A model on plain arrays needs no image decoder.
+  from comparative_sim.features.picture import Picture
 
 
 def setting(default: float, low: float, high: float) -> Any:
@@ -21,6 +23,11 @@ def setting(default: float, low: float, high: float) -> Any:
 def learned() -> Any:
   """Declares a field that holds an array, which `prepared` fills in."""
   return dataclasses.field(default_factory=lambda: np.empty(0), repr=False)
+
+
+def recorded(default: object) -> Any:
+  """Declares a field that is saved with a model, but that users do not set."""
+  return dataclasses.field(default=default, kw_only=True, metadata={"recorded": True})
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,7 +48,7 @@ class Descriptor(abc.ABC):
     """The length D of a row."""
 
   @abc.abstractmethod
-  def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
+  def describe(self, picture: "Picture", regions: Sequence[Region]) -> np.ndarray:
     """Returns the float32 rows [N, D] of some regions of one photograph."""
 
   def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
@@ -56,8 +63,41 @@ class Descriptor(abc.ABC):
   @functools.cached_property
   def fingerprint(self) -> str:
     """A hash of all that the rows depend on, besides the photograph and the region."""
-    return self._hash()
-
-  def _hash(self) -> str:
-    """Extend this, not `fingerprint`: other threads would see the value that `super()` caches."""
     return cache.key(type(self).__name__, *self.values.values())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pretrained(Descriptor):
+  """Its weights are fetched at the start, but loaded only for a row that is not in the cache."""
+
+  usual_preprocessing: ClassVar[weights.Preprocessing]  # That of the family's first models.
+
+  model: str  # A name on the Hugging Face hub, or a folder.
+  revision: str = recorded("")  # The weights that a saved model was trained on.
+  reads_preprocessor: bool = recorded(True)  # Models saved in format 1 did not.
+
+  def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
+    located = dataclasses.replace(self, model=weights.locate(self.model))
+    _ = self.size, located.preprocessing  # Refuses what is not supported before the long download.
+    weights.fetch_tensors(located.model)
+    return dataclasses.replace(located, revision=weights.revision(located.model))
+
+  @functools.cached_property
+  def preprocessing(self) -> weights.Preprocessing:
+    """How images are made ready. Every row needs this, so the weights are checked here."""
+    if self.revision and self.revision != weights.revision(self.model):
+      raise weights.Unavailable(
+        f"The files in {self.model} are not those that this model was trained on. Put those "
+        "back, or train again."
+      )
+    if not self.reads_preprocessor:
+      return self.usual_preprocessing
+    return weights.preprocessing(self.model, self.usual_preprocessing)
+
+  @functools.cached_property
+  def fingerprint(self) -> str:
+    identity = weights.identity(self.model)
+    shared = {field.name for field in dataclasses.fields(Pretrained)}
+    settings = [value for name, value in self.values.items() if name not in shared]
+    unusual = self.preprocessing if self.preprocessing != self.usual_preprocessing else ()
+    return cache.key(cache.key(type(self).__name__, identity, *settings), identity, *unusual)

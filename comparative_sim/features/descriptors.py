@@ -1,6 +1,6 @@
 """The kinds of descriptor, and how one is made from settings or from a checkpoint.
 
-To add a kind, subclass `Descriptor` in a module of its own and list it in `KINDS`.
+To add a kind, subclass `Descriptor` and list it in `KINDS`.
 """
 
 import dataclasses
@@ -12,19 +12,19 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from comparative_sim.features import colour, dinov2, geometry, phog, scene, sift, siglip
-from comparative_sim.features.base import Descriptor
+from comparative_sim.features import dinov2, handcrafted, sift, siglip
+from comparative_sim.features.base import Descriptor, Pretrained
 
 KINDS: dict[str, type[Descriptor]] = {
   "sift": sift.Sift,
-  "scene": scene.Scene,
-  "phog": phog.Phog,
-  "colour": colour.Colour,
-  "geometry": geometry.Geometry,
+  "scene": sift.Scene,
+  "phog": handcrafted.Phog,
+  "colour": handcrafted.Colour,
+  "geometry": handcrafted.Geometry,
   "dinov2": dinov2.Dinov2,
   "siglip": siglip.Siglip,
 }
-_STATE_VERSION = 1
+_STATE_VERSION = 2
 
 
 def create(
@@ -52,15 +52,28 @@ def from_state(settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) ->
       f"This model's {kind} descriptor was saved in format {version}, and this release reads "
       f"formats up to {_STATE_VERSION}. Upgrade comparative-sim."
     )
-  learned: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
-  return dataclasses.replace(_configured(kind, plain), **learned)
+  fixed: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
+  if version == 1 and issubclass(_class(kind), Pretrained):
+    fixed["reads_preprocessor"] = False  # Its machines were trained on rows made without it.
+  for field in dataclasses.fields(_class(kind)):
+    if "recorded" in field.metadata and field.name in plain:
+      fixed[field.name] = plain.pop(field.name)
+  return dataclasses.replace(_configured(kind, plain), **fixed)
+
+
+def _class(kind: str) -> type[Descriptor]:
+  if kind not in KINDS:
+    raise InputError(f"There is no descriptor {kind!r}. Choose one of {', '.join(KINDS)}.")
+  return KINDS[kind]
 
 
 def _configured(kind: str, settings: Mapping[str, Any]) -> Descriptor:
-  if kind not in KINDS:
-    raise InputError(f"There is no descriptor {kind!r}. Choose one of {', '.join(KINDS)}.")
-  cls = KINDS[kind]
-  fields = {f.name: f for f in dataclasses.fields(cls) if f.default is not dataclasses.MISSING}
+  cls = _class(kind)
+  fields = {
+    field.name: field
+    for field in dataclasses.fields(cls)
+    if field.default is not dataclasses.MISSING and "recorded" not in field.metadata
+  }
   checked = {}
   for name, value in settings.items():
     if name not in fields:

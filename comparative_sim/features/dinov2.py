@@ -1,48 +1,158 @@
-"""DINOv2: patch tokens from one pass over the photograph, averaged under the region's mask."""
+"""DINOv2 (Oquab et al., TMLR 2024): a vector for each patch of an image of any size. D: width."""
 
 import dataclasses
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region
-from comparative_sim.features import base, dinov2_network, pooling, pretrained, weights
+from comparative_sim.data.regions import Region
+from comparative_sim.features import base, transformer, weights
 from comparative_sim.features.picture import Picture, resized
+
+MODEL = "facebook/dinov2-small"
+
+_PREPROCESSING = weights.Preprocessing((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_DEFAULTS = {  # `config.json` may leave out the values that are these.
+  "hidden_act": "gelu",
+  "hidden_size": 768,
+  "image_size": 224,
+  "layer_norm_eps": 1e-6,
+  "num_attention_heads": 12,
+  "num_hidden_layers": 12,
+  "patch_size": 14,
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Dinov2(pretrained.Pretrained):
-  """Images are scaled up or down to a number of pixels, and keep their aspect ratio.
+class Dinov2(base.Pretrained):
+  """Patch tokens from one pass over the photograph, averaged under the region's mask.
 
   An image whose only region is all of it is a crop. It gets fewer pixels, because more bring its
   row no nearer to that of the same object in a whole photograph.
   """
 
-  model: str = "facebook/dinov2-small"
+  usual_preprocessing = _PREPROCESSING
+
+  model: str = MODEL
   pixels: int = base.setting(448 * 336, 28 * 28, 1036 * 1036)
   crop_pixels: int = base.setting(224 * 168, 28 * 28, 1036 * 1036)
 
   @functools.cached_property
   def size(self) -> int:
-    return weights.config(self.model, "dinov2")["hidden_size"]
+    return _config(self.model)["hidden_size"]
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
     photo = picture.photo
     is_crop = [region.box for region in regions] == [(0, 0, photo.width, photo.height)]
     budget = self.crop_pixels if is_crop else self.pixels
-    tokens = picture.shared((self.model, budget), lambda: self._tokens(picture, budget))
-    return pooling.means(tokens, photo, regions)
-
-  def _tokens(self, picture: Picture, budget: int) -> np.ndarray:
-    network = dinov2_network.load(self.model)
-    rows, columns = grid(picture.photo, max(1, budget // network.patch**2))
-    pixels = resized(picture.pixels, columns * network.patch, rows * network.patch)
-    return dinov2_network.encode(network, pixels)[1]
+    network = load(self.model)._replace(preprocessing=self.preprocessing)
+    tokens = picture.shared(
+      (self.fingerprint, budget), lambda: patch_tokens(network, picture.pixels, budget)
+    )
+    return picture.means(tokens, regions)
 
 
-def grid(photo: Photo, patches: int) -> tuple[int, int]:
-  """Returns rows and columns in about the photograph's proportions, with at most `patches`."""
-  rows = min(max(round(math.sqrt(patches * photo.height / photo.width)), 1), patches)
+class Network(NamedTuple):
+  preprocessing: weights.Preprocessing
+  patch: int  # A patch's side in pixels.
+  embed: transformer.Dense
+  positions: np.ndarray  # [side, side, D]
+  class_token: np.ndarray  # [D], with its position added
+  encoder: transformer.Encoder
+
+
+@weights.once
+def load(model: str) -> Network:
+  config = _config(model)
+  epsilon, gated = config["layer_norm_eps"], config.get("use_swiglu_ffn")
+  widen, narrow = ("weights_in", "weights_out") if gated else ("fc1", "fc2")
+
+  def block(name: str) -> transformer.Block:
+    # LayerScale multiplies a branch's output, so it folds into the branch's last layer.
+    gains = [read(f"{name}.layer_scale{n}.lambda1") for n in (1, 2)]
+    query, key, value = (
+      transformer.read_dense(read, f"{name}.attention.attention.{part}")
+      for part in ("query", "key", "value")
+    )
+    output = transformer.read_dense(read, f"{name}.attention.output.dense", gains[0])
+    return transformer.Block(
+      transformer.read_norm(read, f"{name}.norm1", epsilon),
+      transformer.Attention(query, key, value, output),
+      transformer.read_norm(read, f"{name}.norm2", epsilon),
+      transformer.read_dense(read, f"{name}.mlp.{widen}"),
+      transformer.read_dense(read, f"{name}.mlp.{narrow}", gains[1]),
+    )
+
+  with weights.tensors(model, prefix="dinov2.") as read:
+    positions = read("embeddings.position_embeddings")[0]
+    side = config["image_size"] // config["patch_size"]
+    return Network(
+      preprocessing=weights.preprocessing(model, _PREPROCESSING),
+      patch=config["patch_size"],
+      embed=transformer.read_dense(read, "embeddings.patch_embeddings.projection"),
+      positions=positions[1:].reshape(side, side, -1),
+      class_token=read("embeddings.cls_token")[0, 0] + positions[0],
+      encoder=transformer.Encoder(
+        blocks=[block(f"encoder.layer.{n}") for n in range(config["num_hidden_layers"])],
+        final_norm=transformer.read_norm(read, "layernorm", epsilon),
+        heads=config["num_attention_heads"],
+        activation=_swiglu if gated else transformer.ACTIVATIONS[config["hidden_act"]],
+      ),
+    )
+
+
+def patch_tokens(network: Network, image: Image.Image | np.ndarray, pixels: int) -> np.ndarray:
+  """Returns the tokens [rows, columns, D] of an RGB image, scaled up or down to about `pixels`."""
+  width, height = image.size if isinstance(image, Image.Image) else image.shape[1::-1]
+  rows, columns = grid(width, height, max(1, pixels // network.patch**2))
+  size = columns * network.patch, rows * network.patch
+  return encode(network, resized(image, *size, network.preprocessing.resample))[1]
+
+
+def grid(width: int, height: int, patches: int) -> tuple[int, int]:
+  """Returns rows and columns in about the image's proportions, with at most `patches`."""
+  rows = min(max(round(math.sqrt(patches * height / width)), 1), patches)
   return rows, patches // rows
+
+
+def encode(network: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """Returns the class token [D] and the patch tokens [rows, columns, D] of the last layer.
+
+  The sides of `pixels` [height, width, 3], which are uint8 RGB, must be whole numbers of patches.
+  """
+  rows, columns = (extent // network.patch for extent in pixels.shape[:2])
+  count = rows * columns
+  padding = ((0, _padded(count) - count), (0, 0))
+  patches = np.pad(transformer.patches(pixels, network.patch, network.preprocessing), padding)
+  positions = np.pad(transformer.resized_positions(network.positions, rows, columns), padding)
+  tokens = _embed(network.embed, patches, positions, network.class_token)
+  is_used = np.arange(tokens.shape[1]) <= count
+  last = np.asarray(transformer.encode(network.encoder, tokens, is_used))[0]
+  return last[0], last[1 : 1 + count].reshape(rows, columns, -1)
+
+
+@jax.jit
+def _embed(
+  embed: transformer.Dense, patches: jax.Array, positions: jax.Array, class_token: jax.Array
+) -> jax.Array:
+  return jnp.vstack([class_token, embed(patches) + positions])[None]
+
+
+def _padded(count: int) -> int:
+  """Rounds up to 48, 96 or a multiple of 192, so that few shapes are ever compiled."""
+  return next((n for n in (48, 96) if count <= n), -(-count // 192) * 192)
+
+
+def _config(model: str) -> dict[str, Any]:
+  return transformer.check(model, _DEFAULTS | weights.config(model, "dinov2"))
+
+
+def _swiglu(x: jax.Array) -> jax.Array:
+  gate, value = jnp.split(x, 2, -1)
+  return jax.nn.silu(gate) * value

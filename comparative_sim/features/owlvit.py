@@ -1,11 +1,11 @@
 """OWL-ViT (Minderer et al., ECCV 2022): a box for each patch, in one space with text.
 
-W: boxes, E: the joint space's size, D: a tower's width.
+W: boxes, E: the joint space's size, D: a tower's width, N: texts, T: tokens.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,8 +14,19 @@ from comparative_sim.features import transformer, weights
 
 MODEL = "google/owlvit-base-patch32"
 
-_MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32) * 255
-_DEVIATION = np.array([0.26862954, 0.26130258, 0.27577711], np.float32) * 255
+_PREPROCESSING = weights.Preprocessing(
+  (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+)
+_SHARED = {"hidden_act": "quick_gelu", "layer_norm_eps": 1e-5, "num_hidden_layers": 12}
+_DEFAULTS = {  # `config.json` may leave out the values that are these.
+  "vision": _SHARED | {"image_size": 768, "num_attention_heads": 12, "patch_size": 32},
+  "text": _SHARED | {"max_position_embeddings": 16, "num_attention_heads": 8},
+}
+_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"  # As CLIP splits a text.
+_START, _END = "<|startoftext|>", "<|endoftext|>"
+_PASS = 96  # Tokens in one pass through the text tower.
+
+Tokens = tuple[int, ...]
 
 
 class Detections(NamedTuple):
@@ -36,6 +47,7 @@ class Heads(NamedTuple):
 
 
 class Detector(NamedTuple):
+  preprocessing: weights.Preprocessing
   patch: int  # A patch's side in pixels.
   embed: jax.Array  # [D, 3 * patch * patch]
   positions: np.ndarray  # [side, side, D]
@@ -45,21 +57,37 @@ class Detector(NamedTuple):
   heads: Heads
 
 
+class TextTower(NamedTuple):
+  vocabulary: np.ndarray  # [pieces, D]
+  positions: np.ndarray  # [most tokens, D]
+  encoder: transformer.Encoder
+  projection: np.ndarray  # [E, D]
+
+
+def fetch(model: str) -> str:
+  """Downloads what is missing, the small files first. Returns the name to record for the model."""
+  _config(model, "vision"), _config(model, "text"), weights.preprocessing(model, _PREPROCESSING)
+  weights.fetch(model, "vocab.json"), weights.fetch(model, "merges.txt")
+  weights.fetch_tensors(model)
+  return weights.locate(model)
+
+
 @weights.once
 def load_detector(model: str) -> Detector:
-  settings = weights.config(model, "owlvit")["vision_config"]
+  settings = _config(model, "vision")
   epsilon, tower = settings["layer_norm_eps"], "owlvit.vision_model"
   side = settings["image_size"] // settings["patch_size"]
   with weights.tensors(model) as read:
     positions = read(f"{tower}.embeddings.position_embedding.weight")
     embed = read(f"{tower}.embeddings.patch_embedding.weight")
     return Detector(
+      preprocessing=weights.preprocessing(model, _PREPROCESSING),
       patch=settings["patch_size"],
       embed=jax.device_put(embed.reshape(len(embed), -1)),
       positions=positions[1:].reshape(side, side, -1),
       class_token=read(f"{tower}.embeddings.class_embedding") + positions[0],
       first_norm=transformer.read_norm(read, f"{tower}.pre_layernorm", epsilon),
-      encoder=_read_encoder(read, tower, "post_layernorm", settings),
+      encoder=transformer.read_clip_encoder(read, tower, "post_layernorm", settings),
       heads=Heads(
         norm=transformer.read_norm(read, "layer_norm", epsilon),
         box=tuple(transformer.read_dense(read, f"box_head.dense{n}") for n in range(3)),
@@ -76,11 +104,93 @@ def detect(detector: Detector, pixels: np.ndarray) -> Detections:
   The sides must be whole numbers of patches. The network was trained on squeezed squares.
   """
   rows, columns = (extent // detector.patch for extent in pixels.shape[:2])
-  patches = transformer.patches((pixels - _MEAN) / _DEVIATION, detector.patch)
-  positions = _resized(detector.positions, rows, columns).reshape(rows * columns, -1)
+  patches = transformer.patches(pixels, detector.patch, detector.preprocessing)
+  positions = transformer.resized_positions(detector.positions, rows, columns)
   tokens = _embed(detector.embed, detector.first_norm, patches, positions, detector.class_token)
   last = transformer.encode(detector.encoder, tokens)
   return jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns)))
+
+
+@weights.once
+def load_text_tower(model: str) -> TextTower:
+  settings, tower = _config(model, "text"), "owlvit.text_model"
+  with weights.tensors(model) as read:
+    return TextTower(
+      vocabulary=read(f"{tower}.embeddings.token_embedding.weight"),
+      positions=read(f"{tower}.embeddings.position_embedding.weight"),
+      encoder=transformer.read_clip_encoder(read, tower, "final_layer_norm", settings),
+      projection=read("owlvit.text_projection.weight"),
+    )
+
+
+def tokenize(model: str, text: str) -> Tokens:
+  """Returns all of the text's tokens, between a start mark and an end mark."""
+  tokenizer = _load_tokenizer(model)
+  pieces = tokenizer.encode(text.encode(errors="replace").decode()).ids  # It takes no surrogates.
+  return (tokenizer.token_to_id(_START), *pieces, tokenizer.token_to_id(_END))
+
+
+def count_tokens(model: str, text: str) -> int:
+  """Returns the text's length in tokens, with both marks."""
+  return len(tokenize(model, text))
+
+
+def max_tokens(model: str) -> int:
+  """Returns the length past which `embed_texts` cuts a text short."""
+  return _config(model, "text")["max_position_embeddings"]
+
+
+def embed_texts(model: str, texts: Sequence[str]) -> np.ndarray:
+  """Returns unit rows [N, E].
+
+  A token attends only to those before it, so texts that start alike share that work. One pass takes
+  many texts: it has one token for each distinct prefix, which attends to its own prefixes.
+  """
+  tower = load_text_tower(model)
+  whole = (tokenize(model, text) for text in texts)
+  sequences = [(*tokens[:-1][: len(tower.positions) - 1], tokens[-1]) for tokens in whole]
+  size = max(_PASS, len(tower.positions))
+  states: dict[Tokens, np.ndarray] = {}
+  for prefixes in _passes(sequences, size):
+    tokens = np.zeros((1, size, tower.positions.shape[1]), np.float32)
+    mask = np.eye(size, dtype=bool)
+    for prefix, slot in prefixes.items():
+      tokens[0, slot] = tower.vocabulary[prefix[-1]] + tower.positions[len(prefix) - 1]
+      mask[slot, [prefixes[prefix[:n]] for n in range(1, len(prefix))]] = True
+    last = np.asarray(transformer.encode(tower.encoder, tokens, mask))[0]
+    states |= {prefix: last[slot] for prefix, slot in prefixes.items()}
+  ends = np.array([states[sequence] for sequence in sequences], np.float32)
+  rows = ends.reshape(-1, tower.projection.shape[1]) @ tower.projection.T
+  return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _passes(sequences: Sequence[Tokens], size: int) -> Iterator[dict[Tokens, int]]:
+  """Yields groups of at most `size` numbered prefixes. Each sequence has all its own in one."""
+  group: dict[Tokens, int] = {}
+  for sequence in sorted(set(sequences)):
+    prefixes = [sequence[: n + 1] for n in range(len(sequence))]
+    if len(group) + sum(prefix not in group for prefix in prefixes) > size:
+      yield group
+      group = {}
+    for prefix in prefixes:
+      group.setdefault(prefix, len(group))
+  if group:
+    yield group
+
+
+@weights.once
+def _load_tokenizer(model: str) -> Any:
+  from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+  vocabulary, merges = weights.fetch(model, "vocab.json"), weights.fetch(model, "merges.txt")
+  try:
+    pairs = models.BPE(vocabulary, merges, end_of_word_suffix="</w>", byte_level=True)
+    tokenizer = Tokenizer(pairs)
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORDS), "removed", invert=True)
+    return tokenizer.compile()
+  except Exception as error:  # It raises plain exceptions.
+    raise weights.unreadable(vocabulary.parent / "vocab.json or merges.txt", error) from error
 
 
 @jax.jit
@@ -91,14 +201,14 @@ def _embed(
   positions: jax.Array,
   class_token: jax.Array,
 ) -> jax.Array:
-  return norm(jnp.vstack([class_token, jnp.inner(patches, embed) + positions]))[None]
+  return norm(jnp.vstack([class_token, transformer.inner(patches, embed) + positions]))[None]
 
 
 @jax.jit
 def _predict(heads: Heads, last: jax.Array, box_bias: jax.Array) -> Detections:
   x = hidden = heads.norm(last[0, 1:] * last[0, :1])
   for layer in heads.box[:-1]:
-    hidden = jax.nn.gelu(layer(hidden), approximate=False)
+    hidden = transformer.gelu(layer(hidden))
   embeddings = heads.embedding(x)
   return Detections(
     boxes=jax.nn.sigmoid(heads.box[-1](hidden) + box_bias),
@@ -115,36 +225,7 @@ def _box_bias(rows: int, columns: int) -> np.ndarray:
   return (np.log(shares + 1e-4) - np.log1p(1e-4 - shares)).astype(np.float32)
 
 
-def _resized(positions: np.ndarray, rows: int, columns: int) -> np.ndarray:
-  identity = np.eye(len(positions), dtype=np.float32)
-  down, across = (
-    cv2.resize(identity, (len(identity), n), interpolation=cv2.INTER_CUBIC) for n in (rows, columns)
-  )
-  return across @ np.tensordot(down, positions, 1)
-
-
-def _read_encoder(
-  read: weights.Reader, tower: str, final_norm: str, settings: dict[str, Any]
-) -> transformer.Encoder:
-  epsilon = settings["layer_norm_eps"]
-
-  def block(name: str) -> transformer.Block:
-    parts = (f"{name}.self_attn.{part}_proj" for part in ("q", "k", "v", "out"))
-    return transformer.Block(
-      transformer.read_norm(read, f"{name}.layer_norm1", epsilon),
-      transformer.Attention(*(transformer.read_dense(read, part) for part in parts)),
-      transformer.read_norm(read, f"{name}.layer_norm2", epsilon),
-      transformer.read_dense(read, f"{name}.mlp.fc1"),
-      transformer.read_dense(read, f"{name}.mlp.fc2"),
-    )
-
-  return transformer.Encoder(
-    blocks=[block(f"{tower}.encoder.layers.{n}") for n in range(settings["num_hidden_layers"])],
-    final_norm=transformer.read_norm(read, f"{tower}.{final_norm}", epsilon),
-    heads=settings["num_attention_heads"],
-    activation=_quick_gelu,
-  )
-
-
-def _quick_gelu(x: jax.Array) -> jax.Array:
-  return x * jax.nn.sigmoid(1.702 * x)
+def _config(model: str, tower: str) -> dict[str, Any]:
+  """Returns the settings of the "vision" or the "text" tower."""
+  own = weights.config(model, "owlvit").get(f"{tower}_config") or {}
+  return transformer.check(model, _DEFAULTS[tower] | own)

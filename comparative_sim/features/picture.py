@@ -1,10 +1,15 @@
-"""A photograph while it is being described."""
+"""A photograph while it is being described: its pixels, and pooling under its regions.
 
+Pooling takes values on a grid of equal cells that spans the photograph. A cell counts by the share
+of it that the region covers, so even a single pixel has a row. N: regions.
+"""
+
+import contextlib
 import math
+import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -13,6 +18,16 @@ from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache
 
 T = TypeVar("T")
+
+_LARGE_MASK = 8_000_000  # Pixels. Each takes five bytes, so threads take turns with larger masks.
+_large_mask_lock = threading.Lock()
+
+
+class Coverage(NamedTuple):
+  """The part of a grid that a region touches."""
+
+  cells: tuple[slice, slice]  # rows, columns
+  weights: np.ndarray  # [rows, columns] the region's area in each cell, in pixels
 
 
 class Picture:
@@ -41,6 +56,8 @@ class Picture:
 
   def within(self, budget: int) -> np.ndarray:
     """Returns the pixels, shrunk to about `budget` of them if there are more."""
+    import cv2
+
     height, width = self.pixels.shape[:2]
     scale = math.sqrt(budget / (height * width))
     if scale >= 1:
@@ -48,7 +65,61 @@ class Picture:
     size = max(1, round(width * scale)), max(1, round(height * scale))
     return self.shared(size, lambda: cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA))
 
+  def coverage(self, region: Region, grid: tuple[int, ...]) -> Coverage:
+    """Returns how the region covers a grid of (rows, columns) cells."""
+    x, y, width, height = region.box
+    rows, row_edges = _span(y, height, self.photo.height, grid[0])
+    columns, column_edges = _span(x, width, self.photo.width, grid[1])
+    if region.outline is None:
+      return Coverage((rows, columns), np.outer(np.diff(row_edges), np.diff(column_edges)))
+    import cv2
 
-def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-  """Returns `pixels` at another size, resampled as the pretrained networks' images were."""
-  return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
+    with _large_mask_lock if width * height > _LARGE_MASK else contextlib.nullcontext():
+      # Between whole pixels, the integral image is exactly bilinear.
+      strips = _differences(cv2.integral(region.mask().astype(np.uint8)), row_edges)
+    return Coverage((rows, columns), np.maximum(_differences(strips.T, column_edges).T, 0))
+
+  def histograms(self, labels: np.ndarray, size: int, regions: Sequence[Region]) -> np.ndarray:
+    """Returns each region's share [N, size] of each value in `labels` [rows, columns]."""
+    counts = np.empty((len(regions), size))
+    for row, region in zip(counts, regions, strict=True):
+      cells, weights = self.coverage(region, labels.shape)
+      row[:] = np.bincount(labels[cells].ravel(), weights.ravel(), size)
+    return unit_sum(counts)
+
+  def means(self, vectors: np.ndarray, regions: Sequence[Region]) -> np.ndarray:
+    """Returns each region's mean [N, D] of `vectors` [rows, columns, D]."""
+    shares = np.zeros((len(regions), *vectors.shape[:2]), np.float32)
+    for share, region in zip(shares, regions, strict=True):
+      cells, weights = self.coverage(region, vectors.shape)
+      share[cells] = weights / weights.sum()
+    return np.tensordot(shares, vectors, 2)
+
+
+def resized(
+  image: Image.Image | np.ndarray, width: int, height: int, resample: int = 3
+) -> np.ndarray:
+  """Returns the pixels at another size, through Pillow as the pretrained networks' images went."""
+  image = image if isinstance(image, Image.Image) else Image.fromarray(image)
+  return np.asarray(image.resize((width, height), resample))
+
+
+def unit_sum(counts: np.ndarray) -> np.ndarray:
+  """Scales each row of `counts` [N, D] to sum to 1. A row of zeros stays as it is."""
+  totals = counts.sum(1, keepdims=True)
+  return (counts / np.where(totals > 0, totals, 1)).astype(np.float32)
+
+
+def _span(start: int, length: int, extent: int, cells: int) -> tuple[slice, np.ndarray]:
+  """Returns the cells that a run of pixels touches, and their edges in pixels along the run."""
+  first, last = start * cells // extent, -(-(start + length) * cells // extent)
+  edges = np.arange(first, last + 1) * extent / cells - start
+  edges[0], edges[-1] = 0, length
+  return slice(first, last), edges
+
+
+def _differences(integral: np.ndarray, edges: np.ndarray) -> np.ndarray:
+  """Returns the growth of `integral` along its first axis between fractional `edges`."""
+  below = np.minimum(edges.astype(int), len(integral) - 2)
+  low, high = integral[below], integral[below + 1]
+  return np.diff(low + (edges - below)[:, None] * (high - low), axis=0)

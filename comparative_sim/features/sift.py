@@ -1,4 +1,4 @@
-"""Texture: a histogram of SIFT words under the region's mask, as in the paper."""
+"""Texture and scene: histograms of SIFT words, as in the paper."""
 
 import dataclasses
 import functools
@@ -11,9 +11,11 @@ from comparative_sim import progress
 from comparative_sim.data import images
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
-from comparative_sim.features import base, cache, dense_sift, parallel, pooling
+from comparative_sim.features import base, cache, parallel
 from comparative_sim.features.picture import Picture
 
+_BINS_ACROSS = 4
+_BIN_WIDTH = 1.5  # OpenCV's, in units of a keypoint's size.
 _CODEBOOK_PHOTOS = 200
 _PATCHES_PER_WORD = 100
 _BLOCK = 1024  # Patches compared with the codebook at once: their distances fit the CPU's cache.
@@ -35,7 +37,7 @@ class Sift(base.Descriptor):
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
     words = picture.shared(self._pass_key, lambda: self._word_map(picture))
-    return pooling.histograms(words, self.words, picture.photo, regions)
+    return picture.histograms(words, self.words, regions)
 
   def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
     if not training_photos:
@@ -58,7 +60,7 @@ class Sift(base.Descriptor):
 
   def _word_map(self, picture: Picture) -> np.ndarray:
     """Returns the nearest word [rows, columns] of each patch."""
-    grid = dense_sift.on_grid(picture.within(self.pixels), self.step, self.patch)
+    grid = on_grid(picture.within(self.pixels), self.step, self.patch)
     patches = grid.reshape(-1, grid.shape[-1])
     half_norms = np.square(self.codebook).sum(1) / 2
     blocks = np.split(patches, range(_BLOCK, len(patches), _BLOCK))
@@ -74,7 +76,7 @@ class Sift(base.Descriptor):
     def sample(number: int) -> np.ndarray:
       pixels = Picture(photos[number]).within(self.pixels)
       points = np.random.default_rng([seed, number]).integers(pixels.shape[1::-1], size=(count, 2))
-      return dense_sift.at(pixels, points, self.patch)
+      return at(pixels, points, self.patch)
 
     samples = parallel.imap(sample, range(len(photos)))
     patches = np.concatenate(list(progress.track(samples, "Sampling patches", len(photos))))
@@ -88,3 +90,39 @@ class Sift(base.Descriptor):
       random_state=seed,
     )
     return kmeans.fit(patches).cluster_centers_
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scene(Sift):
+  """The words of the whole image, whichever region is asked for.
+
+  It shares its codebook, and its pass over the image, with a `Sift` of the same settings.
+  """
+
+  whole_image = True
+
+  def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
+    everything = Region("", (0, 0, picture.photo.width, picture.photo.height))
+    return super().describe(picture, [everything]).repeat(len(regions), 0)
+
+
+def at(pixels: np.ndarray, points: np.ndarray, patch: int) -> np.ndarray:
+  """Returns upright SIFT [P, 128] of squares `patch` pixels wide, at `points` [P, (x, y)]."""
+  import cv2
+
+  size = patch / (_BINS_ACROSS * _BIN_WIDTH)
+  keypoints = [cv2.KeyPoint(x, y, size, 0) for x, y in points.tolist()]
+  _, histograms = cv2.SIFT.create().compute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), keypoints)
+  return histograms / np.maximum(np.linalg.norm(histograms, axis=1, keepdims=True), 1)
+
+
+def on_grid(pixels: np.ndarray, step: int, patch: int) -> np.ndarray:
+  """Returns SIFT [rows, columns, 128] at the centres of cells about `step` pixels wide."""
+  ys, xs = (_centres(extent, step) for extent in pixels.shape[:2])
+  points = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
+  return at(pixels, points, patch).reshape(len(ys), len(xs), -1)
+
+
+def _centres(extent: int, step: int) -> np.ndarray:
+  cells = max(1, round(extent / step))
+  return np.floor((np.arange(cells) + 0.5) * extent / cells)

@@ -1,26 +1,53 @@
-"""SigLIP: a crop round the region, as a unit vector that can be compared with `text.embed`."""
+"""SigLIP (Zhai et al., ICCV 2023): regions and names as unit vectors in one space.
+
+N: names, B: images or texts, T: tokens, D: width.
+"""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import re
+import string
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-from comparative_sim.data.regions import Box, Region
-from comparative_sim.features import base, pretrained, siglip_network
+from comparative_sim import names as spelling
+from comparative_sim import progress
+from comparative_sim.data.regions import Box, Photo, Region
+from comparative_sim.errors import InputError
+from comparative_sim.features import base, cache, transformer, weights
 from comparative_sim.features.picture import Picture, resized
 
 MODEL = "google/siglip-base-patch16-224"
 
+_PREPROCESSING = weights.Preprocessing((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+_DEFAULTS = {  # `config.json` leaves out the values that are these.
+  "hidden_act": "gelu_pytorch_tanh",
+  "hidden_size": 768,
+  "image_size": 224,
+  "layer_norm_eps": 1e-6,
+  "num_attention_heads": 12,
+  "num_hidden_layers": 12,
+  "patch_size": 16,
+}
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_GEMMA_PIECES = 256_000  # The size of SigLIP 2's vocabulary. Nothing else in its config differs.
+_BATCH = 8
+_SPELLING_SIZE = 4096
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Siglip(pretrained.Pretrained):
-  """Looks at a square round the region's box, and takes no notice of its outline.
+class Siglip(base.Pretrained):
+  """A square round the region's box, as a unit vector that can be compared with those of `embed`.
 
   A square is not distorted on its way in, and a tiny region is better known with its surroundings.
   """
 
   costly = True
+  usual_preprocessing = _PREPROCESSING
 
   model: str = MODEL
   margin: float = base.setting(0.15, 0, 2)  # On each side, as a share of the box's longer side.
@@ -28,16 +55,192 @@ class Siglip(pretrained.Pretrained):
 
   @functools.cached_property
   def size(self) -> int:
-    return siglip_network.config(self.model, "vision")["hidden_size"]
+    return _config(self.model, "vision")["hidden_size"]
+
+  def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
+    _config(self.model, "text")
+    return super().prepared(training_photos, seed)
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
-    tower = siglip_network.load_image_tower(self.model)
+    tower = load_image_tower(self.model)._replace(preprocessing=self.preprocessing)
     crops = [self._crop(picture.pixels, region.box) for region in regions]
-    squares = [resized(crop, tower.side, tower.side) for crop in crops]
-    return siglip_network.embed_images(tower, np.stack(squares))
+    squares = [resized(crop, tower.side, tower.side, self.preprocessing.resample) for crop in crops]
+    return embed_images(tower, np.stack(squares))
 
   def _crop(self, pixels: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = box
     side = max((1 + 2 * self.margin) * max(width, height), self.smallest * max(pixels.shape[:2]))
     across, down = round((side - width) / 2), round((side - height) / 2)
     return pixels[max(y - down, 0) : y + height + down, max(x - across, 0) : x + width + across]
+
+
+def embed(
+  names: Sequence[str], descriptions: Sequence[str] | None = None, model: str = MODEL
+) -> np.ndarray:
+  """Returns unit float32 rows [N, D] for names, so that like things lie near each other.
+
+  `descriptions` has a short text, or "", for each name. Each row is cached by itself.
+  """
+  texts = [_prompt(*pair) for pair in zip(names, descriptions or [""] * len(names), strict=True)]
+  if not texts:
+    return np.empty((0, Siglip(model).size), np.float32)
+  identity = weights.identity(model)
+  keys = {text: cache.key("text", identity, text) for text in texts}
+  rows = {text: row for text, key in keys.items() if (row := cache.read(key)) is not None}
+  missing = [text for text in keys if text not in rows]
+  for start in progress.track(range(0, len(missing), _BATCH), "Encoding names"):
+    batch = missing[start : start + _BATCH]
+    encoded = embed_texts(load_text_tower(model), batch)
+    for text, row in zip(batch, encoded, strict=True):
+      cache.write(keys[text], row)
+      rows[text] = row
+  return np.stack([rows[text] for text in texts])
+
+
+def embed_names(names: Sequence[str], model: str = MODEL) -> tuple[np.ndarray, str]:
+  """Returns unit rows [N, D] and their source: "SigLIP", or "spelling" if that cannot be had."""
+  try:
+    return embed(names, model=model), "SigLIP"
+  except weights.Unavailable as error:
+    progress.log.warning(f"Names are compared by spelling, not by meaning. {error.cause}")
+    return _by_spelling(names), "spelling"
+
+
+class Pooler(NamedTuple):
+  """Turns an image's tokens into one vector, by letting a learned probe attend to them."""
+
+  probe: jax.Array  # [1, 1, D]
+  attention: transformer.Attention
+  norm: transformer.Norm
+  widen: transformer.Dense
+  narrow: transformer.Dense
+
+
+class ImageTower(NamedTuple):
+  preprocessing: weights.Preprocessing
+  side: int  # Of the square image that it takes, in pixels.
+  patch: int
+  embed: transformer.Dense
+  positions: np.ndarray  # [T, D]
+  encoder: transformer.Encoder
+  pooler: Pooler
+
+
+class TextTower(NamedTuple):
+  tokenizer: Any  # A `SentencePieceProcessor`.
+  vocabulary: np.ndarray  # [pieces, D]
+  positions: np.ndarray  # [T, D]
+  encoder: transformer.Encoder
+  head: transformer.Dense
+
+
+@weights.once
+def load_image_tower(model: str) -> ImageTower:
+  settings = _config(model, "vision")
+  with weights.tensors(model) as read:
+    return ImageTower(
+      preprocessing=weights.preprocessing(model, _PREPROCESSING),
+      side=settings["image_size"],
+      patch=settings["patch_size"],
+      embed=transformer.read_dense(read, "vision_model.embeddings.patch_embedding"),
+      positions=read("vision_model.embeddings.position_embedding.weight"),
+      encoder=transformer.read_clip_encoder(read, "vision_model", "post_layernorm", settings),
+      pooler=_read_pooler(read, "vision_model.head", settings["layer_norm_eps"]),
+    )
+
+
+@weights.once
+def load_text_tower(model: str) -> TextTower:
+  import sentencepiece
+
+  settings, pieces = _config(model, "text"), weights.fetch(model, "spiece.model")
+  try:
+    tokenizer = sentencepiece.SentencePieceProcessor(model_proto=pieces.read_bytes())
+  except (OSError, RuntimeError) as error:
+    raise weights.unreadable(pieces, error) from error
+  with weights.tensors(model) as read:
+    return TextTower(
+      tokenizer=tokenizer,
+      vocabulary=read("text_model.embeddings.token_embedding.weight"),
+      positions=read("text_model.embeddings.position_embedding.weight"),
+      encoder=transformer.read_clip_encoder(read, "text_model", "final_layer_norm", settings),
+      head=transformer.read_dense(read, "text_model.head"),
+    )
+
+
+def embed_images(tower: ImageTower, images: np.ndarray) -> np.ndarray:
+  """Returns unit rows [B, D] for uint8 RGB `images` [B, side, side, 3]."""
+  patches = np.stack(
+    [transformer.patches(image, tower.patch, tower.preprocessing) for image in images]
+  )
+  last = transformer.encode(tower.encoder, tower.embed(patches) + tower.positions)
+  return _unit(_pool(tower.pooler, last, tower.encoder.heads, tower.encoder.activation))
+
+
+def tokenize(tower: TextTower, text: str) -> list[int]:
+  """Returns the text's pieces [T], cut short or filled up with end marks as in training."""
+  plain = " ".join(text.lower().translate(_NO_PUNCTUATION).split())
+  pieces = tower.tokenizer.encode(plain)[: len(tower.positions) - 1]
+  return pieces + [tower.tokenizer.eos_id()] * (len(tower.positions) - len(pieces))
+
+
+def embed_texts(tower: TextTower, texts: Sequence[str]) -> np.ndarray:
+  """Returns unit rows [B, D]."""
+  tokens = tower.vocabulary[[tokenize(tower, text) for text in texts]] + tower.positions
+  # The end marks are not padding: the network computes in them, and is read at the last.
+  return _unit(tower.head(transformer.encode(tower.encoder, tokens)[:, -1]))
+
+
+@functools.partial(jax.jit, static_argnames=("heads", "activation"))
+def _pool(pooler: Pooler, tokens: jax.Array, heads: int, activation: Callable) -> jax.Array:
+  probes = pooler.probe.repeat(len(tokens), 0)
+  x = transformer.attend(pooler.attention, probes, tokens, heads)[:, 0]
+  return x + pooler.narrow(activation(pooler.widen(pooler.norm(x))))
+
+
+def _unit(rows: jax.Array) -> np.ndarray:
+  return np.asarray(rows) / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _read_pooler(read: weights.Reader, name: str, epsilon: float) -> Pooler:
+  matrices, biases = (
+    jnp.split(read(f"{name}.attention.in_proj_{part}"), 3) for part in ("weight", "bias")
+  )
+  query, key, value = map(transformer.Dense, matrices, biases)
+  output = transformer.read_dense(read, f"{name}.attention.out_proj")
+  return Pooler(
+    probe=jnp.asarray(read(f"{name}.probe")),
+    attention=transformer.Attention(query, key, value, output),
+    norm=transformer.read_norm(read, f"{name}.layernorm", epsilon),
+    widen=transformer.read_dense(read, f"{name}.mlp.fc1"),
+    narrow=transformer.read_dense(read, f"{name}.mlp.fc2"),
+  )
+
+
+def _config(model: str, tower: str) -> dict[str, Any]:
+  """Returns the settings of the "vision" or the "text" tower."""
+  settings = _DEFAULTS | (weights.config(model, "siglip").get(f"{tower}_config") or {})
+  if tower == "text" and settings.get("vocab_size") == _GEMMA_PIECES:
+    raise InputError(
+      f"{model} is a SigLIP 2 model, whose tokenizer is not supported. Choose one of the first "
+      f"SigLIP's, such as {MODEL}."
+    )
+  return transformer.check(model, settings)
+
+
+def _prompt(name: str, description: str) -> str:
+  return f"a photo of a {_words(f'{name} {description}')}"
+
+
+def _words(text: str) -> str:
+  """The tokenizer drops punctuation, which would make one word of "coffee_table"."""
+  return spelling.fold(re.sub(r"[-_/.,;:|]", " ", text))
+
+
+def _by_spelling(names: Sequence[str]) -> np.ndarray:
+  from sklearn.feature_extraction.text import HashingVectorizer  # Slow to import.
+
+  runs_of_letters = HashingVectorizer(
+    analyzer="char_wb", ngram_range=(3, 5), n_features=_SPELLING_SIZE, dtype=np.float32
+  )
+  return runs_of_letters.transform([_words(name) or name for name in names]).toarray()

@@ -1,85 +1,172 @@
-"""Pretrained models, named as on the Hugging Face hub or by a folder that holds the same files."""
+"""Pretrained models: a name on the Hugging Face hub, NAME@COMMIT, or a folder of the same files."""
 
 import contextlib
 import functools
+import hashlib
 import json
+import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
 
 from comparative_sim.errors import InputError
+from comparative_sim.features import cache
 from comparative_sim.progress import log
 
 T = TypeVar("T")
 Reader = Callable[[str], np.ndarray]  # A tensor's name -> its float32 values
 
 TENSORS = "model.safetensors"
+_SHARDS = "model.safetensors.index.json"
+_PREPROCESSOR = "preprocessor_config.json"
+_SMALL_FILES = ("config.json", _PREPROCESSOR, "vocab.json", "merges.txt", "spiece.model")
+_HUB_SECONDS = 10  # For its first answer.
+
+
+class Pin(NamedTuple):
+  commit: str
+  digest: str  # `_digest` of a folder with that commit's files.
+
+
+# Saved models and cache keys know these commits by the bare name, so a pin can never change.
+PINS = {
+  "facebook/dinov2-small": Pin(
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056", "3ca15cebda08811421c53cb6c1ccd19f5ac10a37"
+  ),
+  "google/owlvit-base-patch32": Pin(
+    "cbc355fb364588351c5d51c7f74465e8e7ec6f72", "7cdc827938c3a8e98e0bc9bb6478e07e18f04790"
+  ),
+  "google/siglip-base-patch16-224": Pin(
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", "0fad0508d9eee77b669760b3477d4f4e1cff6b0d"
+  ),
+}
 
 
 class Unavailable(InputError):
   """A model's files cannot be found, downloaded or read."""
 
   def __init__(self, cause: str):
-    super().__init__(f"{cause} Or use --config=sift, which needs no download.")
+    super().__init__(f"{cause} `run --config=sift` and `index --preset=windows` need no model.")
     self.cause = cause
 
 
+class Preprocessing(NamedTuple):
+  """How a network's images are resized, and normalised as (pixel - mean) / deviation."""
+
+  mean: tuple[float, ...]  # Red, green and blue, where a pixel goes from 0 to 1.
+  deviation: tuple[float, ...]
+  resample: int = 3  # Pillow's number for the filter: bicubic.
+
+
 def locate(model: str) -> str:
-  """Returns a name for the model that holds in any working directory."""
+  """Returns a name that means the same weights in any working directory, and at any time."""
   folder = Path(model).expanduser()
-  return str(folder.resolve()) if model and folder.is_dir() else model
+  if folder.is_absolute() or (model and folder.is_dir()):
+    return str(folder.resolve())
+  name, commit = _commit(model)
+  return name if name in PINS and PINS[name].commit == commit else f"{name}@{commit}"
 
 
-def identity(model: str) -> object:
-  """Returns a value for cache keys, which changes when a folder's weights are replaced."""
-  place = locate(model)
-  if not Path(place).is_absolute():
-    return model
-  status = fetch(place, TENSORS).stat()
-  return place, status.st_size, status.st_mtime_ns
+def revision(model: str) -> str:
+  """Returns what tells these weights from others: the hub's commit, or a hash of a folder's files.
+
+  A folder with the files of a built-in model has that model's commit.
+  """
+  folder = Path(locate(model))
+  if not folder.is_absolute():
+    return _commit(model)[1]
+  digest = _digest(folder)
+  return next((pin.commit for pin in PINS.values() if pin.digest == digest), digest)
+
+
+def identity(model: str) -> str:
+  """Returns the revision as cache keys have it: a built-in model goes by its name."""
+  found = revision(model)
+  return next((name for name, pin in PINS.items() if pin.commit == found), found)
 
 
 def fetch(model: str, filename: str) -> Path:
   """Returns one of the model's files. The hub is asked only for a file that is not on disk."""
-  folder = Path(locate(model))
-  if not folder.is_absolute():
-    return _from_hub(model, filename)
-  if not (folder / filename).is_file():
-    raise Unavailable(
-      f"There is no file {folder / filename}. A model is a name on the Hugging Face hub, or a "
-      f"folder with the files of one."
-    )
-  return folder / filename
+  path = _find(model, filename)
+  if path is None:
+    raise _missing(model, filename)
+  return path
+
+
+def fetch_tensors(model: str) -> list[Path]:
+  """Returns the file of weights, or its shards."""
+  if whole := _find(model, TENSORS):
+    return [whole]
+  if index := _find(model, _SHARDS):
+    return [fetch(model, name) for name in sorted({*_json(index).get("weight_map", {}).values()})]
+  raise _missing(
+    model, TENSORS, "Weights in other formats, such as pytorch_model.bin, are not read."
+  )
 
 
 def config(model: str, model_type: str) -> dict[str, Any]:
   """Returns the model's `config.json`, which must be of the family `model_type`."""
-  path = fetch(model, "config.json")
-  try:
-    settings = dict(json.loads(path.read_bytes()))
-  except (OSError, TypeError, ValueError) as error:
-    raise unreadable(path, error) from error
+  settings = _json(fetch(model, "config.json"))
   if settings.get("model_type") != model_type:
     raise InputError(
-      f"{model} is a model of the type {settings.get('model_type')!r}. Choose one of the type "
-      f"{model_type!r}."
+      f"{model} is a model of the type {settings.get('model_type')!r}, which is not supported "
+      f"here. Choose one of the type {model_type!r}."
     )
   return settings
 
 
-@contextlib.contextmanager
-def tensors(model: str) -> Iterator[Reader]:
-  """Opens the model's weights. Only the tensors that are asked for are read."""
-  path = fetch(model, TENSORS)
+def preprocessing(model: str, usual: Preprocessing) -> Preprocessing:
+  """Returns what `preprocessor_config.json` says, and `usual` for what it leaves out."""
+  path = None if model in PINS else _find(model, _PREPROCESSOR)  # Theirs are the usual ones.
+  if path is None:
+    return usual
+  settings = {name: value for name, value in _json(path).items() if value is not None}
+  if not settings.get("do_normalize", True):
+    settings |= {"image_mean": 0, "image_std": 1}
   try:
-    with safetensors.safe_open(path, "numpy") as file:
-      yield lambda name: np.asarray(file.get_tensor(name), np.float32)
-  except (OSError, safetensors.SafetensorError) as error:
-    raise unreadable(path, error) from error
+    white = 255 * settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", 1) else 255
+    mean, deviation = (
+      tuple((np.broadcast_to(settings.get(name, default), 3) / white).round(8).tolist())
+      for name, default in (("image_mean", usual.mean), ("image_std", usual.deviation))
+    )
+    resample = settings.get("resample", usual.resample)
+    if not (np.isfinite(mean + deviation).all() and min(deviation) > 0 and resample in range(6)):
+      raise ValueError("a value is out of range")
+  except (TypeError, ValueError) as error:
+    raise Unavailable(
+      f"Cannot use {path} ({error}). Its image_mean and image_std are one number or three, "
+      "image_std is above 0, and resample is from 0 to 5."
+    ) from error
+  return Preprocessing(mean, deviation, int(resample))
+
+
+@contextlib.contextmanager
+def tensors(model: str, prefix: str = "") -> Iterator[Reader]:
+  """Opens the model's weights. Only the tensors that are asked for are read.
+
+  Their names may start with `prefix`, as they do where the network is a part of a classifier.
+  """
+  with contextlib.ExitStack() as stack:
+    places = {}
+    for path in fetch_tensors(model):
+      try:
+        file = stack.enter_context(safetensors.safe_open(path, "numpy"))
+      except (OSError, safetensors.SafetensorError) as error:
+        raise unreadable(path, error) from error
+      places |= {name.removeprefix(prefix): (file, name) for name in file.keys()}  # noqa: SIM118
+
+    def read(name: str) -> np.ndarray:
+      if name not in places:
+        raise Unavailable(f"{model} has no tensor {name}: this variant is not supported.")
+      file, stored = places[name]
+      return np.asarray(file.get_tensor(stored), np.float32)
+
+    yield read
 
 
 def unreadable(path: Path, error: Exception) -> Unavailable:
@@ -93,8 +180,8 @@ def once(load: Callable[[str], T]) -> Callable[[str], T]:
 
   @functools.wraps(load)
   def load_once(model: str) -> T:
-    key = identity(model)
     with lock:
+      key = revision(model)
       if key not in loaded:
         loaded[key] = load(model)
       return loaded[key]
@@ -102,20 +189,94 @@ def once(load: Callable[[str], T]) -> Callable[[str], T]:
   return load_once
 
 
-def _from_hub(model: str, filename: str) -> Path:
-  import huggingface_hub as hub  # Slow to import, and many runs need no model.
+def _json(path: Path) -> dict[str, Any]:
+  try:
+    return dict(json.loads(path.read_bytes()))
+  except (OSError, TypeError, ValueError) as error:
+    raise unreadable(path, error) from error
+
+
+def _missing(model: str, filename: str, advice: str = "") -> Unavailable:
+  advice = advice or "A model is a name on the Hugging Face hub, or a folder with the files of one."
+  return Unavailable(f"There is no file {Path(model, filename)}. {advice}")
+
+
+def _digest(folder: Path) -> str:
+  """Hashes the files that a network is made from. Each is read only when it is new or changed."""
+  small = [folder / name for name in _SMALL_FILES if (folder / name).is_file()]
+  digests = []
+  for path in [*fetch_tensors(str(folder)), *small]:
+    try:
+      status = path.stat()
+      digests.append(_file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    except OSError as error:
+      raise unreadable(path, error) from error
+  return cache.key(*digests)
+
+
+@functools.cache
+def _file_digest(path: Path, *stamp: int) -> np.ndarray:
+  def compute() -> np.ndarray:
+    with path.open("rb") as file:
+      return np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)
+
+  return cache.remember(cache.key("digest", str(path), stamp), compute)
+
+
+def _find(model: str, filename: str) -> Path | None:
+  """Returns one of the model's files, or None if it has no such file."""
+  folder = Path(locate(model))
+  if folder.is_absolute():
+    return folder / filename if (folder / filename).is_file() else None
+  name, commit = _commit(model)
+  path = _hub_folder(name) / "snapshots" / commit / filename
+  if path.is_file():
+    return path
+  if (_hub_folder(name) / ".no_exist" / commit / filename).exists():
+    return None
+  with _hub(name, filename) as hub:
+    with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
+      address = hub.hf_hub_url(name, filename, revision=commit)
+      size = hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS).size
+      amount = f" ({size / 1e6:,.0f} MB)" if size and size > 1e6 else ""
+      log.info(f"Downloading {filename} of {name}{amount} into {hub.constants.HF_HUB_CACHE}.")
+    with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):  # Its cache notes the absence.
+      return Path(hub.hf_hub_download(name, filename, revision=commit))
+  return None
+
+
+def _commit(model: str) -> tuple[str, str]:
+  """Returns a hub model's name and commit. A branch stays where it was when first downloaded."""
+  name, _, wanted = model.partition("@")
+  wanted = wanted or (PINS[name].commit if name in PINS else "main")
+  if re.fullmatch("[0-9a-f]{40}", wanted):
+    return name, wanted
+  with contextlib.suppress(OSError):
+    return name, (_hub_folder(name) / "refs" / wanted).read_text().strip()
+  with _hub(name, "config.json") as hub:
+    address = hub.hf_hub_url(name, "config.json", revision=wanted)
+    hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS)  # A download would wait and retry.
+    return name, Path(hub.hf_hub_download(name, "config.json", revision=wanted)).parent.name
+
+
+def _hub_folder(name: str) -> Path:
+  """Returns the model's place in the hub's cache, without the slow import of its client."""
+  caches = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+  home = os.environ.get("HF_HOME", f"{caches}/huggingface")
+  root = os.environ.get("HF_HUB_CACHE", os.environ.get("HUGGINGFACE_HUB_CACHE", f"{home}/hub"))
+  return Path(os.path.expandvars(root)).expanduser() / f"models--{name.replace('/', '--')}"
+
+
+@contextlib.contextmanager
+def _hub(name: str, filename: str) -> Iterator[Any]:
+  """Yields the hub's client. Any failure becomes one message."""
+  import huggingface_hub.errors
 
   try:
-    path = hub.try_to_load_from_cache(model, filename)
-    if not isinstance(path, str):
-      size = hub.get_hf_file_metadata(hub.hf_hub_url(model, filename)).size
-      amount = f" ({size / 1e6:,.0f} MB)" if size and size > 1e6 else ""
-      log.info(f"Downloading {filename} of {model}{amount} into {hub.constants.HF_HUB_CACHE}.")
-      path = hub.hf_hub_download(model, filename)
+    yield huggingface_hub
   except Exception as error:  # The hub lets the errors of its HTTP clients through.
     cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
     raise Unavailable(
-      f"Cannot download {filename} of {model} from the Hugging Face hub: {cause}. Check the name "
+      f"Cannot download {filename} of {name} from the Hugging Face hub: {cause}. Check the name "
       f"and the network connection, or give a folder with the model's files."
     ) from error
-  return Path(path)

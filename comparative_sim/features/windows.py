@@ -3,6 +3,7 @@
 W: windows, D: a descriptor's size.
 """
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -25,6 +26,13 @@ _SCALES = (
   (0.65, (0.6, 1.7), 0.5),
 )
 _MIN_SIDE = 8  # pixels
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Window(Region):
+  """A region that is one of the boxes of `propose`, and so shares their cached rows."""
+
+  number: int = dataclasses.field(kw_only=True)
 
 
 @functools.lru_cache(maxsize=64)

@@ -6,7 +6,7 @@ from scipy.cluster.vq import vq
 
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
-from comparative_sim.features import dense_sift, descriptors, extraction, geometry, sift
+from comparative_sim.features import descriptors, extraction, handcrafted, sift
 from comparative_sim.features.picture import Picture
 
 WORDS = {"words": 12}
@@ -24,7 +24,7 @@ def stripes(size=64):
 
 def test_sift_bins_follow_the_direction_of_edges():
   def by_direction(pixels):
-    return np.square(dense_sift.on_grid(pixels, 8, 16)).reshape(-1, 8).sum(0) / 64
+    return np.square(sift.on_grid(pixels, 8, 16)).reshape(-1, 8).sum(0) / 64
 
   assert by_direction(stripes())[[0, 4]].sum() == pytest.approx(1, abs=0.01)
   assert by_direction(stripes().swapaxes(0, 1).copy())[[2, 6]].sum() == pytest.approx(1, abs=0.01)
@@ -33,7 +33,7 @@ def test_sift_bins_follow_the_direction_of_edges():
 def test_sift_rows_count_the_nearest_words_under_the_box(photos):
   descriptor = descriptors.create("sift", WORDS | {"step": 8}, photos, 0)
   picture = Picture(photos[0])
-  inside = dense_sift.on_grid(picture.pixels, 8, 16)[:4, :6].reshape(24, 128)
+  inside = sift.on_grid(picture.pixels, 8, 16)[:4, :6].reshape(24, 128)
   expected = np.bincount(vq(inside, descriptor.codebook)[0], minlength=12) / 24
   np.testing.assert_allclose(descriptor.describe(picture, photos[0].regions)[0], expected)
 
@@ -122,5 +122,5 @@ def test_geometry_sees_size_shape_and_height_but_not_resolution_or_side():
 
 def test_geometry_from_boxes_takes_the_images_to_reach_as_far_as_they_do():
   boxes = np.array([(10, 10, 40, 20), (600, 400, 40, 80)])
-  expected = geometry.Geometry().of_boxes(boxes, 640, 480)
-  np.testing.assert_array_equal(geometry.from_boxes(boxes), expected)
+  expected = handcrafted.Geometry().of_boxes(boxes, 640, 480)
+  np.testing.assert_array_equal(handcrafted.from_boxes(boxes), expected)

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comparative_sim.data import images, reading
-from comparative_sim.data.regions import Photo
-from comparative_sim.features import descriptors, dinov2, dinov2_network, extraction, transformer
+from comparative_sim.features import descriptors, dinov2, extraction, transformer
 
 
 def describe(photos, model, **settings):
@@ -18,9 +17,9 @@ def describe(photos, model, **settings):
 @pytest.fixture
 def passes(monkeypatch):
   """The height and width of each image that goes through the network."""
-  shapes, encode = [], dinov2_network.encode
+  shapes, encode = [], dinov2.encode
   monkeypatch.setattr(
-    dinov2_network,
+    dinov2,
     "encode",
     lambda net, image: shapes.append(image.shape[:2]) or encode(net, image),
   )
@@ -29,13 +28,13 @@ def passes(monkeypatch):
 
 @given(st.integers(1, 9000), st.integers(1, 9000), st.integers(1, 5000))
 def test_the_grid_keeps_to_the_budget(width, height, patches):
-  rows, columns = dinov2.grid(Photo("", None, width, height), patches)
+  rows, columns = dinov2.grid(width, height, patches)
   assert patches / 2 < rows * columns <= patches
 
 
 @given(st.integers(500, 2000), st.integers(500, 2000))
 def test_the_grid_keeps_the_aspect_ratio(width, height):
-  rows, columns = dinov2.grid(Photo("", None, width, height), 768)
+  rows, columns = dinov2.grid(width, height, 768)
   assert columns / rows == pytest.approx(width / height, rel=0.1)
 
 
@@ -44,7 +43,7 @@ def test_rows_are_means_of_tokens_from_one_pass(save_photo, tiny_dinov2, passes)
   photo = save_photo(pixels, (14, 28, 42, 28), (70, 0, 1, 1))
   rows = describe([photo], tiny_dinov2, pixels=56 * 84)
   assert passes == [(56, 84)]
-  _, tokens = dinov2_network.encode(dinov2_network.load(str(tiny_dinov2)), images.load(photo))
+  _, tokens = dinov2.encode(dinov2.load(str(tiny_dinov2)), images.load(photo))
   np.testing.assert_allclose(rows, [tokens[2:, 1:4].mean((0, 1)), tokens[0, 5]], atol=1e-5)
 
 
@@ -63,7 +62,7 @@ def test_mixed_aspect_ratios_share_one_compiled_shape(save_photo, tiny_dinov2):
 
 def test_cached_rows_need_no_network(photos, tiny_dinov2, monkeypatch):
   first = describe(photos[:2], tiny_dinov2)
-  monkeypatch.setattr(dinov2_network, "load", lambda model: pytest.fail("loaded the weights"))
+  monkeypatch.setattr(dinov2, "load", lambda model: pytest.fail("loaded the weights"))
   np.testing.assert_array_equal(describe(photos[:2], tiny_dinov2), first)
 
 

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from comparative_sim.cli import unlabelled
 from comparative_sim.data import images
 from comparative_sim.data.regions import Region
 from comparative_sim.errors import InputError
@@ -120,10 +121,21 @@ def test_costly_rows_index_like_an_array(photos, index):
   np.testing.assert_array_equal(found, expected(photos)[index], strict=True)
 
 
-@pytest.mark.parametrize("name", ["", "cat"])
-def test_only_an_unlabelled_photograph_has_its_windows_stored(photos, seen, name):
-  photo = dataclasses.replace(photos[0], regions=(Region(name, (0, 0, 9, 9)),))
-  describe([photo])
+@pytest.mark.parametrize("search_first", [False, True])
+def test_unlabelled_negatives_and_a_search_share_their_work(photos, seen, search_first):
+  negatives = unlabelled.negatives(photos[0].path.parent, seed=0)
+  steps = [
+    lambda: describe(negatives),
+    lambda: [windows.rows(Picture(photo), MeanColour()) for photo in photos],
+  ]
+  steps.pop(search_first)()
+  assert len(seen) == len(photos) * len(windows.propose(96, 64))
   seen.clear()
-  windows.rows(Picture(photo), MeanColour())
-  assert bool(seen) == bool(name)
+  steps.pop()()
+  np.testing.assert_allclose(describe(negatives), expected(negatives), rtol=1e-3)
+  assert not seen
+
+
+def test_a_nameless_box_is_described_by_itself(photos, seen):
+  describe([dataclasses.replace(photos[0], regions=(Region("", (0, 0, 96, 64)),))])
+  assert len(seen) == 1

@@ -3,16 +3,12 @@
 import numpy as np
 from scipy.special import softmax
 
-from comparative_sim.features import dinov2_network, siglip_network, transformer
-
-
-def pattern(height, width):
-  y, x, c = np.ogrid[:height, :width, :3]
-  return ((x * x // 37 + y * (3 + c) + (x // 20 * (y // 25)) * 29) % 256).astype(np.uint8)
+from comparative_sim.features import dinov2, siglip, transformer
+from tests.networks import pattern
 
 
 def test_dinov2_equals_the_reference(real_dinov2):
-  class_token, tokens = dinov2_network.encode(dinov2_network.load(real_dinov2), pattern(70, 126))
+  class_token, tokens = dinov2.encode(dinov2.load(real_dinov2), pattern(70, 126))
   assert tokens.shape == (5, 9, 384)
   expected = [
     [-0.6449, 1.3105, -3.2745, -3.2511],
@@ -25,19 +21,19 @@ def test_dinov2_equals_the_reference(real_dinov2):
 
 
 def test_a_gated_dinov2_equals_the_reference(tiny_dinov2):
-  _, tokens = dinov2_network.encode(dinov2_network.load(str(tiny_dinov2)), pattern(70, 126))
+  _, tokens = dinov2.encode(dinov2.load(str(tiny_dinov2)), pattern(70, 126))
   np.testing.assert_allclose(tokens[1, 6, :4], [-0.1645, 0.2539, 0.0096, -0.0140], atol=2e-4)
 
 
 def test_siglip_images_equal_the_reference(real_siglip):
-  tower = siglip_network.load_image_tower(real_siglip)
-  rows = siglip_network.embed_images(tower, pattern(224, 224)[None])
+  tower = siglip.load_image_tower(real_siglip)
+  rows = siglip.embed_images(tower, pattern(224, 224)[None])
   np.testing.assert_allclose(rows[0, :4], [-0.0042, -0.0073, 0.0258, 0.0080], atol=1e-4)
 
 
 def test_siglip_texts_equal_the_reference(real_siglip):
   texts = ["a photo of a serval.", "Crème brûlée,  T-shirt/top 猫", "long " * 99]
-  rows = siglip_network.embed_texts(siglip_network.load_text_tower(real_siglip), texts)
+  rows = siglip.embed_texts(siglip.load_text_tower(real_siglip), texts)
   expected = [
     [-0.0046, 0.0234, -0.0271, -0.0201],
     [0.0499, 0.0038, 0.0175, 0.0411],
@@ -49,10 +45,10 @@ def test_siglip_texts_equal_the_reference(real_siglip):
 def test_attention_equals_a_plain_transcription_and_ignores_padding():
   random = np.random.default_rng(0)
   matrices, biases = random.normal(size=(4, 6, 6)), random.normal(size=(4, 6))
-  askers, tokens = random.normal(size=(2, 3, 6)), random.normal(size=(2, 7, 6))
+  queries, tokens = random.normal(size=(2, 3, 6)), random.normal(size=(2, 7, 6))
   attention = transformer.Attention(*map(transformer.Dense, matrices, biases))
-  found = transformer.attend(attention, askers, tokens, heads=2, used=5)
-  for row, asker, used in zip(found, askers, tokens[:, :5], strict=True):
-    q, k, v = (x @ matrices[n].T + biases[n] for n, x in enumerate([asker, used, used]))
+  found = transformer.attend(attention, queries, tokens, heads=2, mask=np.arange(7) < 5)
+  for row, query, used in zip(found, queries, tokens[:, :5], strict=True):
+    q, k, v = (x @ matrices[n].T + biases[n] for n, x in enumerate([query, used, used]))
     heads = [softmax(q[:, h] @ k[:, h].T / 3**0.5, 1) @ v[:, h] for h in ([0, 1, 2], [3, 4, 5])]
     np.testing.assert_allclose(row, np.hstack(heads) @ matrices[3].T + biases[3], atol=1e-4)

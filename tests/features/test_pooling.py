@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comparative_sim.data.regions import Photo, Region
-from comparative_sim.features import pooling
+from comparative_sim.features.picture import Picture
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,7 @@ def test_means_are_exact_area_averages(case):
   photo, region, grid = case
   vectors = np.random.default_rng(0).normal(size=(*grid, 3)).astype(np.float32)
   expected = under_the_mask(vectors.astype(float), photo, region).mean(0)
-  np.testing.assert_allclose(pooling.means(vectors, photo, [region]), [expected], atol=1e-5)
+  np.testing.assert_allclose(Picture(photo).means(vectors, [region]), [expected], atol=1e-5)
 
 
 @given(cases())
@@ -50,5 +50,5 @@ def test_histograms_are_exact_area_shares(case):
   photo, region, grid = case
   labels = np.random.default_rng(0).integers(5, size=grid)
   counts = np.bincount(under_the_mask(labels, photo, region), minlength=5)
-  found = pooling.histograms(labels, 5, photo, [region])
+  found = Picture(photo).histograms(labels, 5, [region])
   np.testing.assert_allclose(found, [counts / counts.sum()], atol=1e-6)

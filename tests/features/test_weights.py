@@ -10,7 +10,7 @@ import huggingface_hub
 import pytest
 
 from comparative_sim.errors import InputError
-from comparative_sim.features import descriptors, dinov2_network, parallel, weights
+from comparative_sim.features import descriptors, dinov2, parallel, weights
 
 CONTENT = bytes(3_000_000)
 
@@ -91,10 +91,10 @@ def test_a_damaged_or_missing_file_is_named(tiny_dinov2, filename):
   path = tiny_dinov2 / filename
   path.write_bytes(path.read_bytes()[:-9])
   with pytest.raises(weights.Unavailable, match=f"Cannot read .*{filename}"):
-    dinov2_network.load(str(tiny_dinov2))
+    dinov2.load(str(tiny_dinov2))
   path.unlink()
   with pytest.raises(weights.Unavailable, match=f"no file .*{filename}"):
-    dinov2_network.load(str(tiny_dinov2))
+    dinov2.load(str(tiny_dinov2))
 
 
 def test_a_model_of_another_family_is_refused(tiny_siglip):
@@ -103,5 +103,5 @@ def test_a_model_of_another_family_is_refused(tiny_siglip):
 
 
 def test_threads_share_one_copy_of_a_network(tiny_dinov2):
-  first, *others = parallel.imap(dinov2_network.load, [str(tiny_dinov2)] * 4)
+  first, *others = parallel.imap(dinov2.load, [str(tiny_dinov2)] * 4)
   assert all(other is first for other in others)
