@@ -106,7 +106,7 @@ def save_owlvit(folder):
     *range(33, 127),
     *range(161, 173),
     *range(174, 256),
-  ]  # These bytes stand as they are.
+  ]  # These bytes are their own.
   letters = [chr(code) for code in [*printable, *range(256, 512 - len(printable))]]
   merges = ["o f</w>", "p h", "ph o", "t o</w>", "pho to</w>"]
   pieces = [*letters, *(f"{letter}</w>" for letter in letters)]
