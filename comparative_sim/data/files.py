@@ -38,6 +38,7 @@ class Listed(NamedTuple):
   name: str  # Its path from the folder that was walked, with forward slashes.
   size: int
   mtime_ns: int
+  ctime_ns: int
 
 
 class Listing(NamedTuple):
@@ -90,7 +91,8 @@ def photographs(folder: Path) -> Listing:
     try:
       status = entry.stat()  # Fails for a dead link, which may lead to an unplugged drive.
       if name.lower().endswith(images.SUFFIXES) and stat.S_ISREG(status.st_mode):
-        listing.photographs.append(Listed(name, status.st_size, status.st_mtime_ns))
+        times = status.st_mtime_ns, status.st_ctime_ns
+        listing.photographs.append(Listed(name, status.st_size, *times))
       else:
         listing.passed_over[suffix(entry.name)] += 1
     except OSError as error:
