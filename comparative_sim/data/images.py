@@ -117,7 +117,7 @@ def header(path: Path, *, decode: bool = False) -> Header:
     if decode:
       if image.format in ("JPEG", "MPO"):
         image.draft("L", (1, 1))  # It then decodes at an eighth of its size.
-      with _budget.hold(_cost(image, found)):
+      with reserved(_cost(image, found)):
         image.load()
         image.close()
   return found
@@ -158,27 +158,32 @@ def check_size(place: object, width: int, height: int) -> None:
 
 
 class _Budget:
-  """Lets threads decode PIXELS_AT_ONCE between them, in turn. A larger picture goes alone."""
+  """Lets threads hold PIXELS_AT_ONCE between them, in turn. A larger picture goes alone."""
 
   def __init__(self) -> None:
-    self._held = 0
+    self._held: dict[int, int] = {}  # Pixels by thread.
     self._queue = threading.Lock()  # Keeps small pictures from overtaking a large one for ever.
     self._freed = threading.Condition()
 
   @contextlib.contextmanager
   def hold(self, pixels: int) -> Iterator[None]:
+    """Waits for room for `pixels`, and keeps it for the block. An inner block takes no more."""
+    thread, held = threading.get_ident(), self._held
+    if thread in held:
+      yield
+      return
     with self._queue, self._freed:
-      self._freed.wait_for(lambda: not self._held or self._held + pixels <= PIXELS_AT_ONCE)
-      self._held += pixels
+      self._freed.wait_for(lambda: not held or sum(held.values()) + pixels <= PIXELS_AT_ONCE)
+      held[thread] = pixels
     try:
       yield
     finally:
       with self._freed:
-        self._held -= pixels
+        del held[thread]
         self._freed.notify()
 
 
-_budget = _Budget()
+reserved = _Budget().hold  # Decoding reserves for itself. So must a thread that keeps the pixels.
 
 
 @contextlib.contextmanager
@@ -191,7 +196,7 @@ def _decoded(
     if at_least:
       at_least = at_least[::-1] if upright and stored.orientation >= 5 else at_least
       image.draft(None, at_least)  # JPEG decodes at 1/2, 1/4 or 1/8; HEIC takes a thumbnail.
-    with _budget.hold(_cost(image, stored)), contextlib.closing(image):
+    with reserved(_cost(image, stored)), contextlib.closing(image):
       picture = _as_rgb(image)
       turn = _TURNS.get(stored.orientation) if upright else None
       if at_least and (factor := min(np.floor_divide(picture.size, at_least))) > 1:
@@ -245,7 +250,7 @@ def _open_raw(file: BinaryIO) -> Image.Image:
       image = _open(io.BytesIO(preview)) if is_jpeg else Image.fromarray(np.asarray(preview))
     if image is None or max(image.size) < _LEAST_PREVIEW:
       check_size("the RAW file", sizes.width, sizes.height)
-      with _budget.hold(2 * sizes.width * sizes.height):  # LibRaw works in 16 bits.
+      with reserved(2 * sizes.width * sizes.height):  # LibRaw works in 16 bits.
         image = Image.fromarray(raw.postprocess(use_camera_wb=True, user_flip=0))
   image.getexif()[ExifTags.Base.Orientation] = _RAW_ORIENTATIONS[sizes.flip]
   return image

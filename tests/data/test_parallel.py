@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from comparative_sim.features import parallel
+from comparative_sim.data import parallel
 
 
 def test_results_keep_their_order():
