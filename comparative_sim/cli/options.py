@@ -118,6 +118,11 @@ class Parser(argparse_flags.ArgumentParser):
     settings = (word.removeprefix("--config.").split("=", 1) for word in overrides)
     args.overrides = {key: configuration.parse(text) for key, text in settings}
     args.inputs = [path for name in self._inputs if (path := getattr(args, name))]
+    config = Path(getattr(args, "config", None) or "")
+    if config.is_file() and (
+      args.overrides or self.verb != "run"
+    ):  # Else it is written back as is.
+      args.inputs.append(config)
     return args
 
   def error(self, message: str) -> NoReturn:
@@ -165,6 +170,9 @@ def declare_reading(flags: Parser, *, test_data: bool = True) -> None:
   flags.path("aliases", "FILE", "A table of alias and name, for names that mean the same.")
   flags.path("drop", "FILE", "Names to leave out, one a line.")
   flags.number("min_area", "N", "The fewest pixels in a label map's region.", default=200)
+  flags.number(
+    "class_level", "N", "Which level of folders names the classes; 1 is the outermost.", low=1
+  )
   flags.switch("strict", "Stop at a damaged file, instead of skipping it.")
 
 
