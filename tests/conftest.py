@@ -8,7 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from tests.networks import real_dinov2, real_siglip, tiny_dinov2, tiny_siglip  # noqa: F401
+pytest_plugins = ["tests.networks"]
 
 hypothesis.settings.register_profile(
   "seeded",

@@ -177,14 +177,14 @@ def declare_reading(flags: Parser, *, test_data: bool = True) -> None:
 
 
 def source(args: Arguments, flag: str = "data") -> Any:
-  """Returns the `Source` that `flag` names, with the flags on how to read it, or None."""
+  """Returns the `DataSpec` that `flag` names, with the flags on how to read it, or None."""
   how = {
     field.name: value
-    for field in dataclasses.fields(reading.Source)[1:]
+    for field in dataclasses.fields(reading.DataSpec)[1:]
     if (value := getattr(args, field.name, field.default)) != field.default
   }
   if getattr(args, flag):
-    return reading.Source(getattr(args, flag), **how)
+    return reading.DataSpec(getattr(args, flag), **how)
   if how:
     raise InputError(f"--{next(iter(how))} says how to read --{flag}, which is missing.")
   return None

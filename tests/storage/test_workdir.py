@@ -244,10 +244,10 @@ def test_a_link_is_anothers(path, tmp_path):
 
 @pytest.mark.parametrize("mine", ["labels/a.txt", "labels", "labels/a.txt/inside"])
 def test_a_file_that_is_in_the_way_at_the_end_loses_neither_it_nor_the_work(tmp_path, mine):
-  with pytest.raises(InputError, match="something else"):
-    with workdir.updating(tmp_path, resume="command") as staging:
-      fill(staging, {"labels/a.txt": "new"})
-      fill(tmp_path, {mine: "mine"})
+  updating = workdir.updating(tmp_path, resume="command")
+  with pytest.raises(InputError, match="something else"), updating as staging:
+    fill(staging, {"labels/a.txt": "new"})
+    fill(tmp_path, {mine: "mine"})
   assert visible(tmp_path) == {mine: "mine"}
   shutil.move(tmp_path / "labels", tmp_path / "moved")
   update(tmp_path, {}, resume="command")
