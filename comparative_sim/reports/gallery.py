@@ -1,25 +1,34 @@
-"""The page of a search's hits, where a person marks each right or wrong."""
+"""A search's hits on one self-contained page, where a person marks them and saves the marks."""
 
-import hashlib
+import contextlib
+import dataclasses
+import functools
 import io
-import json
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from comparative_sim import names
+from comparative_sim.data import images
 from comparative_sim.data.regions import Box, Photo
+from comparative_sim.errors import InputError
 from comparative_sim.reports import crops, rendering
 from comparative_sim.search import hits, marks
 from comparative_sim.search.hits import Ranking, Supporter  # noqa: F401  # SHIM
+from comparative_sim.search.marks import Mark
 
-MAX_HITS = 1000  # On one page, shared equally among its searches; a hit takes about 35 kB.
-_CROP_SIZE = 256
-_PHOTO_SIZE = 400
+MAX_HITS = 1000  # On one page, shared equally among its rankings.
+MAX_PICTURED_MARKS = 100  # Earlier marks past these are listed by name.
+PLACEHOLDER = "MARKS.json"  # In the command that learns, for the name of the saved file.
+_CROP_SIZE = 320
+_PHOTO_SIZES = (640, 1400)  # The largest for up to 100 photographs, then less, to bound the page.
+_WHOLE = (0, 0, 0, 0)  # In place of a box: the whole photograph.
 _HEAT_COLOURS = np.array([[10, 10, 50, 100], [200, 40, 90, 100], [255, 215, 40, 140]])  # RGBA
-
 
 Search = Ranking  # SHIM
 
@@ -29,49 +38,106 @@ def Hit(photo, box, score, heat=None, shares=(), supporters=()):  # SHIM
 
 
 class _Card(NamedTuple):
-  """A hit with its pictures."""
+  """A hit or an earlier mark."""
 
-  hit: Hit
-  crop: bytes | None
-  scene: bytes | None
-  heat: bytes | None
+  mark: Mark  # Of a hit, its verdict is WITHDRAWN.
+  photo: Photo | None  # None: it is shown with no picture.
+  hit: hits.Hit | None = None
 
 
 def write(
-  path: Path, searches: Sequence[Search], learn: str = "", marked: Sequence[marks.Mark] = ()
+  path: Path, rankings: Sequence[Ranking], learn: str = "", marked: Sequence[Mark] = ()
 ) -> None:
-  """Writes one self-contained page. It saves marks as a file that `marks.read` reads."""
-  room = max(MAX_HITS // max(len(searches), 1), 1)
-  shown = [(search.category, hit) for search in searches for hit in search.hits[:room]]
-  cards = iter(_cards([hit for _, hit in shown]))
-  blanks = [_blank_mark(category, hit) for category, hit in shown]
+  """Writes the page. It saves marks as a file that `marks.read` reads.
+
+  Args:
+    path: the HTML file.
+    rankings: a section each.
+    learn: the command that learns from the saved marks, with PLACEHOLDER for their file.
+    marked: the marks learned so far, oldest first. The page lets them be changed or taken back.
+  """
+  digest = functools.cache(_digest)
+  room, mark_room = (max(n // max(len(rankings), 1), 1) for n in (MAX_HITS, MAX_PICTURED_MARKS))
+  sections = []
+  for ranking in rankings:
+    found = [_hit_card(ranking.category, hit, digest) for hit in ranking.hits[:room]]
+    earlier = [
+      dataclasses.replace(mark, category=ranking.category)
+      for mark in reversed(marked)
+      if mark.image and names.fold(mark.category) == names.fold(ranking.category)
+    ]
+    old = [_Card(m, _photo(m, digest) if n < mark_room else None) for n, m in enumerate(earlier)]
+    sections.append((ranking, found, old))
+
+  cards = [card for _, found, old in sections for card in (*found, *old)]
+  boxes = list(dict.fromkeys((card.photo, card.mark.box) for card in cards if card.photo))
+  photos = list(dict.fromkeys(photo for photo, _ in boxes))
+  boxes += [(photo, _WHOLE) for photo in photos]
+  size = int(np.clip(_PHOTO_SIZES[1] * math.sqrt(100 / max(len(photos), 1)), *_PHOTO_SIZES))
+  pictures = crops.from_photos(boxes, functools.partial(_picture, size))
+  file_name = _file_name(rankings)
   rendering.write(
     Path(path),
     "gallery.html",
-    sections=[(search, [next(cards) for _ in search.hits[:room]]) for search in searches],
-    has_heat=any(hit.heat is not None for _, hit in shown),
+    sections=sections,
+    photo_numbers={photo: number for number, photo in enumerate(photos)},
+    pictures=dict(zip(boxes, pictures, strict=True)),
+    whole=_WHOLE,
+    heat_map=_heat_map,
+    heat_legend=any(card.hit and card.hit.heat is not None for card in cards)
+    and _heat_map(np.arange(32.0)[None]),
+    learn=learn.replace(PLACEHOLDER, file_name),
     marking={
       "header": {"format": marks.FORMAT, "format_version": marks.FORMAT_VERSION},
-      "hits": blanks,
-      # The browser keeps marks under this key, so a page of other hits starts unmarked.
-      "key": hashlib.sha256(json.dumps(blanks).encode()).hexdigest(),
+      "fileName": file_name,
+      "entries": [marks.entry(card.mark) for card in cards],
     },
   )
 
 
-def _cards(hits: Sequence[Hit]) -> list[_Card]:
-  pictures = iter(crops.from_photos([(h.photo, h.box) for h in hits if h.photo.path], _pictures))
-  return [
-    _Card(hit, *next(pictures), _heat_map(hit.heat))
-    if hit.photo.path
-    else _Card(hit, None, None, None)
-    for hit in hits
-  ]
+def _file_name(rankings: Sequence[Ranking]) -> str:
+  """Never "marks.json", which in a workdir is the history of all that was learned."""
+  words = re.findall(r"\w+", rankings[0].category[:40]) if len(rankings) == 1 else []
+  return f"{'-'.join(words) or 'new'}-marks.json"
 
 
-def _pictures(picture: Image.Image, box: Box) -> tuple[bytes, bytes]:
-  whole = (0, 0, *picture.size)
-  return crops.crop(picture, box, _CROP_SIZE), crops.crop(picture, whole, _PHOTO_SIZE)
+def _digest(path: Path) -> str | None:
+  with contextlib.suppress(InputError):  # The photograph is then shown blank, with a warning.
+    return marks.digest(path)
+  return None
+
+
+def _hit_card(category: str, hit: hits.Hit, digest: Callable[[Path], str | None]) -> _Card:
+  photo = dataclasses.replace(hit.photo, regions=())
+  mark = Mark(category, photo.id, None, hit.box, marks.WITHDRAWN, digest=hit.digest)
+  if photo.path is None:
+    return _Card(mark, None, hit)
+  mark = dataclasses.replace(
+    mark,
+    path=photo.path.absolute(),
+    size=(photo.width, photo.height),
+    upright=photo.upright,
+    digest=hit.digest or digest(photo.path),
+  )
+  return _Card(mark, photo, hit)
+
+
+def _photo(mark: Mark, digest: Callable[[Path], str | None]) -> Photo | None:
+  """Returns the photograph of an earlier mark, unless it is gone or has changed."""
+  found = mark.path and digest(mark.path)
+  if not mark.path or not found or mark.digest not in (None, found):
+    return None
+  with contextlib.suppress(InputError):
+    width, height = mark.size or images.header(mark.path).upright_size
+    if mark.box[0] + mark.box[2] <= width and mark.box[1] + mark.box[3] <= height:
+      return Photo(mark.image, mark.path, width, height, upright=mark.upright)
+  return None
+
+
+def _picture(photo_size: int, picture: Image.Image, box: Box) -> bytes:
+  if box == _WHOLE:
+    return crops.crop(picture, (0, 0, *picture.size), min(photo_size, max(picture.size)))
+  return crops.crop(picture, box, _CROP_SIZE)
 
 
 def _heat_map(heat: np.ndarray | None) -> bytes | None:
@@ -85,16 +151,3 @@ def _heat_map(heat: np.ndarray | None) -> bytes | None:
   file = io.BytesIO()
   Image.fromarray(pixels.astype(np.uint8)).save(file, "PNG")
   return file.getvalue()
-
-
-def _blank_mark(category: str, hit: Hit) -> dict[str, object]:
-  """Returns the fields of a `marks.Mark`, all but `right`."""
-  photo = hit.photo
-  return {
-    "category": category,
-    "image": photo.id,
-    "path": str(photo.path.absolute()) if photo.path else None,
-    "box": [int(value) for value in hit.box],
-    "size": [int(photo.width), int(photo.height)] if photo.path else None,
-    "upright": photo.upright,
-  }

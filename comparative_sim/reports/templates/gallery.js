@@ -1,89 +1,205 @@
-const { header, hits, key } = JSON.parse(document.getElementById("marking").textContent);
-const cards = [...document.querySelectorAll(".hit")];
-const saveButton = document.getElementById("save");
-const verdicts = recall(); // For each hit: true, false, or null while it is unmarked.
+const $ = (selector) => document.querySelector(selector);
+const { header, fileName, entries } = JSON.parse($("#marking").textContent);
+const cards = [...document.querySelectorAll(".hit")]; // One for each entry.
+const viewer = $("#viewer");
+const changes = new Changes();
+let current = 0;
+
+// The browser keeps each mark by itself, under its photograph and box. So tabs cannot overwrite
+// each other, and a new search into the same folder finds the marks again.
+const PREFIX = `comparative-sim mark ${JSON.stringify(location.pathname)} `;
+const keyOf = ({ category, digest, path, image, box }) =>
+  PREFIX + JSON.stringify([category, digest ?? path ?? image, box]);
+const keys = entries.map(keyOf);
+const categories = new Set(entries.map((entry) => entry.category));
+const made = new Map(); // By key: an entry, and `isSaved` once it has been in a saved file.
 
 // A browser may refuse storage to a local file. Marks then last until the page is closed.
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    window.onbeforeunload = (event) => made.size && event.preventDefault();
+  }
+}
+
 function recall() {
-  const unmarked = hits.map(() => null);
-  try {
-    return JSON.parse(localStorage.getItem(key)) ?? unmarked;
-  } catch {
-    return unmarked;
-  }
-}
-
-function remember() {
-  try {
-    localStorage.setItem(key, JSON.stringify(verdicts));
-  } catch {
-    window.onbeforeunload = (event) => event.preventDefault();
-  }
-}
-
-function show() {
-  cards.forEach((card, index) => {
-    card.querySelector(".right").setAttribute("aria-pressed", verdicts[index] === true);
-    card.querySelector(".wrong").setAttribute("aria-pressed", verdicts[index] === false);
+  withStorage((storage) => {
+    const own = Object.keys(storage).filter((key) => key.startsWith(PREFIX));
+    made.clear();
+    for (const key of own.sort()) made.set(key, JSON.parse(storage.getItem(key)));
   });
-  const count = (verdict) => verdicts.filter((given) => given === verdict).length;
-  document.getElementById("tally").textContent =
-    `${count(true)} right, ${count(false)} wrong, ${count(null)} unmarked`;
-  saveButton.disabled = count(null) === hits.length;
-}
-
-function mark(index, verdict) {
-  verdicts[index] = verdict;
-  remember();
   show();
 }
 
+function keep(key, entry) {
+  if (entry) made.set(key, entry);
+  else made.delete(key);
+  withStorage((storage) =>
+    entry ? storage.setItem(key, JSON.stringify(entry)) : storage.removeItem(key),
+  );
+}
+
+const verdictIn = ({ right, similar }) =>
+  right === null ? null : right ? "right" : similar ? "similar" : "wrong";
+const verdictAt = (index) => verdictIn(made.get(keys[index]) ?? entries[index]);
+
+/** Returns the keys of the marks that belong in the saved file, those on this page first. */
+function toSave() {
+  const all = new Set([...keys, ...made.keys()]);
+  return [...all].filter((key) => categories.has(made.get(key)?.category));
+}
+
+const elsewhere = () => toSave().filter((key) => !keys.includes(key) && verdictIn(made.get(key)));
+
+function show() {
+  cards.forEach((card, index) => showVerdict(card, verdictAt(index)));
+  if (viewer.open) showVerdict(viewer, verdictAt(current));
+  const verdicts = cards.flatMap((card, index) => (card.closest("details") ? [] : [verdictAt(index)]));
+  const count = (verdict) => verdicts.filter((given) => given === verdict).length;
+  const similar = count("similar") ? `${count("similar")} similar, ` : "";
+  $("#tally").textContent =
+    `${count("right")} right, ${similar}${count("wrong")} wrong, ${count(null)} unmarked`;
+  $("#save").disabled = !toSave().length;
+  $("#elsewhere").hidden = !elsewhere().length;
+  $("#elsewhere span").textContent =
+    `Marks on hits of an earlier search into this folder are saved too: ${elsewhere().length}.`;
+}
+
+function setVerdict(index, verdict) {
+  const isSaved = made.get(keys[index])?.isSaved;
+  const entry = { ...entries[index], right: verdict && verdict === "right", isSaved };
+  // A mark that may have been learned has to be taken back in so many words.
+  const isNeeded = isSaved || verdict !== verdictIn(entries[index]);
+  keep(keys[index], isNeeded && { ...entry, similar: verdict === "similar" });
+  show();
+}
+
+function change(index, verdict) {
+  const before = verdictAt(index);
+  changes.record(() => {
+    setVerdict(index, before);
+    goTo(index);
+  });
+  setVerdict(index, verdict);
+}
+
 function save() {
-  const marks = hits
-    .map((hit, index) => ({ ...hit, right: verdicts[index] }))
-    .filter(({ right }) => right !== null);
+  const marks = toSave().map((key) => {
+    keep(key, { ...made.get(key), isSaved: true });
+    return { ...made.get(key), isSaved: undefined };
+  });
   const text = JSON.stringify({ ...header, marks }, null, 2) + "\n";
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  link.download = "marks.json";
+  link.download = fileName;
   link.click();
 }
 
-cards.forEach((card, index) => {
-  for (const [selector, verdict] of [[".right", true], [".wrong", false]]) {
-    card.querySelector(selector).addEventListener("click", () => {
-      mark(index, verdicts[index] === verdict ? null : verdict);
-      card.focus({ preventScroll: true });
-    });
-  }
-});
-saveButton.addEventListener("click", save);
+const listed = () => cards.filter((card) => !card.closest("details:not([open])"));
 
-// Keys act on the hit that had the focus last.
-let current = 0;
-cards.forEach((card, index) => card.addEventListener("focusin", () => (current = index)));
-
-function move(step) {
-  const card = cards[Math.min(Math.max(current + step, 0), cards.length - 1)];
-  card.focus({ preventScroll: true });
-  card.scrollIntoView({ block: "nearest" });
+function select(index) {
+  cards[current].classList.remove("current");
+  cards[(current = index)].classList.add("current");
+  if (viewer.open) enlarge();
+  else if (!cards[index].contains(document.activeElement)) cards[index].focus({ preventScroll: true });
 }
 
-const actions = {
-  y: () => { mark(current, true); move(1); },
-  n: () => { mark(current, false); move(1); },
-  u: () => { mark(current, null); move(0); },
-  arrowright: () => move(1),
-  arrowleft: () => move(-1),
-  s: () => saveButton.click(),
-};
-document.addEventListener("keydown", (event) => {
-  const action = actions[event.key.toLowerCase()];
-  if (action && cards.length && !(event.ctrlKey || event.metaKey || event.altKey)) {
-    event.preventDefault();
-    action();
-  }
-});
+function goTo(index) {
+  cards[index].closest("details")?.setAttribute("open", "");
+  select(index);
+  cards[index].scrollIntoView({ block: "nearest" });
+}
 
-show();
-cards[0]?.focus({ preventScroll: true });
+function step(by) {
+  const all = listed();
+  goTo(cards.indexOf(all[all.indexOf(cards[current]) + by] ?? cards[current]));
+}
+
+/** Returns whether the selected hit can be seen. If not, selects one that can. */
+function isInSight() {
+  if (viewer.open || isOnScreen(cards[current])) return true;
+  const card = listed().find(isOnScreen);
+  if (card) {
+    select(cards.indexOf(card));
+    changes.hasMoved = true;
+  }
+  return false;
+}
+
+/** Acts on the selected hit, but never on one that is out of sight. */
+function inSight(action) {
+  return () => {
+    if (isInSight()) return action();
+    const next = listed().find((card) => card.getBoundingClientRect().top > 0) ?? listed().at(-1);
+    if (next && !isOnScreen(cards[current])) goTo(cards.indexOf(next));
+  };
+}
+
+function enlarge() {
+  const { image, path } = entries[current];
+  const scene = cards[current].querySelector(".scene");
+  $("#viewer .image").textContent = image;
+  $("#viewer a").hidden = !scene;
+  $("#viewer a").href = Object.assign(new URL("file:///"), { pathname: path?.replaceAll("%", "%25") });
+  $("#large").replaceChildren(scene?.cloneNode(true) ?? "");
+  if (!viewer.open) viewer.showModal();
+  viewer.focus();
+  show();
+}
+
+function judge(verdict) {
+  change(current, verdict);
+  step(1);
+}
+
+function browse(move) {
+  return inSight(() => {
+    changes.hasMoved = true;
+    move();
+  });
+}
+
+const rows = (direction) => goTo(cards.indexOf(inNextRow(listed(), cards[current], direction)));
+const unmark = inSight(() => verdictAt(current) && change(current, null));
+const actions = {
+  ...Object.fromEntries(
+    Object.entries(VERDICT_KEYS).map(([key, verdict]) => [key, inSight(() => judge(verdict))]),
+  ),
+  u: () => changes.takeBack(verdictAt(current), unmark),
+  delete: unmark,
+  backspace: unmark,
+  arrowright: browse(() => step(1)),
+  arrowleft: browse(() => step(-1)),
+  arrowdown: browse(() => rows(1)),
+  arrowup: browse(() => rows(-1)),
+  enter: inSight(() => (viewer.open ? viewer.close() : enlarge())),
+  s: () => $("#save").click(),
+};
+onKeys(actions, () => cards.length);
+followScrolling(() => cards.length && isInSight());
+
+for (const holder of [...cards, viewer]) {
+  holder.addEventListener("click", ({ target }) => {
+    if (holder !== viewer) select(cards.indexOf(holder));
+    changes.hasMoved = true;
+    if (target.closest(".pictures")) enlarge();
+    if (!target.matches(".verdict button")) return;
+    change(current, verdictAt(current) === target.value ? null : target.value);
+    holder.focus({ preventScroll: true });
+  });
+}
+document.addEventListener("keyup", ({ key, target }) => {
+  if (key === "Tab" && target.closest(".hit")) select(cards.indexOf(target.closest(".hit")));
+});
+viewer.onclose = () => goTo(current);
+$("#close").onclick = () => viewer.close();
+$("#save").onclick = save;
+$("#elsewhere button").onclick = () => {
+  for (const key of elsewhere()) keep(key, null);
+  show();
+};
+addEventListener("storage", recall);
+
+recall();
+if (listed().length) select(cards.indexOf(listed().find(isOnScreen) ?? listed()[0]));
