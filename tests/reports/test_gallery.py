@@ -4,92 +4,179 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.reports import crops, gallery
-from comparative_sim.reports.gallery import Hit, Search, Supporter
 from comparative_sim.search import marks
+from comparative_sim.search.hits import Hit, Ranking, Supporter
 
 AWKWARD = '</script><img src="x"> 猫 $1'
+BOX = (80, 30, 40, 60)
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+  folder = tmp_path_factory.mktemp("pictures")
+  for number in range(18):
+    Image.new("RGB", (160, 120), (number, 90, 90)).save(folder / f"{number}.png")
+  return [Photo(f"photo {number}", folder / f"{number}.png", 160, 120) for number in range(18)]
 
 
 @pytest.fixture
-def searches(photos):
-  [thumbnail] = crops.thumbnails([(photos[0], Region("cat", (0, 0, 50, 50)))], 64)
+def rankings(pictures):
+  [thumbnail] = crops.thumbnails([(pictures[0], Region("cat", (0, 0, 50, 50)))], 64)
   supporters = [Supporter(AWKWARD, thumbnail, 0.25), Supporter("lion", None, 0.125)]
   heats = [np.arange(12.0).reshape(3, 4), np.zeros((2, 2)), np.array([[np.nan, 1, -np.inf]]), None]
   hits = [
-    Hit(photo, (80, 30, 40, 60), 1 - number / 10, heat, {"shape": 0.75, "name": 0.25}, supporters)
-    for number, (photo, heat) in enumerate(zip(photos, heats, strict=False))
+    Hit(photo, BOX, 1 - number / 10, None, ("its shape", "its name"), heat, supporters)
+    for number, (photo, heat) in enumerate(zip(pictures, heats, strict=False))
   ]
-  unturned = Hit(dataclasses.replace(photos[5], upright=False), (1, 2, 3, 4), 0.5)
-  return [Search("serval", ["cat"], hits, ["A note."]), Search(AWKWARD, [], [unturned])]
+  unturned = Hit(dataclasses.replace(pictures[5], upright=False), (1, 2, 3, 4), 0.5)
+  return [Ranking("serval", ["cat"], hits, ["A note."]), Ranking(AWKWARD, [], [unturned])]
 
 
 @pytest.fixture
-def path(searches, tmp_path):
-  gallery.write(tmp_path / "gallery.html", searches)
+def path(rankings, tmp_path):
+  gallery.write(tmp_path / "gallery.html", rankings)
   return tmp_path / "gallery.html"
 
 
-def saved(tab, folder):
+def plain(category, photos):
+  return Ranking(category, [], [Hit(photo, BOX, 0.5) for photo in photos])
+
+
+def mark(category, photo, verdict, box=BOX, **others):
+  digest = marks.digest(photo.path)
+  return marks.Mark(
+    category, photo.id, photo.path, box, verdict, (160, 120), digest=digest, **others
+  )
+
+
+def press(tab, *keys):
+  for key in keys:
+    tab.keyboard.press(key)
+
+
+def saved(tab):
   with tab.expect_download() as download:
     tab.get_by_role("button", name="Save marks").click()
-  download.value.save_as(folder / "marks.json")
-  assert marks.is_marks_file(folder / "marks.json")
-  return marks.read(folder / "marks.json")
+  assert download.value.suggested_filename.endswith("-marks.json")  # Not a workdir's history.
+  return marks.read(download.value.path(), withdrawn=True)
 
 
-def test_marks_by_keyboard_and_mouse_are_saved(path, photos, visit, tmp_path):
+def verdicts(tab):
+  return tab.locator(".hit").evaluate_all("(all) => all.map((hit) => hit.dataset.verdict)")
+
+
+def test_marks_by_keyboard_and_mouse_are_saved(path, pictures, visit):
   tab = visit(path)
   assert tab.is_disabled("#save")
-  for key in ["y", "N", "y", "ArrowLeft", "u"]:
-    tab.keyboard.press(key)
+  press(tab, "y", "M", "n", "u")  # U takes back the N, though the selection has moved on.
+  assert verdicts(tab) == ["right", "similar", "", "", ""]
+  press(tab, "n", "ArrowLeft", "ArrowLeft", "u")  # Here it takes back the mark that is selected.
+  assert verdicts(tab) == ["right", "", "wrong", "", ""]
+  press(tab, "m")
   tab.locator(".wrong").nth(3).dblclick()
   tab.locator(".right").nth(4).click()
-  assert saved(tab, tmp_path) == [
-    marks.Mark("serval", "photo 0", photos[0].path, (80, 30, 40, 60), True, (160, 120)),
-    marks.Mark("serval", "photo 1", photos[1].path, (80, 30, 40, 60), False, (160, 120)),
-    marks.Mark(AWKWARD, "photo 5", photos[5].path, (1, 2, 3, 4), True, (160, 120), upright=False),
+  assert saved(tab) == [
+    mark("serval", pictures[0], "right"),
+    mark("serval", pictures[1], "similar"),
+    mark("serval", pictures[2], "wrong"),
+    mark(AWKWARD, pictures[5], "right", (1, 2, 3, 4), upright=False),
   ]
 
 
-def test_marks_survive_a_reload_but_not_another_search(path, searches, visit):
-  tab = visit(path)
-  tab.keyboard.press("n")
-  tab.reload()
-  assert tab.inner_text("#tally") == "0 right, 1 wrong, 4 unmarked"
-  gallery.write(path, searches[::-1])
-  tab.reload()
-  assert tab.inner_text("#tally") == "0 right, 0 wrong, 5 unmarked"
+def test_keys_never_mark_a_hit_that_is_out_of_sight(pictures, tmp_path, visit):
+  gallery.write(tmp_path / "g.html", [plain("a", pictures[:9]), plain("b", pictures[9:])])
+  tab = visit(tmp_path / "g.html", 800)
+  unseen = """() => [...document.querySelectorAll(".hit[data-verdict=right]")].filter((hit) => {
+    const { top, bottom } = hit.getBoundingClientRect();
+    return bottom < 0 || top > innerHeight;
+  }).length"""
+  for move in (
+    lambda: tab.get_by_role("link", name="b", exact=True).click(),
+    tab.reload,
+    lambda: tab.evaluate("scrollTo(0, 600)"),
+  ):
+    move()
+    press(tab, "y", "y")  # The first may only select a hit that can be seen.
+    assert "right" in verdicts(tab)
+    assert tab.evaluate(unseen) == 0
+    press(tab, "u", "u")
+
+
+def test_marks_survive_a_reload_a_second_tab_and_another_search(pictures, tmp_path, visit):
+  path = tmp_path / "gallery.html"
+  gallery.write(path, [plain("serval", pictures[:3])])
+  first, second = visit(path), visit(path)
+  press(first, "n")
+  press(second, "ArrowRight", "y")
+  first.get_by_text("1 right, 1 wrong, 1 unmarked").wait_for()
+  gallery.write(path, [plain("serval", pictures[4::-1])])
+  first.reload()
+  assert verdicts(first) == ["", "", "", "right", "wrong"]
+  gallery.write(path, [plain("serval", pictures[1:2])])
+  first.reload()
+  assert [each.image for each in saved(first)] == ["photo 1", "photo 0"]
+  first.get_by_role("button", name="Drop them").click()
+  assert [each.image for each in saved(first)] == ["photo 1"]
+
+  namesake = dataclasses.replace(pictures[9], id="photo 1")
+  gallery.write(path, [plain("serval", [namesake])])
+  first.reload()
+  assert verdicts(first) == [""]
+
+
+def test_a_saved_or_learned_mark_can_be_taken_back(pictures, tmp_path, visit):
+  gone = dataclasses.replace(mark("serval", pictures[2], "wrong"), path=tmp_path / "gone.png")
+  learned = [mark("Serval", pictures[1], "right"), gone, mark("lynx", pictures[3], "right")]
+  command = "comparative-sim add --examples=MARKS.json"
+  gallery.write(tmp_path / "g.html", [plain("serval", pictures[:1])], command, learned)
+  tab = visit(tmp_path / "g.html")
+  assert tab.inner_text("code") == "comparative-sim add --examples=serval-marks.json"
+  assert verdicts(tab) == ["", "wrong", "right"]
+  press(tab, "y")
+  assert saved(tab) == [mark("serval", pictures[0], "right")]
+  press(tab, "u")
+  tab.get_by_text("Marks already learned (2)").click()
+  tab.locator("details .right").last.click()
+  assert saved(tab) == [mark("serval", photo, marks.WITHDRAWN) for photo in pictures[:2]]
 
 
 @pytest.mark.parametrize("width", [360, 1280])
-def test_a_hit_shows_its_place_and_explanation(path, visit, width):
+def test_a_hit_shows_its_place_and_opens_large(path, visit, width):
   tab = visit(path, width)
   assert tab.locator("h1").all_text_contents() == ["serval", AWKWARD]
   hit = tab.locator(".hit").first
-  scene, box = (hit.locator(part).bounding_box() for part in (".scene", ".box"))
-  place = [box["x"] - scene["x"], box["y"] - scene["y"], box["width"], box["height"]]
-  np.testing.assert_allclose(np.array(place) * 160 / scene["width"], [80, 30, 40, 60], atol=1)
-  assert all(text in hit.inner_text() for text in [AWKWARD, "+0.25", "lion", "shape 75%"])
+  assert all(text in hit.inner_text() for text in [AWKWARD, "lion", "its shape; its name"])
+  assert "most likely" in tab.inner_text("#legend")
   assert tab.locator(".heat:visible").count() == 3
   tab.uncheck("#heat")
   assert tab.locator(".heat:visible").count() == 0
+  hit.locator(".crop").click()
+  for holder in (hit, tab.locator("#viewer")):
+    scene, box = (holder.locator(part).bounding_box() for part in (".scene", ".box"))
+    place = [box["x"] - scene["x"], box["y"] - scene["y"], box["width"], box["height"]]
+    np.testing.assert_allclose(np.array(place) * 160 / scene["width"], BOX, atol=1)
+  assert scene["width"] > 0.6 * width
+  press(tab, "y", "n", "Escape")
+  assert verdicts(tab)[:3] == ["right", "wrong", ""]
+  assert tab.inner_text(".current .image") == "photo 2"
 
 
 def test_hits_without_pictures_can_be_marked(tmp_path, visit):
   hit = Hit(Photo("row 7", None, 0, 0), (0, 0, 1, 1), 0.5)
-  gallery.write(tmp_path / "gallery.html", [Search("lynx", [], []), Search("serval", [], [hit])])
+  gallery.write(tmp_path / "gallery.html", [Ranking("lynx", [], []), Ranking("serval", [], [hit])])
   tab = visit(tmp_path / "gallery.html")
   assert "Nothing was found" in tab.inner_text("main")
-  tab.keyboard.press("y")
-  assert saved(tab, tmp_path) == [marks.Mark("serval", "row 7", None, (0, 0, 1, 1), True)]
+  press(tab, "y")
+  assert saved(tab) == [marks.Mark("serval", "row 7", None, (0, 0, 1, 1), "right")]
 
 
-def test_a_long_search_is_cut_and_says_so(searches, tmp_path, monkeypatch):
+def test_a_long_search_is_cut_and_says_so(rankings, tmp_path, monkeypatch):
   monkeypatch.setattr(gallery, "MAX_HITS", 4)
-  gallery.write(tmp_path / "gallery.html", searches)
+  gallery.write(tmp_path / "gallery.html", rankings)
   text = (tmp_path / "gallery.html").read_text("utf-8")
   assert text.count("<article") == 3
   assert "The best 2 of 4 hits" in text
