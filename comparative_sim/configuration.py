@@ -3,8 +3,9 @@
 import ast
 import json
 import math
+import os
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,7 +16,7 @@ from ml_collections import ConfigDict
 from comparative_sim import names
 from comparative_sim.configs import aspects, best, default, dinov2, paper, sift
 from comparative_sim.errors import InputError
-from comparative_sim.evaluation.study import FINAL
+from comparative_sim.evaluation.evaluation import FINAL
 
 BUILT_IN = {
   "default": default,
@@ -31,73 +32,49 @@ TUNED_KEYS = ("regularization", "A", "B", "C")
 FORMAT_VERSION = 1
 
 Source: TypeAlias = str | Path | Mapping[str, Any] | ConfigDict | None
-Rule = tuple[str, Callable[[Any], bool]]  # What a value must be, in words and as a test.
 
-
-def _number(low: float, high: float = math.inf, kind: type = Real) -> Rule:
-  def is_valid(value: Any) -> bool:
-    is_number = issubclass(type(value), kind) and not isinstance(value, bool)
-    return is_number and low <= value <= high and value != math.inf
-
-  span = f"from {low:,} to {high:,}" if high < math.inf else f"of at least {low:,}"
-  return f"a {'whole ' if kind is Integral else ''}number {span}", is_valid
-
-
-def _one_of(*choices: Any) -> Rule:
-  return f"one of {', '.join(map(repr, choices))}", lambda value: value in choices
-
-
-def _list_of(rule: Rule) -> Rule:
-  return (
-    f"a list in which each is {rule[0]}",
-    lambda values: isinstance(values, tuple) and bool(values) and all(map(rule[1], values)),
-  )
-
-
-def _or(rule: Rule, other: Rule) -> Rule:
-  return f"{rule[0]}, or {other[0]}", lambda value: rule[1](value) or other[1](value)
-
-
-_NONE: Rule = "None", lambda value: value is None
-_TEXT: Rule = "text", lambda value: isinstance(value, str)
-_FUNCTION: Rule = "a function", callable
-_SWITCH = _one_of(True, False)
-_POSITIVE = _number(1e-12)
-_RULES: dict[str, Rule] = {
-  "seed": _number(0, 2**32 - 1, Integral),
-  "methods": _list_of(_one_of(*METHODS)),
-  "attributes": _SWITCH,
-  "kernel": _or(_one_of(*KERNELS), _FUNCTION),
-  "gamma": _POSITIVE,
-  "weighting": _one_of("balanced", "printed"),
-  "regularization": _POSITIVE,
-  "A": _number(0),
-  "B": _number(0),
-  "C": _number(-1000),
-  "example_weight": _number(0),
-  "negative_weight": _number(0),
-  "bias": _number(0, 100),
-  "solver": _one_of("projected", "online"),
-  "budget": _number(1, kind=Integral),
-  "steps": _number(1, 1_000_000, Integral),
-  "sample_size": _number(1, kind=Integral),
-  "table_levels": _or(_one_of(0), _number(2, 4096, Integral)),
-  "tune": _SWITCH,
-  "tuning.alphas": _list_of(_POSITIVE),
-  "tuning.regularizations": _list_of(_POSITIVE),
-  "tuning.episodes": _number(1, kind=Integral),
-  "tuning.effort": _number(0, 1),
-  "learn_fusion": _SWITCH,
-  "discount": _or(_number(0), _NONE),
-  "test_fraction": _number(0, 0.99),
-  "test_regions_per_name": _or(_number(1, kind=Integral), _NONE),
-  "memory_mb": _number(1),
-  "aspect.descriptor": _TEXT,
-  "aspect.kernel": _or(_one_of("", *KERNELS), _FUNCTION),
-  "aspect.rows": _TEXT,
-  "aspect.role": _one_of("fused", "reported", "control"),
-  "aspect.weight": _POSITIVE,
+# What each key may hold. A key whose default is a tuple holds a list of such values.
+_TINY = 1e-12
+_WHOLE_NUMBERS = {
+  "seed": (0, 2**32 - 1),
+  "budget": (1, math.inf),
+  "steps": (1, 1_000_000),
+  "sample_size": (1, math.inf),
+  "table_levels": (2, 4096),
+  "tuning.episodes": (1, math.inf),
+  "test_regions_per_name": (1, math.inf),
 }
+_NUMBERS = {
+  **_WHOLE_NUMBERS,
+  "gamma": (_TINY, math.inf),
+  "regularization": (_TINY, math.inf),
+  "A": (0, math.inf),
+  "B": (0, math.inf),
+  "C": (-1000, math.inf),
+  "example_weight": (0, math.inf),
+  "negative_weight": (0, math.inf),
+  "bias": (0, 100),
+  "tuning.alphas": (_TINY, math.inf),
+  "tuning.regularizations": (_TINY, math.inf),
+  "tuning.effort": (0, 1),
+  "discount": (0, math.inf),
+  "test_fraction": (0, 0.99),
+  "memory_mb": (1, math.inf),
+  "aspect.weight": (_TINY, math.inf),
+}
+_INSTEAD_OF_A_NUMBER = {"table_levels": 0, "discount": None, "test_regions_per_name": None}
+_CHOICES: dict[str, tuple[Any, ...]] = {
+  "methods": METHODS,
+  "attributes": (True, False),
+  "kernel": KERNELS,
+  "weighting": ("balanced", "printed"),
+  "solver": ("projected", "online"),
+  "tune": (True, False),
+  "learn_fusion": (True, False),
+  "aspect.kernel": ("", *KERNELS),
+  "aspect.role": ("fused", "reported", "control"),
+}
+_KEYS = (*_NUMBERS, *_CHOICES, "aspect.descriptor", "aspect.rows")
 
 
 def get_config(source: Source = None, **overrides: Any) -> ConfigDict:
@@ -114,6 +91,12 @@ def get_config(source: Source = None, **overrides: Any) -> ConfigDict:
   values["methods"] = tuple(dict.fromkeys(("comparative", *values["methods"])))
   _check_aspects(values["aspects"])
   return _locked(values)
+
+
+def with_choices(source: Source, choices: Mapping[str, Any]) -> ConfigDict:
+  """As `get_config`, but a value that is chosen by hand is not tuned away."""
+  untuned = {"tune": False} if choices.keys() & set(TUNED_KEYS) else {}
+  return get_config(source, **{**untuned, **choices})
 
 
 def parse(text: str) -> Any:
@@ -135,7 +118,7 @@ def _read(source: Source) -> dict[str, Any]:
   if isinstance(source, str) and source in BUILT_IN:
     source = BUILT_IN[source].get_config()
   elif isinstance(source, str | Path):
-    source = _read_file(Path(source))
+    source = _read_file(Path(os.path.expanduser(source)))  # noqa: PTH111  It never raises.
   if not isinstance(source, ConfigDict | Mapping | None):
     raise InputError(f"A config is a name, a file or a mapping; got a {type(source).__name__}.")
   values = source.to_dict() if isinstance(source, ConfigDict) else dict(source or {})
@@ -175,8 +158,8 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
     if path[0] == "settings" and len(path) == 2:  # The descriptor checks these.
       parent["settings"][path[1]] = value
       return
-  if rule not in _RULES or key.startswith("aspect."):
-    known = [known.replace("aspect.", "aspects.general.") for known in _RULES]
+  if rule not in _KEYS or key.startswith("aspect."):
+    known = [known.replace("aspect.", "aspects.general.") for known in _KEYS]
     hint = "It is called 'regularization'." if key == "lambda" else names.hint(key, known)
     raise InputError(f"There is no config key {key!r}. {hint}")
   for name in path[:-1]:
@@ -184,10 +167,33 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
   if isinstance(parent[path[-1]], tuple):
     value = [part.strip(" '\"()[]") for part in value.split(",")] if type(value) is str else value
     value = tuple(value) if isinstance(value, list | tuple) else (value,)
-  expected, is_valid = _RULES[rule]
-  if not is_valid(value):
-    raise InputError(f"The config key {key!r} must be {expected}; got {value!r}.")
+    lack = next(filter(None, (_lack(rule, item) for item in value or [None])), "")
+    lack = lack and f"a list in which each is {lack}"
+  else:
+    lack = _lack(rule, value)
+  if lack:
+    raise InputError(f"The config key {key!r} must be {lack}; got {value!r}.")
   parent[path[-1]] = value
+
+
+def _lack(key: str, value: Any) -> str:
+  """Returns what a value of `key` must be, or "" if `value` is that."""
+  if key in _CHOICES:
+    is_kernel = key.endswith("kernel")
+    if value in _CHOICES[key] or (is_kernel and callable(value)):
+      return ""
+    return f"one of {', '.join(map(repr, _CHOICES[key]))}{', or a function' * is_kernel}"
+  if key not in _NUMBERS:
+    return "" if isinstance(value, str) else "text"
+  (low, high), is_whole = _NUMBERS[key], key in _WHOLE_NUMBERS
+  is_number = isinstance(value, Integral if is_whole else Real) and not isinstance(value, bool)
+  if is_number and low <= value <= high and value != math.inf:
+    return ""
+  span = f"from {low:,} to {high:,}" if high < math.inf else f"of at least {low:,}"
+  number = f"a {'whole ' * is_whole}number {span}"
+  if key not in _INSTEAD_OF_A_NUMBER:
+    return number
+  return "" if value == _INSTEAD_OF_A_NUMBER[key] else f"{number}, or {_INSTEAD_OF_A_NUMBER[key]}"
 
 
 def _check_aspects(declared: Mapping[str, Any]) -> None:

@@ -52,6 +52,11 @@ def test_numpy_values_become_plain_ones():
   assert (stored["tuning"]["alphas"], stored["budget"]) == ([1, 2], 8)
 
 
+def test_a_setting_that_is_chosen_by_hand_is_not_tuned_away():
+  choices = [{"seed": 1}, {"A": 1}, {"A": 1, "tune": True}]
+  assert [configuration.with_choices("sift", each).tune for each in choices] == [True, False, True]
+
+
 def test_the_result_is_locked():
   with pytest.raises(AttributeError, match="budget"):
     cs.get_config().bugdet = 8
@@ -84,6 +89,10 @@ def test_typed_values_are_parsed(text, value):
     ({"kernel": "poly"}, "one of 'auto'.*or a function"),
     ({"methods": "svm"}, "'baseline1'"),
     ({"tuning.alphas": []}, "a list"),
+    ({"tuning.alphas": [1, 0]}, "a list in which each is a number of at least"),
+    ({"table_levels": 1}, "from 2 to 4,096, or 0; got 1"),
+    ({"discount": "auto"}, "at least 0, or None"),
+    ({"aspects.general.rows": 3}, "must be text"),
     ({"format_version": 2}, "newer version"),
   ],
 )

@@ -118,7 +118,7 @@ class Parser(argparse_flags.ArgumentParser):
     settings = (word.removeprefix("--config.").split("=", 1) for word in overrides)
     args.overrides = {key: configuration.parse(text) for key, text in settings}
     args.inputs = [path for name in self._inputs if (path := getattr(args, name))]
-    config = Path(getattr(args, "config", None) or "")
+    config = _path(getattr(args, "config", None) or "")
     if config.is_file() and (
       args.overrides or self.verb != "run"
     ):  # Else it is written back as is.
