@@ -1,6 +1,7 @@
 """Messages and progress bars. Both follow the level of the `comparative_sim` logger."""
 
 import logging
+import math
 import operator
 import sys
 import time
@@ -25,7 +26,10 @@ log.addFilter(_escape)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-  """Yields `items`. Once that has taken a while, a terminal shows a bar, and a log file lines."""
+  """Yields `items`. Once that has taken a while, it shows how far it is and the time left.
+
+  A terminal gets a bar, and a log file a line now and then.
+  """
   if sys.stderr is None or not sys.stderr.isatty():
     return _with_lines(items, description, total)
   is_quiet = not log.isEnabledFor(logging.INFO)
@@ -34,9 +38,20 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 
 def _with_lines(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
   total = total or operator.length_hint(items)
-  last = time.monotonic()
+  done_before, last = 0, time.monotonic()
+  pace = None  # Seconds an item. Recent items count most: the first may be cached, or compile.
   for done, item in enumerate(items, 1):
     yield item
-    if time.monotonic() - last > _SECONDS_A_LINE:
-      log.info(f"{description}: {done:,}" + (f" of {total:,}" if total else ""))
-      last = time.monotonic()
+    if (now := time.monotonic()) - last > _SECONDS_A_LINE:
+      recent = (now - last) / (done - done_before)
+      pace = recent if pace is None else (pace + recent) / 2
+      line = f"{description}: {done:,}" + (f" of {total:,}" if total else "")
+      log.info(line + (f", about {_span(pace * (total - done))} left" if done < total else ""))
+      done_before, last = done, now
+
+
+def _span(seconds: float) -> str:
+  hours, minutes = divmod(round(seconds / 60), 60)
+  if hours:
+    return f"{hours:,} h {minutes} min"
+  return f"{minutes} min" if seconds >= 90 else f"{math.ceil(seconds)} s"

@@ -1,11 +1,15 @@
 """Several processes as one job, on JAX's distributed runtime."""
 
+import contextlib
+import os
+import socket
 from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from comparative_sim import names
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, extraction
@@ -19,10 +23,15 @@ _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 def join(coordinator: str, count: int | None, number: int | None) -> None:
-  """Joins a job. Without a `count` and `number`, they are read from Slurm's or MPI's variables."""
+  """Joins a job. It changes JAX's global settings, so only the command line calls it.
+
+  Without a `count` and `number`, they are read from Slurm's or MPI's variables.
+  """
   if (count is None) != (number is None) or (count is not None and number not in range(count)):
     raise InputError("Give both --num_processes=N and a --process_id from 0 to N - 1, or neither.")
   is_local = coordinator.rpartition(":")[0] in _LOOPBACK
+  # It would catch SIGTERM and leave the stopping to us, so that `kill` and Slurm did nothing.
+  jax.config.update("jax_enable_preemption_service", False)
   try:
     jax.distributed.initialize(
       coordinator,
@@ -38,8 +47,45 @@ def join(coordinator: str, count: int | None, number: int | None) -> None:
       f"Cannot join the job at --coordinator={coordinator}: {error} Give HOST:PORT and, outside "
       "Slurm, --num_processes and --process_id."
     ) from error
+  _take_own_gpus()
   multihost_utils.sync_global_devices("joined")  # Connects now, while all are at the same point.
   log.info(f"Process {jax.process_index()} of {jax.process_count()}; {jax.device_count()} devices.")
+
+
+def _take_own_gpus() -> None:
+  """Splits a host's GPUs among the processes that see the same ones. Each would claim them all."""
+  # JAX has no public way to talk, or to count GPUs, before its devices are chosen.
+  from jax._src.distributed import global_state as state
+
+  assert state.client is not None
+  chosen = jax.config.read("jax_cuda_visible_devices")  # By Slurm, or JAX_LOCAL_DEVICE_IDS.
+  place = repr((socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"), chosen))
+  state.client.key_value_set(f"place/{state.process_id}", place)
+  neighbours = [
+    number
+    for number in range(state.num_processes)
+    if state.client.blocking_key_value_get(f"place/{number}", 1000 * _HEARTBEAT_SECONDS) == place
+  ]
+  if len(neighbours) > 1 and (count := _count_gpus()):
+    gpus = list(map(str, range(count))) if chosen == "all" else chosen.split(",")
+    if not (share := len(gpus) // len(neighbours)):
+      raise InputError(
+        f"{len(neighbours)} processes on this host see {names.counted(len(gpus), 'GPU')}, and each "
+        "needs its own. Start fewer, or set JAX_PLATFORMS=cpu."
+      )
+    start = share * neighbours.index(state.process_id)
+    jax.config.update("jax_cuda_visible_devices", ",".join(gpus[start : start + share]))
+
+
+def _count_gpus() -> int:
+  """Returns the number of NVIDIA GPUs that JAX would use, without claiming any."""
+  from jax._src.lib import cuda_versions
+
+  platforms = jax.config.values["jax_platforms"] or "cuda"
+  if cuda_versions is not None and ("cuda" in platforms or "gpu" in platforms):
+    with contextlib.suppress(RuntimeError):  # There is no driver.
+      return cuda_versions.cuda_device_count()
+  return 0
 
 
 def is_first() -> bool:

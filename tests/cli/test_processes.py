@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -9,12 +10,26 @@ import sys
 import numpy as np
 import pytest
 
+# Joins a job on a host that pretends to have five GPUs, prints its own, and waits.
+JOIN = """
+import sys, time, jax
+from comparative_sim.features import processes
+processes._count_gpus = lambda: 5
+processes.join(sys.argv[1], 3, int(sys.argv[2]))
+print("GPUs", jax.config.read("jax_cuda_visible_devices"), flush=True)
+time.sleep(300)
+"""
+
 
 @pytest.fixture
-def launch(cli):
+def address():
   with socket.socket() as probe:
     probe.bind(("127.0.0.1", 0))
-    address = f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def launch(cli, address):
   environment = {**os.environ, "JAX_PLATFORMS": "cpu"}
   with contextlib.ExitStack() as stack:
 
@@ -52,3 +67,18 @@ def test_a_death_ends_the_other_and_spares_the_checkpoint(launch, photo_job, pho
   first.communicate(timeout=300)
   assert first.returncode != 0
   assert results(photo_run / "checkpoint").files() == before
+
+
+def test_neighbours_split_the_gpus_and_sigterm_ends_a_process(address):
+  with contextlib.ExitStack() as stack:
+    processes = []
+    for number, own in enumerate([{}, {"JAX_LOCAL_DEVICE_IDS": "4"}, {}]):
+      command = [sys.executable, "-c", JOIN, address, str(number)]
+      environment = {**os.environ, "JAX_PLATFORMS": "cpu", **own}
+      process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+      processes.append(stack.enter_context(process))
+      stack.callback(process.kill)
+    lines = [next(line for line in each.stdout if "GPUs" in line) for each in processes]
+    assert [line.split()[-1] for line in lines] == ["0,1", "4", "2,3"]
+    processes[2].terminate()
+    assert processes[2].wait(20) == -signal.SIGTERM

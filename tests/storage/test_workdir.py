@@ -151,6 +151,19 @@ def test_a_second_writer_is_refused_and_harms_nothing(path):
   assert visible(path) == NEW | MINE
 
 
+@pytest.mark.filterwarnings("ignore:.*flock")
+def test_a_file_system_without_flock_still_allows_one_writer(tmp_path, monkeypatch):
+  def unsupported(*_):
+    raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+  monkeypatch.setattr("fcntl.flock", unsupported)
+  with workdir.updating(tmp_path) as staging:
+    fill(staging, NEW)
+    with pytest.raises(InputError, match="Another run"):
+      update(tmp_path, OLD)
+  assert visible(tmp_path) == NEW
+
+
 def test_a_commit_waits_for_a_reader(path):
   staged, reader_is_in = threading.Event(), threading.Event()
 
