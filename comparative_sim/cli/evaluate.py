@@ -1,33 +1,44 @@
-"""`evaluate`: restore the checkpoint and measure it, without training."""
+"""Measure a trained run again, or on other data.
+
+comparative-sim evaluate --workdir=runs/first
+"""
+
+from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from comparative_sim import configuration
-from comparative_sim.cli import layout, preparing, restoring, results
-from comparative_sim.data.reading import Source
+from etils import epy
+
+from comparative_sim.cli import layout, options
 from comparative_sim.errors import InputError
-from comparative_sim.storage import workdir
+
+with epy.lazy_imports():
+  from comparative_sim import configuration
+  from comparative_sim.cli import preparing, restoring, results
+  from comparative_sim.data import reading
+  from comparative_sim.storage import workdir
 
 _ADJUSTABLE = ("test_regions_per_name", "table_levels", "memory_mb")
 
 
-def evaluate(
-  path: Path,
-  source: Source | None = None,
-  out: Path | None = None,
-  config: configuration.Source = None,
-  overrides: Mapping[str, Any] | None = None,
-) -> str:
+def declare(flags: options.Parser) -> None:
+  flags.path("workdir", "DIR", "The folder of the run.", required=True)
+  flags.path("data", "PATH", "A data set or a feature file. By default, the run's own.")
+  flags.output("out", "DIR", "For the results. By default they go into the workdir.")
+  options.declare_kernel_file(flags)
+  flags.overrides()
+  options.declare_reading(flags)
+
+
+def main(args: options.Arguments) -> str:
   """Renews the workdir's results. Those of other data or settings get a folder of their own."""
-  overrides = overrides or {}
+  path, source, overrides = args.workdir, options.source(args), args.overrides
   if fixed := [key for key in overrides if key not in _ADJUSTABLE]:
     raise InputError(
       f"--config.{fixed[0]} cannot change after training. These can: {', '.join(_ADJUSTABLE)}."
     )
-  run = restoring.restore(path, config)
+  run = restoring.restore(path, args.config)
   settings = configuration.get_config(run.model.config, **overrides)
   model = dataclasses.replace(run.model, config=settings)
   is_recorded = source is None
@@ -43,17 +54,18 @@ def evaluate(
   if not dataset.index.is_test.any():
     raise InputError("The run trained on all of this data. Name other data with --data.")
 
-  features = restoring.features(model, dataset, model.aspects)
   synthetic = is_own and run.record is not None and run.record.synthetic
   apart = path / layout.EVALUATIONS / source.data.resolve().stem
-  out = out or (path if is_own and not overrides else apart)
-  with workdir.updating(out, replaces=layout.RESULTS) as staging:
+  out = args.out or (path if is_own and not overrides else apart)
+  inputs = [*args.inputs, *(value for value in vars(source).values() if isinstance(value, Path))]
+  with workdir.updating(out, replaces=layout.RESULTS, inputs=inputs, run=path) as staging:
+    features = restoring.features(model, dataset, model.aspects)
     title = results.title(source, synthetic)
     summary = results.write(staging, model, dataset, features, title, synthetic)
   return f"{summary}\n\nOpen {out / layout.REPORT}. The numbers are beside it, in metrics.json."
 
 
-def _recorded_source(run: restoring.Run, path: Path) -> Source:
+def _recorded_source(run: restoring.Run, path: Path) -> reading.DataSpec:
   if run.record is None:
     raise InputError(f"{path} does not say what data it was trained on. Name some with --data.")
   if not run.record.source.data.exists():

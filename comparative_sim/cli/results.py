@@ -1,30 +1,43 @@
-"""Measures a model on a data set's test regions, and writes the result files."""
+"""Measures a model on a data set's test regions: the result files, and the console's summary."""
 
-from collections.abc import Iterable, Iterator
+import dataclasses
+import json
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from comparative_sim import names
-from comparative_sim.cli import layout
-from comparative_sim.data import summary
-from comparative_sim.data.reading import Source
+from comparative_sim import configuration, names
+from comparative_sim.cli import inspect, layout
+from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Dataset, PhotoSet
-from comparative_sim.data.similarity.table import GENERAL
-from comparative_sim.evaluation import evaluation
-from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, Scorer
+from comparative_sim.data.similarity import GENERAL, Table
+from comparative_sim.evaluation import evaluation as evaluations
+from comparative_sim.evaluation.evaluation import (
+  FINAL,
+  MAIN,
+  Evaluation,
+  GroundTruth,
+  ScoreBlock,
+  Scorer,
+)
+from comparative_sim.features import descriptors
 from comparative_sim.model import sample, scoring, tasks
-from comparative_sim.model.methods import COMPARATIVE
-from comparative_sim.model.model import Model
+from comparative_sim.model.model import Aspect, Model
 from comparative_sim.progress import log
-from comparative_sim.reports import page, tables
-from comparative_sim.reports.context import Context
+from comparative_sim.reports import comparison, files, page, tables
+from comparative_sim.reports.comparison import RunInfo
+from comparative_sim.storage import ownership, workdir
 
 MAX_STORED_SCORES = 25_000_000  # Regions x categories; 100 MB a method.
 SCORES_VERSION = 1
+_WIDTH = 80
+_MAX_NAMED = 10  # Categories in the notice of a stale report.
 
 
-def title(source: Source, synthetic: bool) -> str:
+def title(source: DataSpec, synthetic: bool) -> str:
   return "Synthetic demo" if synthetic else source.data.resolve().name
 
 
@@ -44,46 +57,185 @@ def write(
   synthetic: bool,
 ) -> str:
   """Writes `layout.RESULTS` into `folder`. Returns the main tables as text."""
-  per_name = model.config.test_regions_per_name
-  rows = test_rows(dataset, per_name, model.config.seed)
-  study = _study(model, dataset, rows)
-  notes = list(model.notes)
-  if len(rows) < (total := dataset.index.is_test.sum()):
-    notes.append(
-      f"Evaluated on a seeded sample of at most {per_name} test regions a name: {len(rows):,} of "
-      f"{total:,}. Balanced AUC allows that, but ranks and matching are easier than on all."
-    )
-    log.info(notes[-1])
+  rows = test_rows(dataset, model.config.test_regions_per_name, model.config.seed)
+  table = _used_table(model)
+  truth = _ground_truth(model, table, dataset, rows)
   if len(rows):
-    log.info(f"Evaluating on {len(rows):,} test regions.")
-  measured = evaluation.evaluate(
-    study, _stored(scoring.blocks(model, features, rows), folder, model, study)
-  )
+    log.info(f"Evaluating on {names.counted(len(rows), 'test region')}.")
+  blocks = _stored(scoring.blocks(model, features, rows), folder, model, truth)
+  evaluation = evaluations.evaluate(truth, blocks)
 
   regions = list(dataset.regions()) if isinstance(dataset, PhotoSet) else None
-  fused = model.fusion[COMPARATIVE]
-  context = Context(
+  config, fused = configuration.to_json(model.config), model.fusion[MAIN.method]
+  run = RunInfo(
     title=title,
     synthetic=synthetic,
-    table=model.table,
+    data_summary=inspect.one_line(dataset),
+    config_name=_config_name(config),
+    config=config,
+    features=_features(model),
+    table=table,
     training_counts=model.sample.counts,
-    data_summary=summary.one_line(dataset),
+    all_test_regions=int(dataset.index.is_test.sum()),
     skipped=dataset.skipped,
-    notes=notes,
+    notes=model.notes,
     settings={method: setting._asdict() for method, setting in model.general.settings.items()},
+    discount=model.discount,
     fusion=fused if len(fused) > 1 else {},
-    test_regions=regions and [regions[row] for row in rows],
+    regions=regions and [regions[row] for row in rows],
   )
   log.info("Writing the report.")
-  tables.write(folder, measured, context)
-  page.write(folder, measured, context)
+  files.write(folder, evaluation, run)
+  page.write(folder, evaluation, run)
   if not len(rows):
     trained = names.counted(len(model.table), "category")
     return f"Trained {trained} on all of the data, so nothing was tested."
-  return tables.console(measured, context)
+  return summary(evaluation, run)
 
 
-def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> GroundTruth:
+def summary(evaluation: Evaluation, run: RunInfo) -> str:
+  """Returns the main tables as plain text, with their terms and, last, their caveats."""
+  if not evaluation.mean("auc").count:
+    return "No category could be measured: that takes a test region of its own and one other."
+  shown = [
+    tables.accuracy(evaluation, [*tables.HEADLINES, "best_rank", "prototype_auc"]),
+    *tables.aspects(evaluation, run)[:1],
+  ]
+  parts = [_laid_out(table) for table in shown]
+  entries = [entry for table in shown for entry in table.entries]
+  if images := len(evaluation.correspondence.sizes):
+    matched = {
+      comparison.label(scorer).lower(): tables.mean(evaluation, "matching", scorer, "all")
+      for scorer in comparison.paper_methods(evaluation)
+    }
+    entries += matched.values()
+    listed = ", ".join(f"{label} {_text(entry).strip()}" for label, entry in matched.items())
+    parts.append(
+      f"Accuracy in matching each image's names to its regions, in {names.counted(images, 'image')}"
+      f": {listed}, chance {evaluation.chance('matching'):.3f}."
+    )
+  terms = [f"{term}: {meaning}." for term, meaning in tables.terms(evaluation, run).items()]
+  caveats = [tables.FOOTNOTE] * any(entry.is_rough for entry in entries)
+  parts += ["\n".join(terms), "\n".join(caveats + tables.caveats(evaluation, run))]
+  lines = "\n\n".join(filter(None, parts)).splitlines()
+  return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
+
+
+def mark_stale(path: Path, staging: Path, categories: Sequence[str]) -> str:
+  """Makes a workdir's results say that `categories` were taught after they were measured.
+
+  Call it inside an update of `path`. Returns a sentence for the console, or "" with no results.
+  """
+  for metrics in sorted(path.glob(f"{layout.EVALUATIONS}/*/{files.METRICS}")):
+    with workdir.updating(metrics.parent) as apart:
+      _stage_stale(metrics.parent, apart, categories)
+  if not _stage_stale(path, staging, categories):
+    return ""
+  command = layout.command("evaluate", workdir=path)
+  return f"{path / layout.REPORT} is now out of date. To renew it: {command}"
+
+
+def _stage_stale(folder: Path, staging: Path, categories: Sequence[str]) -> bool:
+  """Stages marked copies of the report and the metrics. Tells whether there was a report."""
+  ledger = ownership.read_ledger(folder)
+  has_metrics, has_report = (
+    ownership.owner(folder, name, ledger) is ownership.Owner.US
+    for name in (files.METRICS, layout.REPORT)
+  )
+  changed = list(categories)
+  if has_metrics:
+    metrics = json.loads((folder / files.METRICS).read_bytes())
+    changed = list(dict.fromkeys([*metrics.get("changed_since", ()), *changed]))
+    files.write_metrics(staging / files.METRICS, metrics | {"changed_since": changed})
+  if has_report:
+    more = f" and {len(changed) - _MAX_NAMED:,} more" * (len(changed) > _MAX_NAMED)
+    notice = (
+      "This report is out of date. Since it was made, the run has been taught "
+      f"{', '.join(f'“{name}”' for name in changed[:_MAX_NAMED])}{more}. "
+      "To renew it and the files beside it, run “comparative-sim evaluate”."
+    )
+    marked = page.with_notice((folder / layout.REPORT).read_text("utf-8"), notice)
+    (staging / layout.REPORT).write_text(marked, "utf-8", "replace")
+  return has_report
+
+
+def _laid_out(table: tables.TextTable) -> str:
+  """Only the first column of figures keeps its standard errors, so that a line fits a terminal."""
+  headings = [heading.rpartition("\n")[::2] for heading in table.header]
+  lines = [[f"{part} " for part in line] for line in zip(*headings, strict=True)]
+  for heading, rows in table.sections.items():
+    lines += [[heading]] if heading else []
+    for label, (first, *rest) in rows.items():
+      error = f"± {first.error} " if first.error else " " * 8
+      lines.append([f"  {label}" if heading else label, _text(first) + error, *map(_text, rest)])
+  full = [line for line in lines if len(line) > 1]
+  widths = [max(map(len, column)) for column in zip(*full, strict=True)]
+  laid = (
+    " ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for name, *rest in lines
+  )
+  return "\n".join([f"{table.title}.", *map(str.rstrip, laid)])
+
+
+def _text(entry: tables.Entry) -> str:
+  return entry.text + ("*" if entry.is_rough else " ")
+
+
+def _config_name(config: Mapping[str, Any]) -> str:
+  """Returns the built-in config that is nearest to `config`, with the keys that differ."""
+  own = dict(_flattened(config))
+  changes = {}
+  for name in configuration.BUILT_IN:
+    theirs = dict(_flattened(configuration.to_json(configuration.get_config(name))))
+    changes[name] = [
+      *(f"{key}={value}" for key, value in own.items() if theirs.get(key, ()) != value),
+      *(f"no {key}" for key in theirs if key not in own),
+    ]
+  nearest = min(changes, key=lambda name: len(changes[name]))
+  return nearest + f", with {', '.join(changes[nearest])}" * bool(changes[nearest])
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+  for key, value in values.items():
+    if isinstance(value, Mapping):
+      yield from _flattened(value, f"{prefix}{key}.")
+    elif key not in ("seed", "format_version"):  # The report gives the seed by itself.
+      yield prefix + key, value
+
+
+def _features(model: Model) -> dict[str, str]:
+  """Says what describes a region in each aspect, leaving out the controls."""
+  found = {}
+  for name, aspect in model.aspects.items():
+    if aspect.role != "control":
+      words = ["a feature file"]
+      if aspect.descriptor:
+        state, _ = descriptors.to_state(aspect.descriptor)
+        words = [getattr(aspect.descriptor, "model", state["kind"])]
+      if isinstance(aspect, Aspect):
+        words += [
+          f"{aspect.rows.shape[1]:,} numbers a region",
+          f"{aspect.space.kernel.name} kernel",
+        ]
+      found[name] = ", ".join(words)
+  return found
+
+
+def _used_table(model: Model) -> Table:
+  """Returns the table with only the likenesses that training used, by the model's aspects."""
+  used = {
+    name: [tasks.likeness(category, aspect.table_aspect) for category in model.table]
+    for name, aspect in model.aspects.items()
+    if isinstance(aspect, Aspect) and aspect.role != "control"
+  }
+  return tuple(
+    dataclasses.replace(
+      category, aspects={name: like for name in used if (like := used[name][column])}
+    )
+    for column, category in enumerate(model.table)
+  )
+
+
+def _ground_truth(model: Model, table: Table, dataset: Dataset, rows: np.ndarray) -> GroundTruth:
   index = dataset.index
   spelling = {names.fold(name): name for name in (*model.sample.counts, *model.categories)}
 
@@ -91,11 +243,10 @@ def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> GroundTruth:
     return tuple(spelling.get(names.fold(text), text) for text in texts)
 
   distinct, codes = np.unique(index.names[rows], return_inverse=True)
-  likenesses = (tasks.likeness(category, GENERAL) for category in model.table)
   return GroundTruth(
     categories=model.categories,
     examples=model.examples,
-    prototypes=tuple(spell(likeness.similar if likeness else ()) for likeness in likenesses),
+    prototypes=tuple(spell(category.aspects[GENERAL].similar) for category in table),
     names=np.array(spell(distinct.tolist()), str)[codes],
     images=index.images[rows],
     seed=model.config.seed,
@@ -103,10 +254,10 @@ def _study(model: Model, dataset: Dataset, rows: np.ndarray) -> GroundTruth:
 
 
 def _stored(
-  blocks: Iterable[ScoreBlock], folder: Path, model: Model, study: GroundTruth
+  blocks: Iterable[ScoreBlock], folder: Path, model: Model, truth: GroundTruth
 ) -> Iterator[ScoreBlock]:
   """Passes the blocks on, and then writes their final scores as `scores.npz`."""
-  shape = len(study.names), len(study.categories)
+  shape = len(truth.names), len(truth.categories)
   if shape[0] * shape[1] > MAX_STORED_SCORES:
     log.info(f"{layout.SCORES} is left out: it would pass {MAX_STORED_SCORES:,} scores a method.")
     yield from blocks
@@ -116,6 +267,6 @@ def _stored(
     for method, array in scores.items():
       array[:, block.columns] = block.scores[Scorer(FINAL, method)]
     yield block
-  labels = {"categories": np.array(study.categories), "names": study.names, "images": study.images}
+  labels = {"categories": np.array(truth.categories), "names": truth.names, "images": truth.images}
   arrays = {"format_version": np.array(SCORES_VERSION), **labels, **scores}
   np.savez(folder / layout.SCORES, allow_pickle=False, **arrays)

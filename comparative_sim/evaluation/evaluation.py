@@ -111,7 +111,7 @@ class Evaluation:
     """Returns the paired difference, the comparative method minus `rival`."""
     return estimate((self.values(metric) - self.values(metric, rival))[self.members(group)])
 
-  def median_rank(self, scorer: Scorer = MAIN, group: Group = "all") -> float:
+  def median_rank(self, scorer: Scorer = MAIN, group: Group | np.ndarray = "all") -> float:
     """Returns the median rank of the best true region."""
     return metrics.median(self.values("best_rank", scorer)[self.members(group)])
 
@@ -123,14 +123,16 @@ class Evaluation:
     return int(counts[self.members(group) & ~np.isnan(self.values(metric))].sum())
 
   def chance(self, metric: Metric, group: Group = "all") -> float:
-    """Returns the mean AUC, AP, precision or matching accuracy to expect of random scores."""
+    """Returns the mean to expect of random scores; NaN for ranks."""
     regions = len(self.truth.names)
+    half = np.full(len(self.test_counts), 0.5)
     expected = {
-      "auc": np.full(len(self.test_counts), 0.5),
+      "auc": half,
+      "prototype_auc": half,
       "ap": metrics.chance_average_precision(self.test_counts, regions),
       "precision_at_10": self.test_counts / max(regions, 1),
       "matching": self.correspondence.chance(len(self.test_counts)),
-    }[metric]
+    }.get(metric, half * np.nan)
     return estimate(expected[self.members(group) & ~np.isnan(self.values(metric))]).mean
 
 

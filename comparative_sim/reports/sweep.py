@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from comparative_sim.data import sheets
-from comparative_sim.reports import drawing
+from comparative_sim.reports import charts
 
 
 class Cell(NamedTuple):
@@ -24,8 +24,8 @@ def write(folder: Path, cells: Sequence[Cell], chosen: Cell) -> None:
   header = [*chosen.values, *Cell._fields[1:], "chosen"]
   rows = ([*cell.values.values(), *cell[1:], int(cell is chosen)] for cell in cells)
   sheets.write_csv(folder / "sweep.csv", header, rows)
-  with drawing.styled():
-    drawing.save(folder, drawing.Plate("sweep", _plot(cells, chosen), ""))
+  with charts.styled():
+    charts.save(folder, charts.Captioned("sweep", _plot(cells, chosen), ""))
 
 
 def _plot(cells: Sequence[Cell], chosen: Cell) -> Figure:
@@ -37,15 +37,11 @@ def _plot(cells: Sequence[Cell], chosen: Cell) -> Figure:
     values = list(dict.fromkeys(cell.values[key] for cell in cells))
     places = [values.index(cell.values[key]) for cell in cells]
     best = [max(c.validation_auc for c in cells if c.values[key] == value) for value in values]
-    axes.plot(
-      places, [cell.validation_auc for cell in cells], ".", color=drawing.GREY, label="Cell"
-    )
-    axes.plot(best, color=drawing.BLUE, label="Best at this value")
+    axes.plot(places, [cell.validation_auc for cell in cells], ".", color=charts.GREY, label="Cell")
+    axes.plot(best, color=charts.BLUE, label="Best at this value")
     place = values.index(chosen.values[key])
-    axes.plot(
-      place, chosen.validation_auc, "o", color=drawing.INK, fillstyle="none", label="Chosen"
-    )
-    axes.set_xticks(range(len(values)), [drawing.short(str(value)) for value in values])
+    axes.plot(place, chosen.validation_auc, "o", color=charts.INK, fillstyle="none", label="Chosen")
+    axes.set_xticks(range(len(values)), [charts.wrapped(str(value), 12) for value in values])
     axes.set_xlabel(key)
     axes.grid(axis="y")
   panels[0].set_ylabel("Validation AUC")

@@ -1,169 +1,312 @@
-"""The results as numbers: on the console, in `metrics.json` and in `categories.csv`."""
+"""The summary tables, their caveats and their terms, which the console and the page each lay out.
 
-import dataclasses
-import json
+A tie or a loss is said as plainly as a win.
+"""
+
 import math
-import textwrap
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from comparative_sim.data import sheets
-from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, Scorer
-from comparative_sim.evaluation.metrics import Estimate, estimate
-from comparative_sim.reports import grids, lineup, subsets
-from comparative_sim.reports.context import Context
+from comparative_sim.evaluation.evaluation import (
+  FINAL,
+  HIT_RANK,
+  MAIN,
+  Evaluation,
+  Group,
+  Metric,
+  Scorer,
+)
+from comparative_sim.evaluation.metrics import Estimate
+from comparative_sim.names import counted
+from comparative_sim.reports import comparison
+from comparative_sim.reports.comparison import MIN_REGIONS, RunInfo
 
-FORMAT_VERSION = 1
-_AVERAGED: tuple[Metric, ...] = ("auc", "prototype_auc", "hit_rate", "matching")
-_PER_CATEGORY: tuple[Metric, ...] = ("auc", "prototype_auc", "best_rank", "matching")
-_WIDTH = 80
+Verdict = Literal["ahead", "tie", "behind", "unknown"]
+
+HEADINGS: dict[Metric, str] = {
+  "auc": "Balanced\nAUC",
+  "ap": "AP",
+  "precision_at_10": "Precision\nat 10",
+  "best_rank": "Best\nrank",
+  "hit_rate": f"In the\ntop {HIT_RANK}",
+  "prototype_auc": "AUC against\nprototypes",
+  "matching": "Matching\naccuracy",
+}
+HEADLINES: tuple[Metric, ...] = ("auc", "ap", "precision_at_10")
+FOOTNOTE = f"* Rests on fewer than {MIN_REGIONS} test regions, too few to trust."
+
+_MAX_TYPES = 12
+_NEGLIGIBLE = 0.001  # The last digit shown. A steady lead smaller than this is still a tie.
+_PHRASES: dict[Verdict, str] = {"ahead": "is ahead of", "tie": "ties with", "behind": "is behind"}
 
 
-def console(evaluation: Evaluation, context: Context) -> str:
-  """Returns the main tables as plain text."""
-  total, measured = len(context.table), evaluation.mean("auc").count
-  if not measured:
-    return "No category could be measured: that takes a test region of its own and one other."
-  shown = [grids.accuracy(evaluation), grids.search(evaluation)]
-  parts = [_lay_out(grid) for grid in shown + grids.aspects(evaluation, context)[:1]]
-  rivals = (f"{lineup.label(s)}: {lineup.meaning(s)}." for s in lineup.methods(evaluation)[1:])
-  parts[0] += "".join(f"\n  {line}" for line in rivals)
-  if measured < total:
-    left_out = f"{total - measured} of {total} categories"
-    parts.append(f"Left out for want of test regions: {left_out}. categories.csv names them.")
-  if context.synthetic:
-    parts.append("These figures come from synthetic data.")
-  return "\n\n".join(parts)
+class Entry(NamedTuple):
+  """One cell of a table."""
+
+  text: str = "-"
+  error: str = ""  # The standard error.
+  is_rough: bool = False  # It rests on too few regions.
+  is_best: bool = False  # In its column.
+  verdict: Verdict = "unknown"
 
 
-def metrics(evaluation: Evaluation, context: Context) -> dict[str, Any]:
-  """Returns every summary as JSON values. What could not be measured is None.
+Rows = dict[str, list[Entry]]  # By label.
 
-  A mean is a dict of `mean`, `standard_error` and `count`, as in
-  `metrics["methods"]["comparative"]["auc"]["no_example"]["mean"]`.
+
+class TextTable(NamedTuple):
+  """Labelled rows under one header, in sections. A lone section's heading is empty."""
+
+  title: str
+  header: Sequence[str]  # The first heads the labels.
+  sections: dict[str, Rows]
+
+  @property
+  def entries(self) -> list[Entry]:
+    return [entry for rows in self.sections.values() for row in rows.values() for entry in row]
+
+
+def accuracy(evaluation: Evaluation, metrics: Sequence[Metric]) -> TextTable:
+  """Every method's means, by group of categories (the paper's Fig. 2 and Table 4)."""
+  is_certain = len(evaluation.truth.names) <= HIT_RANK
+  metrics = [m for m in metrics if evaluation.mean(m).count and (m != "hit_rate" or not is_certain)]
+  scorers = comparison.methods(evaluation)
+  labels = [*map(comparison.label, scorers), "Chance"]
+  sections = {}
+  for group, heading in _group_headings(evaluation).items():
+    columns = [
+      [*_column(evaluation, m, scorers, group), chance(evaluation, m, group)] for m in metrics
+    ]
+    sections[heading] = _rows(labels, columns)
+  title = (
+    f"Each category ranks {counted(len(evaluation.truth.names), 'test region')}. Mean over "
+    "categories ± standard error"
+  )
+  return TextTable(title, ["Method", *(HEADINGS[metric] for metric in metrics)], sections)
+
+
+def differences(evaluation: Evaluation) -> TextTable:
+  """The comparative method's paired lead over each of the others, and whether it is real."""
+  wanted: tuple[Metric, ...] = ("auc", "ap", "prototype_auc", "matching")
+  metrics = [metric for metric in wanted if evaluation.mean(metric).count]
+  rivals = comparison.methods(evaluation)[1:]
+
+  def lead(metric: Metric, rival: Scorer, group: Group) -> Entry:
+    difference = evaluation.advantage(metric, rival, group)
+    entry = _entry(difference, evaluation.support(metric, group), "+z.3f")
+    return entry._replace(verdict=verdict(difference))
+
+  sections = {
+    heading: {comparison.label(r): [lead(metric, r, group) for metric in metrics] for r in rivals}
+    for group, heading in _group_headings(evaluation).items()
+  }
+  title = (
+    "The comparative method minus each of the others, paired by category. It is a tie when the "
+    f"difference's 95% interval holds zero, or the difference is under {_NEGLIGIBLE}"
+  )
+  return TextTable(title, ["Lead over", *(HEADINGS[metric] for metric in metrics)], sections)
+
+
+def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
+  """Each aspect and their fusion, on the same categories (the paper's Tables 2 and 3).
+
+  If some categories lack an aspect, a second table has each aspect on all that have it.
   """
-  methods, task = lineup.methods(evaluation), evaluation.correspondence
-  return _plain(
-    {
-      "format_version": FORMAT_VERSION,
-      "title": context.title,
-      "synthetic": context.synthetic,
-      "data": context.data_summary,
-      "categories": {group: evaluation.members(group).sum() for group in GROUPS},
-      "categories_without_test_regions": np.sum(evaluation.test_counts == 0),
-      "test_regions": len(evaluation.truth.names),
-      "methods": {lineup.key(scorer): _method(evaluation, context, scorer) for scorer in methods},
-      "paired_differences": {
-        lineup.key(rival): {
-          measure: {group: evaluation.advantage(measure, rival, group) for group in GROUPS}
-          for measure in _AVERAGED
-        }
-        for rival in methods[1:]
-      },
-      **_aspects(evaluation, context),
-      "matching": {
-        "images": len(task.sizes),
-        "images_left_out": task.images_left_out,
-        "chance": estimate(task.chance(len(context.table))),
-      },
-      "fusion": dict(context.fusion),
-      "settings": {method: dict(values) for method, values in context.settings.items()},
-      "notes": list(context.notes),
-      "skipped": len(context.skipped),
+  scored = comparison.aspects(evaluation, run)
+  measured: list[tuple[Metric, Scorer]] = [("auc", s) for s in comparison.paper_methods(evaluation)]
+  measured.append(("ap", MAIN))
+  header = ["Aspect", *(f"{metric.upper()}\n{comparison.label(s)}" for metric, s in measured)]
+  shared = comparison.with_aspects(evaluation, scored)
+  own = {aspect: comparison.with_aspects(evaluation, [aspect]) for aspect in scored}
+  tables = []
+  if scored and shared.any():
+    listed = [*scored, FINAL]
+    columns = [
+      _column(evaluation, metric, [Scorer(aspect, scorer.method) for aspect in listed], shared)
+      for metric, scorer in measured
+    ]
+    columns.append([Entry(_number(run.fusion.get(aspect, math.nan))) for aspect in listed])
+    title = f"On the {comparison.share(evaluation, shared.sum())} that have every aspect"
+    rows = _rows([*scored, "All, fused"], columns)
+    tables.append(TextTable(title, [*header, "Fusion\nweight"], {"": rows}))
+  if any(members.sum() > shared.sum() for members in own.values()):
+    rows = {
+      aspect: [
+        *(mean(evaluation, metric, Scorer(aspect, s.method), members) for metric, s in measured),
+        Entry(f"{members.sum():,}"),
+      ]
+      for aspect, members in own.items()
     }
-  )
+    title = "Each aspect on all the categories that have it, so the rows do not compare"
+    tables.append(TextTable(title, [*header, "Categories"], {"": rows}))
+  return tables
 
 
-def write(folder: Path, evaluation: Evaluation, context: Context) -> None:
-  """Writes `metrics.json` and `categories.csv` into `folder`."""
-  text = json.dumps(metrics(evaluation, context), indent=2, allow_nan=False)
-  (folder / "metrics.json").write_text(text + "\n", encoding="ascii")
-  columns = _category_columns(evaluation, context)
-  sheets.write_csv(folder / "categories.csv", list(columns), zip(*columns.values(), strict=True))
+def likenesses(evaluation: Evaluation, run: RunInfo) -> TextTable:
+  """How many categories have each similarity type, with a few of them (the paper's Table 1)."""
+  truth = evaluation.truth
+  types = dict(list(comparison.by_type(run.table).items())[:_MAX_TYPES])
+  rest = ~np.any([~evaluation.members("all"), *types.values()], axis=0)
+  if rest.any():
+    types["Any other, or none" if types else "Not given"] = rest
+  rows = {}
+  for kind, members in types.items():
+    indices = np.flatnonzero(members)
+    sample = indices[:: math.ceil(len(indices) / 3)]
+    likes = (f"{truth.categories[i]}: {', '.join(truth.prototypes[i]) or '-'}" for i in sample)
+    rows[kind] = [Entry("\n".join(likes)), Entry(f"{len(indices):,}")]
+  title = "Some categories and their prototypes, by how close the closest is said to be (Table 1)"
+  return TextTable(title, ["Similarity type", "For example", "Categories"], {"": rows})
 
 
-def _lay_out(grid: grids.Grid) -> str:
-  headings = [heading.split("\n") for heading in grid.header]
-  depth = max(map(len, headings))
-  header = zip(*(lines + [""] * (depth - len(lines)) for lines in headings), strict=True)
-  rows = [*header, *grid.rows]
-  widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-  lines = (
-    "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows
-  )
-  return "\n".join([textwrap.fill(grid.title, _WIDTH), *lines])
+def settings(run: RunInfo) -> TextTable:
+  """Each method's numbers in Eq. 2 and 3, and its discount if any method has one."""
+  keys = list(dict.fromkeys(key for values in run.settings.values() for key in values))
+  header = ["Method", *(key.replace("_", "\n").capitalize() for key in keys)]
+  has_discount = any(map(any, run.discount.values()))
+  header += ["Discount,\nno example", "Discount,\nwith examples"] * has_discount
+  rows = {}
+  for method in run.discount if has_discount else run.settings:
+    values = [run.settings[method.removesuffix("_discounted")][key] for key in keys]
+    values += run.discount[method] if has_discount else []
+    rows[comparison.label(Scorer(FINAL, method))] = [Entry(f"{value:.4g}") for value in values]
+  title = "The settings of each method" + " in the general aspect" * bool(run.fusion)
+  return TextTable(title, header, {"": rows})
 
 
-def _method(evaluation: Evaluation, context: Context, scorer: Scorer) -> dict[str, Any]:
-  return {
-    **{m: {group: evaluation.mean(m, scorer, group) for group in GROUPS} for m in _AVERAGED},
-    "median_rank": {group: evaluation.median_rank(scorer, group) for group in GROUPS},
-    "categories_above_auc": {
-      group: subsets.counts_above(evaluation, scorer, evaluation.members(group)) for group in GROUPS
-    },
-    "auc_by_type": subsets.means(evaluation, "auc", scorer, subsets.by_type(context.table)),
-    "auc_by_prototypes": subsets.means(
-      evaluation, "auc", scorer, subsets.by_prototypes(evaluation)
-    ),
-    "matching_by_examples": subsets.means(
-      evaluation, "matching", scorer, subsets.by_examples(evaluation)
-    ),
+def mean(
+  evaluation: Evaluation, metric: Metric, scorer: Scorer, group: Group | np.ndarray
+) -> Entry:
+  """Returns the mean over `group`; of ranks, the median."""
+  support = evaluation.support(metric, group)
+  if metric == "best_rank":
+    entry = _entry(Estimate(evaluation.median_rank(scorer, group), math.nan, 0), support, ",.1f")
+    return entry._replace(text=entry.text.removesuffix(".0"))
+  value = evaluation.mean(metric, scorer, group)
+  if metric == "hit_rate":
+    return _entry(value, support, ".0%")._replace(error="")
+  return _entry(value, support)
+
+
+def chance(evaluation: Evaluation, metric: Metric, group: Group) -> Entry:
+  return Entry(_number(evaluation.chance(metric, group)))
+
+
+def verdict(difference: Estimate) -> Verdict:
+  """Judges a paired difference by whether its 95% interval, from Student's t, holds zero."""
+  if math.isnan(difference.standard_error):
+    return "unknown"
+  margin = special.stdtrit(difference.count - 1, 0.975) * difference.standard_error
+  if abs(difference.mean) <= max(margin, _NEGLIGIBLE):
+    return "tie"
+  return "ahead" if difference.mean > 0 else "behind"
+
+
+def standings(evaluation: Evaluation) -> list[str]:
+  """Returns sentences that place the method among its baselines and controls."""
+  rivals = [s for s in comparison.methods(evaluation)[1:] if s not in comparison.ABLATIONS]
+  sentences = []
+  for metric in HEADLINES[:2]:
+    verdicts = {rival: verdict(evaluation.advantage(metric, rival)) for rival in rivals}
+    clauses = [
+      f"{phrase} {_listed(labels)}"
+      for kind, phrase in _PHRASES.items()
+      if (labels := [comparison.label(r).lower() for r in rivals if verdicts[r] == kind])
+    ]
+    if clauses:
+      sentences.append(f"In mean {metric.upper()}, the method {'; it '.join(clauses)}.")
+  return sentences
+
+
+def caveats(evaluation: Evaluation, run: RunInfo) -> list[str]:
+  """Returns what a reader must know before believing the means."""
+  found = []
+  if run.synthetic:
+    found.append("The data is synthetic. These figures say nothing about real photographs.")
+  for group, label in comparison.groups(evaluation).items():
+    if group != "all" and (regions := evaluation.support("auc", group)) < MIN_REGIONS:
+      found.append(
+        f'The figures under "{label}" rest on only {counted(regions, "test region")}, too few to '
+        "trust."
+      )
+  if (regions := len(evaluation.truth.names)) < run.all_test_regions:
+    found.append(
+      f"Evaluated on a seeded sample of at most {run.config['test_regions_per_name']} test regions "
+      f"a name: {regions:,} of {run.all_test_regions:,}. Balanced AUC allows that, but AP, "
+      "precision, ranks and matching describe only the sample, which is easier to search."
+    )
+  if 0 < (measured := evaluation.mean("auc").count) < len(run.table):
+    left_out = comparison.share(evaluation, len(run.table) - measured)
+    found.append(f"Left out of the means for want of test regions: {left_out}.")
+  return found
+
+
+def terms(evaluation: Evaluation, run: RunInfo) -> dict[str, str]:
+  """Returns the meaning of the words in the tables, and of each method that was run."""
+  found = {
+    "Example": "a training region of the category itself",
+    "Prototypes": "the names that a category is said to be like",
+    "Balanced AUC": "how often a true region beats another; all names weigh the same",
+    "AP": "average precision: the mean share of true regions, down to each true one",
   }
+  if counts := evaluation.test_counts[evaluation.test_counts > 0].tolist():
+    most = np.minimum(counts, 10).mean() / min(10, len(evaluation.truth.names))
+    limit = f"; at best {most:.2f} over all" * bool(most < 1)
+    found["Precision at 10"] = f"true regions among the first ten{limit}"
+  found["Best rank"] = "the place of the first true region; for a group, the median"
+  found["AUC against prototypes"] = "below 0.5, the prototypes outscore the category itself"
+  if any(map(any, run.discount.values())) or Scorer(FINAL, "undiscounted") in evaluation.results:
+    found["Discount"] = "a penalty on regions recognised as a common name; not in the paper"
+  if Scorer(FINAL, "unpartitioned") in evaluation.results:
+    found["Partition"] = "groups of names; a category is trained against its own group"
+  for scorer in comparison.methods(evaluation):
+    is_discounted = any(run.discount.get(comparison.key(scorer), ()))
+    found[comparison.label(scorer)] = (
+      comparison.meaning(scorer) + ", with the discount" * is_discounted
+    )
+  return found
 
 
-def _aspects(evaluation: Evaluation, context: Context) -> dict[str, Any]:
-  """Returns AUC by aspect and method, alone and fused. `shared` categories have every aspect."""
-  views = lineup.aspects(evaluation, context)
-  groups: subsets.Subsets = {group: evaluation.members(group) for group in GROUPS}
-  groups["shared"] = subsets.with_aspects(evaluation, views)
-
-  def by_method(view: str) -> dict[str, Any]:
-    return {
-      scorer.method: {"auc": subsets.means(evaluation, "auc", scorer, groups)}
-      for scorer in evaluation.results
-      if scorer.aspect == view
-    }
-
-  return {
-    "aspects": {view: by_method(view) for view in views},
-    "fused": by_method(FINAL) if views else {},
-  }
+def extent(evaluation: Evaluation, group: Group) -> str:
+  """Returns how many categories and regions a group's means rest on."""
+  categories = counted(evaluation.mean("auc", MAIN, group).count, "category")
+  return f"{categories}, with {counted(evaluation.support('auc', group), 'test region')}"
 
 
-def _category_columns(evaluation: Evaluation, context: Context) -> dict[str, Sequence[object]]:
-  study = evaluation.truth
-  columns: dict[str, Sequence[object]] = {
-    "category": study.categories,
-    "type": [category.type for category in context.table],
-    "similar": ["; ".join(like) for like in study.prototypes],
-    "training_regions": np.asarray(study.examples).tolist(),
-    "test_regions": evaluation.test_counts.tolist(),
-    "note": ["" if count else "no test regions" for count in evaluation.test_counts],
-  }
-
-  def add(title: str, measure: Metric, scorer: Scorer) -> None:
-    convert = int if measure == "best_rank" else lambda value: round(value, 6)
-    values = evaluation.values(measure, scorer).tolist()
-    columns[title] = [None if math.isnan(value) else convert(value) for value in values]
-
-  for measure in _PER_CATEGORY:
-    for scorer in lineup.methods(evaluation):
-      if measure != "matching" or scorer in evaluation.given:
-        add(f"{measure}_{lineup.key(scorer)}", measure, scorer)
-  for view in lineup.aspects(evaluation, context):
-    add(f"auc_aspect_{view}", "auc", Scorer(view, MAIN.method))
-  return columns
+def _group_headings(evaluation: Evaluation) -> dict[Group, str]:
+  groups = comparison.groups(evaluation)
+  return {group: f"{label}: {extent(evaluation, group)}" for group, label in groups.items()}
 
 
-def _plain(value: Any) -> Any:
-  """Returns `value` with estimates as dicts, NumPy numbers as Python's, and NaN as None."""
-  if isinstance(value, Estimate):
-    value = dataclasses.asdict(value)
-  if isinstance(value, dict):
-    return {key: _plain(item) for key, item in value.items()}
-  if isinstance(value, np.generic):
-    value = value.item()
-  return None if isinstance(value, float) and not math.isfinite(value) else value
+def _column(
+  evaluation: Evaluation, metric: Metric, scorers: Sequence[Scorer], group: Group | np.ndarray
+) -> list[Entry]:
+  """Returns each scorer's mean. Those that show the best value are marked, unless all do."""
+  entries = [mean(evaluation, metric, scorer, group) for scorer in scorers]
+  shown = {entry.text for entry in entries if entry != Entry()}
+  if len(shown) < 2:
+    return entries
+  choose = min if metric == "best_rank" else max
+  best = choose(shown, key=lambda text: float(text.replace(",", "").removesuffix("%")))
+  return [entry._replace(is_best=entry.text == best) for entry in entries]
+
+
+def _rows(labels: Sequence[str], columns: Sequence[Sequence[Entry]]) -> Rows:
+  return {label: [column[row] for column in columns] for row, label in enumerate(labels)}
+
+
+def _entry(value: Estimate, support: int, form: str = ".3f") -> Entry:
+  if math.isnan(value.mean):
+    return Entry()
+  error = "" if math.isnan(value.standard_error) else f"{value.standard_error:.3f}"
+  return Entry(format(value.mean, form), error, is_rough=support < MIN_REGIONS)
+
+
+def _number(value: float) -> str:
+  return Entry().text if math.isnan(value) else f"{value:.3f}"
+
+
+def _listed(items: list[str]) -> str:
+  return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -5,13 +5,14 @@ import pytest
 from PIL import Image
 
 from comparative_sim.data.regions import Photo, Region, Skipped
-from comparative_sim.data.similarity.table import Category, Likeness
+from comparative_sim.data.similarity import Category, Likeness
 from comparative_sim.evaluation import evaluation
 from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, Scorer
-from comparative_sim.reports.context import Context
+from comparative_sim.reports.comparison import RunInfo
 
+LONG = "Amur leopard cat (Prionailurus bengalensis euptilurus), juvenile, seen at night"
 AWKWARD = ("<script>alert(1)</script>", "=1+1", "$5 or $\\oops{", '猫 "a" & <b>')
-CATEGORIES = ("serval", *AWKWARD, "lynx", "ocelot", "absent")
+CATEGORIES = ("serval", *AWKWARD, "lynx", LONG, "absent")
 EXAMPLES = (0, 1, 2, 3, 12, 0, 0, 0)
 SIGNALS = {
   Scorer(FINAL, "comparative"): 1.2,
@@ -36,7 +37,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def make_run(photos):
-  """Returns a function that gives an evaluation, its context and the scores behind them."""
+  """Returns a function that gives an evaluation, its `RunInfo` and the scores behind them."""
 
   def make(rows=240, pictures=True):
     random = np.random.default_rng(0)
@@ -47,26 +48,32 @@ def make_run(photos):
     ]
     likes = [("cat", "dog")[: 1 + index % 2] for index in range(len(CATEGORIES))]
     images = np.array([photo.id for photo, _ in regions], str)
-    truth = names[:, None] == np.array(CATEGORIES)
-    scores = {s: gain * truth + random.normal(size=truth.shape) for s, gain in SIGNALS.items()}
+    is_own = names[:, None] == np.array(CATEGORIES)
+    scores = {s: gain * is_own + random.normal(size=is_own.shape) for s, gain in SIGNALS.items()}
     scores[Scorer(FINAL, "baseline2")] = scores[evaluation.MAIN]
     scores[Scorer("shape", "comparative")][:, :2] = np.nan
-    study = GroundTruth(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
-    context = Context(
+    truth = GroundTruth(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
+    run = RunInfo(
       title="Cats </title> & dogs",
       synthetic=True,
       table=tuple(
         Category(name, {"general": Likeness(like)}, ("different", "synonymous")[index % 2])
         for index, (name, like) in enumerate(zip(CATEGORIES, likes, strict=True))
       ),
-      training_counts={"cat": 90, "dog": 40, **dict(zip(CATEGORIES, EXAMPLES, strict=True))},
+      training_counts={"cat": 90, "dog": 40, **dict(zip(AWKWARD, EXAMPLES[1:], strict=False))},
+      all_test_regions=rows,
+      config_name="sift, with budget=64",
+      config={"budget": 64, "test_regions_per_name": 3},
+      features={"texture": "sift", "shape": "phog"},
       data_summary="12 photographs",
-      skipped=[Skipped(f"{n}.xml", "no name") for n in range(300)] + [Skipped("z.png", "torn")],
+      skipped=[Skipped(f"{n}.xml", "no name") for n in range(300)]
+      + [Skipped("maps", "small", 4296)],
       notes=["The defaults were used."],
-      settings={"comparative": {"lambda": np.float32(0.25), "A": 2}},
+      settings={"comparative": {"regularization": np.float32(0.25), "A": 2}},
+      discount={"comparative": (0.2, 0.1)},
       fusion={"texture": 0.75, "shape": 0.25},
-      test_regions=regions if pictures else None,
+      regions=regions if pictures else None,
     )
-    return evaluation.evaluate(study, [ScoreBlock(slice(None), scores)]), context, scores
+    return evaluation.evaluate(truth, [ScoreBlock(slice(None), scores)]), run, scores
 
   return make
