@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from comparative_sim.data.regions import Box, Photo, Region
-from comparative_sim.features import dinov2, dinov2_network, pooling
+from comparative_sim.features import dinov2
 from comparative_sim.features.picture import Picture, resized
 
 _DEFAULT = dinov2.Dinov2()
@@ -18,12 +18,12 @@ def pooled(
   picture: Picture, pixels: int = _DEFAULT.pixels, layers: int | None = None
 ) -> np.ndarray:
   tokens = _tokens(picture, pixels, layers)
-  return pooling.means(tokens, picture.photo, picture.photo.regions)
+  return picture.means(tokens, picture.photo.regions)
 
 
 def mirrored(picture: Picture) -> np.ndarray:
   tokens = _tokens(picture, direction=-1)
-  return pooling.means(tokens, picture.photo, picture.photo.regions)
+  return picture.means(tokens, picture.photo.regions)
 
 
 def surroundings(picture: Picture) -> np.ndarray:
@@ -31,12 +31,12 @@ def surroundings(picture: Picture) -> np.ndarray:
   boxes = [
     _widened(photo, r.box, max(2 * r.box[2], 96), max(2 * r.box[3], 96)) for r in photo.regions
   ]
-  return pooling.means(_tokens(picture), photo, [Region("", box) for box in boxes])
+  return picture.means(_tokens(picture), [Region("", box) for box in boxes])
 
 
 def second_crop(picture: Picture) -> np.ndarray:
   """Encodes a square round each region by itself, and pools its tokens under the mask."""
-  network, rows = dinov2_network.load(_DEFAULT.model), []
+  network, rows = dinov2.load(_DEFAULT.model), []
   for region in picture.photo.regions:
     side = max(1.3 * max(region.box[2:]), 48)
     square = _widened(picture.photo, region.box, side, side)
@@ -44,20 +44,18 @@ def second_crop(picture: Picture) -> np.ndarray:
     mask = np.zeros(picture.pixels.shape[:2], np.float32)
     _cut(mask, region.box)[:] = region.mask()
     shares = cv2.resize(_cut(mask, square), [_CROP_PATCHES] * 2, interpolation=cv2.INTER_AREA)
-    rows.append(np.tensordot(shares / shares.sum(), dinov2_network.encode(network, pixels)[1], 2))
+    rows.append(np.tensordot(shares / shares.sum(), dinov2.encode(network, pixels)[1], 2))
   return np.array(rows)
 
 
 def _tokens(
   picture: Picture, pixels: int = _DEFAULT.pixels, layers: int | None = None, direction: int = 1
 ) -> np.ndarray:
-  network = dinov2_network.load(_DEFAULT.model)
+  network = dinov2.load(_DEFAULT.model)
   network = network._replace(
     encoder=network.encoder._replace(blocks=network.encoder.blocks[:layers])
   )
-  rows, columns = dinov2.grid(picture.photo, pixels // network.patch**2)
-  image = resized(picture.pixels[:, ::direction], columns * network.patch, rows * network.patch)
-  return dinov2_network.encode(network, image)[1][:, ::direction]
+  return dinov2.patch_tokens(network, picture.pixels[:, ::direction], pixels)[:, ::direction]
 
 
 def _widened(photo: Photo, box: Box, width: float, height: float) -> Box:

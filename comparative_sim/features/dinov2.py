@@ -61,8 +61,8 @@ class Dinov2(base.Pretrained):
 class Network(NamedTuple):
   preprocessing: weights.Preprocessing
   patch: int  # A patch's side in pixels.
-  embed: transformer.Dense
-  positions: np.ndarray  # [side, side, D]
+  embed: jax.Array  # [D, 3 * patch * patch]
+  positions: np.ndarray  # [side, side, D], with the embedding's bias added
   class_token: np.ndarray  # [D], with its position added
   encoder: transformer.Encoder
 
@@ -91,12 +91,13 @@ def load(model: str) -> Network:
 
   with weights.tensors(model, prefix="dinov2.") as read:
     positions = read("embeddings.position_embeddings")[0]
+    embed = transformer.read_dense(read, "embeddings.patch_embeddings.projection")
     side = config["image_size"] // config["patch_size"]
     return Network(
       preprocessing=weights.preprocessing(model, _PREPROCESSING),
       patch=config["patch_size"],
-      embed=transformer.read_dense(read, "embeddings.patch_embeddings.projection"),
-      positions=positions[1:].reshape(side, side, -1),
+      embed=embed.weight,
+      positions=positions[1:].reshape(side, side, -1) + np.asarray(embed.bias),
       class_token=read("embeddings.cls_token")[0, 0] + positions[0],
       encoder=transformer.Encoder(
         blocks=[block(f"encoder.layer.{n}") for n in range(config["num_hidden_layers"])],
@@ -127,26 +128,15 @@ def encode(network: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray
   The sides of `pixels` [height, width, 3], which are uint8 RGB, must be whole numbers of patches.
   """
   rows, columns = (extent // network.patch for extent in pixels.shape[:2])
-  count = rows * columns
-  padding = ((0, _padded(count) - count), (0, 0))
-  patches = np.pad(transformer.patches(pixels, network.patch, network.preprocessing), padding)
-  positions = np.pad(transformer.resized_positions(network.positions, rows, columns), padding)
-  tokens = _embed(network.embed, patches, positions, network.class_token)
-  is_used = np.arange(tokens.shape[1]) <= count
-  last = np.asarray(transformer.encode(network.encoder, tokens, is_used))[0]
-  return last[0], last[1 : 1 + count].reshape(rows, columns, -1)
-
-
-@jax.jit
-def _embed(
-  embed: transformer.Dense, patches: jax.Array, positions: jax.Array, class_token: jax.Array
-) -> jax.Array:
-  return jnp.vstack([class_token, embed(patches) + positions])[None]
-
-
-def _padded(count: int) -> int:
-  """Rounds up to 48, 96 or a multiple of 192, so that few shapes are ever compiled."""
-  return next((n for n in (48, 96) if count <= n), -(-count // 192) * 192)
+  tokens, mask = transformer.embed_patches(
+    network.embed,
+    transformer.patches(pixels, network.patch, network.preprocessing),
+    transformer.resized_positions(network.positions, rows, columns),
+    network.class_token,
+    step=64,  # Most photographs then share one compiled shape.
+  )
+  last = np.asarray(transformer.encode(network.encoder, tokens, mask)).T
+  return last[0], np.ascontiguousarray(last[1 : 1 + rows * columns]).reshape(rows, columns, -1)
 
 
 def _config(model: str) -> dict[str, Any]:
@@ -154,5 +144,5 @@ def _config(model: str) -> dict[str, Any]:
 
 
 def _swiglu(x: jax.Array) -> jax.Array:
-  gate, value = jnp.split(x, 2, -1)
+  gate, value = jnp.split(x, 2)
   return jax.nn.silu(gate) * value

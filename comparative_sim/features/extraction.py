@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from comparative_sim import progress
+from comparative_sim.data import parallel
 from comparative_sim.data.regions import Photo, Region
-from comparative_sim.features import cache, parallel, windows
+from comparative_sim.features import cache, windows
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
 
@@ -37,16 +38,16 @@ class LazyRows:
     return found.reshape(-1, self.shape[1])[places.reshape(wanted.shape)]
 
   def _rows(self, photo: Photo, regions: Sequence[Region]) -> list[np.ndarray]:
-    picture = Picture(photo)
-    keys = [cache.key(self._descriptor.fingerprint, picture.key([region])) for region in regions]
-    rows = {n: row for n, key in enumerate(keys) if (row := cache.read(key)) is not None}
-    missing = [n for n in range(len(keys)) if n not in rows]
-    for start in range(0, len(missing), _BATCH):
-      batch = missing[start : start + _BATCH]
-      described = self._descriptor.describe(picture, [regions[n] for n in batch])
-      for n, row in zip(batch, described, strict=True):
-        cache.write(keys[n], row)
-        rows[n] = row
+    with Picture.open(photo) as picture:
+      keys = [cache.key(self._descriptor.fingerprint, picture.key([region])) for region in regions]
+      rows = {n: row for n, key in enumerate(keys) if (row := cache.read(key)) is not None}
+      missing = [n for n in range(len(keys)) if n not in rows]
+      for start in range(0, len(missing), _BATCH):
+        batch = missing[start : start + _BATCH]
+        described = self._descriptor.describe(picture, [regions[n] for n in batch])
+        for n, row in zip(batch, described, strict=True):
+          cache.write(keys[n], row)
+          rows[n] = row
     return [rows[n] for n in range(len(keys))]
 
 
@@ -68,9 +69,9 @@ def describe(photos: Sequence[Photo], descriptors: Mapping[str, Descriptor]) -> 
   }
 
   def fill(number: int) -> None:
-    picture = Picture(photos[number])
-    for name, array in arrays.items():
-      array[starts[number] : starts[number + 1]] = region_rows(picture, descriptors[name])
+    with Picture.open(photos[number]) as picture:
+      for name, array in arrays.items():
+        array[starts[number] : starts[number + 1]] = region_rows(picture, descriptors[name])
 
   filled = parallel.imap(fill, range(len(photos)))
   for _ in progress.track(filled, "Describing images", len(photos)):

@@ -104,10 +104,15 @@ def detect(detector: Detector, pixels: np.ndarray) -> Detections:
   The sides must be whole numbers of patches. The network was trained on squeezed squares.
   """
   rows, columns = (extent // detector.patch for extent in pixels.shape[:2])
-  patches = transformer.patches(pixels, detector.patch, detector.preprocessing)
-  positions = transformer.resized_positions(detector.positions, rows, columns)
-  tokens = _embed(detector.embed, detector.first_norm, patches, positions, detector.class_token)
-  last = transformer.encode(detector.encoder, tokens)
+  tokens, mask = transformer.embed_patches(
+    detector.embed,
+    transformer.patches(pixels, detector.patch, detector.preprocessing),
+    transformer.resized_positions(detector.positions, rows, columns),
+    detector.class_token,
+    step=transformer.ALIGNMENT,
+  )
+  tokens = transformer.normalise(detector.first_norm, tokens)
+  last = transformer.encode(detector.encoder, tokens, mask)
   return jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns)))
 
 
@@ -152,12 +157,12 @@ def embed_texts(model: str, texts: Sequence[str]) -> np.ndarray:
   size = max(_PASS, len(tower.positions))
   states: dict[Tokens, np.ndarray] = {}
   for prefixes in _passes(sequences, size):
-    tokens = np.zeros((1, size, tower.positions.shape[1]), np.float32)
+    tokens = np.zeros((tower.positions.shape[1], size), np.float32)
     mask = np.eye(size, dtype=bool)
     for prefix, slot in prefixes.items():
-      tokens[0, slot] = tower.vocabulary[prefix[-1]] + tower.positions[len(prefix) - 1]
-      mask[slot, [prefixes[prefix[:n]] for n in range(1, len(prefix))]] = True
-    last = np.asarray(transformer.encode(tower.encoder, tokens, mask))[0]
+      tokens[:, slot] = tower.vocabulary[prefix[-1]] + tower.positions[len(prefix) - 1]
+      mask[[prefixes[prefix[:n]] for n in range(1, len(prefix))], slot] = True
+    last = np.asarray(transformer.encode(tower.encoder, tokens, mask)).T
     states |= {prefix: last[slot] for prefix, slot in prefixes.items()}
   ends = np.array([states[sequence] for sequence in sequences], np.float32)
   rows = ends.reshape(-1, tower.projection.shape[1]) @ tower.projection.T
@@ -194,27 +199,16 @@ def _load_tokenizer(model: str) -> Any:
 
 
 @jax.jit
-def _embed(
-  embed: jax.Array,
-  norm: transformer.Norm,
-  patches: jax.Array,
-  positions: jax.Array,
-  class_token: jax.Array,
-) -> jax.Array:
-  return norm(jnp.vstack([class_token, transformer.inner(patches, embed) + positions]))[None]
-
-
-@jax.jit
 def _predict(heads: Heads, last: jax.Array, box_bias: jax.Array) -> Detections:
-  x = hidden = heads.norm(last[0, 1:] * last[0, :1])
+  x = hidden = heads.norm(last[:, 1 : 1 + len(box_bias)] * last[:, :1])
   for layer in heads.box[:-1]:
     hidden = transformer.gelu(layer(hidden))
-  embeddings = heads.embedding(x)
+  embeddings = heads.embedding(x).T
   return Detections(
-    boxes=jax.nn.sigmoid(heads.box[-1](hidden) + box_bias),
+    boxes=jax.nn.sigmoid(heads.box[-1](hidden).T + box_bias),
     embeddings=embeddings / (jnp.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6),
-    shifts=heads.shift(x)[:, 0],
-    scales=jax.nn.elu(heads.scale(x)[:, 0]) + 1,
+    shifts=heads.shift(x)[0],
+    scales=jax.nn.elu(heads.scale(x)[0]) + 1,
   )
 
 

@@ -6,8 +6,7 @@ of it that the region covers, so even a single pixel has a row. N: regions.
 
 import contextlib
 import math
-import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,9 +17,6 @@ from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache
 
 T = TypeVar("T")
-
-_LARGE_MASK = 8_000_000  # Pixels. Each takes five bytes, so threads take turns with larger masks.
-_large_mask_lock = threading.Lock()
 
 
 class Coverage(NamedTuple):
@@ -36,6 +32,17 @@ class Picture:
   def __init__(self, photo: Photo):
     self.photo = photo
     self._shared: dict[Hashable, Any] = {}
+
+  @classmethod
+  @contextlib.contextmanager
+  def open(cls, photo: Photo) -> Iterator["Picture"]:
+    """For a worker thread: waits until there is memory for the photograph, and frees it after."""
+    with images.reserved(photo.width * photo.height):
+      picture = cls(photo)
+      try:
+        yield picture
+      finally:
+        picture._shared.clear()
 
   def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
     """Returns `compute()`, which is called once for each `key`."""
@@ -74,9 +81,8 @@ class Picture:
       return Coverage((rows, columns), np.outer(np.diff(row_edges), np.diff(column_edges)))
     import cv2
 
-    with _large_mask_lock if width * height > _LARGE_MASK else contextlib.nullcontext():
-      # Between whole pixels, the integral image is exactly bilinear.
-      strips = _differences(cv2.integral(region.mask().astype(np.uint8)), row_edges)
+    # Between whole pixels, the integral image is exactly bilinear.
+    strips = _differences(cv2.integral(region.mask().astype(np.uint8)), row_edges)
     return Coverage((rows, columns), np.maximum(_differences(strips.T, column_edges).T, 0))
 
   def histograms(self, labels: np.ndarray, size: int, regions: Sequence[Region]) -> np.ndarray:

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from comparative_sim import progress
-from comparative_sim.data import images
+from comparative_sim.data import images, parallel
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
-from comparative_sim.features import base, cache, parallel
+from comparative_sim.features import base, cache
 from comparative_sim.features.picture import Picture
 
 _BINS_ACROSS = 4
@@ -74,7 +74,8 @@ class Sift(base.Descriptor):
     count = -(-self.words * _PATCHES_PER_WORD // len(photos))
 
     def sample(number: int) -> np.ndarray:
-      pixels = Picture(photos[number]).within(self.pixels)
+      with Picture.open(photos[number]) as picture:
+        pixels = picture.within(self.pixels)
       points = np.random.default_rng([seed, number]).integers(pixels.shape[1::-1], size=(count, 2))
       return at(pixels, points, self.patch)
 

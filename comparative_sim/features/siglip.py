@@ -109,7 +109,7 @@ def embed_names(names: Sequence[str], model: str = MODEL) -> tuple[np.ndarray, s
 class Pooler(NamedTuple):
   """Turns an image's tokens into one vector, by letting a learned probe attend to them."""
 
-  probe: jax.Array  # [1, 1, D]
+  probe: jax.Array  # [D, 1, 1]
   attention: transformer.Attention
   norm: transformer.Norm
   widen: transformer.Dense
@@ -173,7 +173,8 @@ def embed_images(tower: ImageTower, images: np.ndarray) -> np.ndarray:
   patches = np.stack(
     [transformer.patches(image, tower.patch, tower.preprocessing) for image in images]
   )
-  last = transformer.encode(tower.encoder, tower.embed(patches) + tower.positions)
+  tokens = tower.embed(jnp.moveaxis(patches, 2, 0)) + tower.positions.T[:, None]
+  last = transformer.encode(tower.encoder, tokens)
   return _unit(_pool(tower.pooler, last, tower.encoder.heads, tower.encoder.activation))
 
 
@@ -188,18 +189,20 @@ def embed_texts(tower: TextTower, texts: Sequence[str]) -> np.ndarray:
   """Returns unit rows [B, D]."""
   tokens = tower.vocabulary[[tokenize(tower, text) for text in texts]] + tower.positions
   # The end marks are not padding: the network computes in them, and is read at the last.
-  return _unit(tower.head(transformer.encode(tower.encoder, tokens)[:, -1]))
+  return _unit(tower.head(transformer.encode(tower.encoder, np.moveaxis(tokens, 2, 0))[..., -1]))
 
 
 @functools.partial(jax.jit, static_argnames=("heads", "activation"))
 def _pool(pooler: Pooler, tokens: jax.Array, heads: int, activation: Callable) -> jax.Array:
-  probes = pooler.probe.repeat(len(tokens), 0)
-  x = transformer.attend(pooler.attention, probes, tokens, heads)[:, 0]
+  probes = pooler.probe.repeat(tokens.shape[1], 1)
+  x = transformer.attend(pooler.attention, probes, tokens, heads)[..., 0]
   return x + pooler.narrow(activation(pooler.widen(pooler.norm(x))))
 
 
-def _unit(rows: jax.Array) -> np.ndarray:
-  return np.asarray(rows) / np.linalg.norm(rows, axis=1, keepdims=True)
+def _unit(columns: jax.Array) -> np.ndarray:
+  """[D, B] -> [B, D]"""
+  rows = np.ascontiguousarray(np.asarray(columns).T)
+  return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def _read_pooler(read: weights.Reader, name: str, epsilon: float) -> Pooler:
@@ -209,7 +212,7 @@ def _read_pooler(read: weights.Reader, name: str, epsilon: float) -> Pooler:
   query, key, value = map(transformer.Dense, matrices, biases)
   output = transformer.read_dense(read, f"{name}.attention.out_proj")
   return Pooler(
-    probe=jnp.asarray(read(f"{name}.probe")),
+    probe=jnp.asarray(read(f"{name}.probe").T),
     attention=transformer.Attention(query, key, value, output),
     norm=transformer.read_norm(read, f"{name}.layernorm", epsilon),
     widen=transformer.read_dense(read, f"{name}.mlp.fc1"),

@@ -1,9 +1,13 @@
 """The pre-norm transformer encoder (Dosovitskiy et al., ICLR 2021) that every network here uses.
 
-B: sequences, T: tokens, D: width, H: heads.
+Features come first and tokens last: [D, T], or [D, B, T] for a batch. A head is then a run of rows,
+so nothing is transposed to split or join heads, and a CPU multiplies fastest in this order.
+
+D: width, B: sequences, T: tokens, Q: queries.
 """
 
 import functools
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,17 +19,20 @@ from jax.typing import ArrayLike
 from comparative_sim.errors import InputError
 from comparative_sim.features.weights import Preprocessing, Reader
 
+ALIGNMENT = (
+  16  # Tokens. 592 of them take a CPU less time than 577, whose rows straddle cache lines.
+)
+
 # A GPU's default is TF32, whose rows would differ from a CPU's under the same cache key.
-matmul = functools.partial(jnp.matmul, precision="highest")
-inner = functools.partial(jnp.inner, precision="highest")
+_einsum = functools.partial(jnp.einsum, precision="highest")
 
 
 class Dense(NamedTuple):
   weight: jax.Array  # [outputs, inputs]
   bias: jax.Array  # [outputs]
 
-  def __call__(self, x: ArrayLike) -> jax.Array:
-    return inner(x, self.weight) + self.bias
+  def __call__(self, x: jax.Array) -> jax.Array:
+    return jnp.tensordot(self.weight, x, 1, precision="highest") + _column(self.bias, x)
 
 
 class Norm(NamedTuple):
@@ -34,9 +41,9 @@ class Norm(NamedTuple):
   epsilon: float
 
   def __call__(self, x: jax.Array) -> jax.Array:
-    centred = x - x.mean(-1, keepdims=True)
-    variance = jnp.square(centred).mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt(variance + self.epsilon) * self.scale + self.bias
+    centred = x - x.mean(0)
+    normed = centred * jax.lax.rsqrt(jnp.square(centred).mean(0) + self.epsilon)
+    return normed * _column(self.scale, x) + _column(self.bias, x)
 
 
 class Attention(NamedTuple):
@@ -62,14 +69,18 @@ class Encoder(NamedTuple):
 
 
 def encode(encoder: Encoder, tokens: ArrayLike, mask: ArrayLike | None = None) -> jax.Array:
-  """Returns the last layer [B, T, D] for `tokens` [B, T, D].
+  """Returns the last layer for `tokens` [D, T] or [D, B, T].
 
-  `mask` [T] tells which tokens may be attended to; as [T, T], it tells that for each token.
+  `mask` [T, 1] tells which tokens may be attended to. As [T, T], it has a column for each query.
   """
   # Compiling one block serves them all, and unlike a scan it copies no weights.
+  apply = _compiled_block()
   for block in encoder.blocks:
-    tokens = _apply(block, tokens, mask, encoder.heads, encoder.activation)
-  return jax.jit(Norm.__call__)(encoder.final_norm, tokens)
+    tokens = apply(block, tokens, mask, encoder.heads, encoder.activation)
+  return normalise(encoder.final_norm, tokens)
+
+
+normalise = jax.jit(Norm.__call__)
 
 
 def attend(
@@ -79,22 +90,39 @@ def attend(
   heads: int,
   mask: ArrayLike | None = None,
 ) -> jax.Array:
-  """Returns what each of `queries` [B, Q, D] gathers from `tokens` [B, T, D]: [B, Q, D]."""
-
-  def split(x: jax.Array) -> jax.Array:  # [B, T, D] -> [H, B, T, D / H]
-    return jnp.moveaxis(x.reshape(*x.shape[:2], heads, -1), 2, 0)
+  """Returns what each of `queries` [D, ..., Q] gathers from `tokens` [D, ..., T]: [D, ..., Q]."""
 
   def gather(head: list[jax.Array]) -> jax.Array:
     q, k, v = head
-    logits = matmul(q * q.shape[-1] ** -0.5, k.mT)
+    logits = _einsum("d...t,d...q->...tq", k, q * len(q) ** -0.5)
     if mask is not None:
       logits += jnp.where(mask, 0, -jnp.inf)
-    return matmul(jax.nn.softmax(logits), v)
+    odds = jnp.exp(logits - logits.max(-2, keepdims=True))
+    # The softmax divides last, where there are fewer numbers to divide.
+    return _einsum("d...t,...tq->d...q", v, odds) / odds.sum(-2)
 
   projected = attention.query(queries), attention.key(tokens), attention.value(tokens)
   # One head's logits fit the CPU's cache, which makes this twice as fast as all heads at once.
-  gathered = jax.lax.map(gather, [split(x) for x in projected])
-  return attention.output(jnp.moveaxis(gathered, 0, 2).reshape(queries.shape))
+  gathered = jax.lax.map(gather, [x.reshape(heads, -1, *x.shape[1:]) for x in projected])
+  return attention.output(gathered.reshape(queries.shape))
+
+
+def embed_patches(
+  weight: jax.Array, squares: np.ndarray, positions: np.ndarray, class_token: np.ndarray, step: int
+) -> tuple[jax.Array, np.ndarray]:
+  """Returns tokens [D, T] and their mask: the class token, those of the patches, then padding.
+
+  Args:
+    weight: [D, 3 * side * side], the projection of a patch.
+    squares: [patches, 3 * side * side], from `patches`.
+    positions: [patches, D], added to the projections.
+    class_token: [D].
+    step: A multiple of ALIGNMENT that the patches are padded to. A larger one means fewer shapes.
+  """
+  padding = -len(squares) % step + ALIGNMENT - 1
+  offsets = np.pad(np.vstack([class_token, positions]), ((0, padding), (0, 0)))
+  tokens = _project(weight, np.pad(squares, ((1, padding), (0, 0))), offsets)
+  return tokens, np.arange(len(offsets))[:, None] <= len(squares)
 
 
 def patches(pixels: np.ndarray, side: int, preprocessing: Preprocessing) -> np.ndarray:
@@ -187,10 +215,31 @@ def read_norm(read: Reader, name: str, epsilon: float) -> Norm:
   return Norm(jax.device_put(read(f"{name}.weight")), jax.device_put(read(f"{name}.bias")), epsilon)
 
 
-@functools.partial(jax.jit, static_argnames=("heads", "activation"))
+def _column(values: jax.Array, x: jax.Array) -> jax.Array:
+  return values.reshape(-1, *[1] * (x.ndim - 1))
+
+
+@jax.jit
+def _project(weight: jax.Array, squares: jax.Array, offsets: jax.Array) -> jax.Array:
+  return _einsum("dp,tp->dt", weight, squares) + offsets.T
+
+
 def _apply(
   block: Block, x: jax.Array, mask: ArrayLike | None, heads: int, activation: Callable
 ) -> jax.Array:
   normed = block.attention_norm(x)
   x += attend(block.attention, normed, normed, heads, mask)
   return x + block.narrow(activation(block.widen(block.mlp_norm(x))))
+
+
+@functools.cache
+def _compiled_block() -> Callable[..., jax.Array]:
+  """On x86, XLA's older matrix products are a fifth faster at these sizes than its default ones."""
+  options = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_prefer_vector_width": 512}
+  if (jax.default_backend(), platform.system(), platform.machine()) != ("cpu", "Linux", "x86_64"):
+    options = {}
+  try:
+    jax.jit(lambda: 0, compiler_options=options).lower().compile()
+  except jax.errors.JaxRuntimeError:  # A later XLA may drop them.
+    options = {}
+  return jax.jit(_apply, static_argnames=("heads", "activation"), compiler_options=options)

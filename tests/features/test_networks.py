@@ -47,7 +47,9 @@ def test_attention_equals_a_plain_transcription_and_ignores_padding():
   matrices, biases = random.normal(size=(4, 6, 6)), random.normal(size=(4, 6))
   queries, tokens = random.normal(size=(2, 3, 6)), random.normal(size=(2, 7, 6))
   attention = transformer.Attention(*map(transformer.Dense, matrices, biases))
-  found = transformer.attend(attention, queries, tokens, heads=2, mask=np.arange(7) < 5)
+  mask = np.arange(7)[:, None] < 5
+  found = transformer.attend(attention, *(np.moveaxis(x, 2, 0) for x in (queries, tokens)), 2, mask)
+  found = np.moveaxis(found, 0, 2)
   for row, query, used in zip(found, queries, tokens[:, :5], strict=True):
     q, k, v = (x @ matrices[n].T + biases[n] for n, x in enumerate([query, used, used]))
     heads = [softmax(q[:, h] @ k[:, h].T / 3**0.5, 1) @ v[:, h] for h in ([0, 1, 2], [3, 4, 5])]

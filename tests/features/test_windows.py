@@ -45,5 +45,5 @@ def test_window_rows_are_those_of_regions_with_the_same_boxes(kind, photos, tiny
 def test_a_second_call_decodes_nothing_and_gives_the_same_rows(photos, monkeypatch):
   colour = descriptors.create("colour", {}, [], 0)
   first = windows.rows(Picture(photos[0]), colour)
-  monkeypatch.setattr(images, "load", lambda photo: pytest.fail("decoded again"))
+  monkeypatch.setattr(images, "load", lambda *_: pytest.fail("decoded again"))
   np.testing.assert_array_equal(windows.rows(Picture(photos[0]), colour), first)
