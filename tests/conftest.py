@@ -1,8 +1,8 @@
 """Fixtures and settings that every test shares."""
 
+import importlib.metadata
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import hypothesis
@@ -20,15 +20,17 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# JAX reads these when it is first imported, and workers and subprocesses inherit them.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache"))
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+# This takes over a third off compiling. XLA stops at a flag that it does not know.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+  os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
 
 def pytest_configure(config):
-  """Shares compiled programs between workers, subprocesses and runs of the suite."""
-  folder = str(config.rootpath / ".jax_cache")
-  folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
-  os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-  if jax := sys.modules.get("jax"):  # It has read the variables already.
-    jax.config.update("jax_compilation_cache_dir", folder)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+  if config.getoption("numprocesses", None):  # Idle threads would spin on other workers' cores.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session", autouse=True)
