@@ -13,7 +13,6 @@ with epy.lazy_imports():
   from comparative_sim import configuration
   from comparative_sim.cli import (
     add,
-    evaluate,
     inspect,
     match,
     preparing,
@@ -88,27 +87,6 @@ class Sweep:
         )
       grid[key.strip()] = values
     return sweep.sweep(_job(args), args.workdir, grid, overwrite=args.overwrite)
-
-
-class Evaluate:
-  """Measure a trained run again, or on other data.
-
-  comparative-sim evaluate --workdir=runs/first
-  """
-
-  @staticmethod
-  def declare(flags: options.Parser) -> None:
-    flags.path("workdir", "DIR", "The folder of the run.", required=True)
-    flags.path("data", "PATH", DATA)
-    flags.output("out", "DIR", "For the results. By default they go into the workdir.")
-    options.declare_kernel_file(flags)
-    flags.overrides()
-    options.declare_reading(flags)
-
-  @staticmethod
-  def main(args: options.Arguments) -> str:
-    source = options.source(args)
-    return evaluate.evaluate(args.workdir, source, args.out, args.config, args.overrides)
 
 
 class Inspect:

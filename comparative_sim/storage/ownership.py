@@ -25,8 +25,8 @@ class Owner(enum.Enum):
 
 
 _FIGURE = (
-  "(sweep|figures/(mean_auc|auc_thresholds|auc_by_type|auc_by_prototypes|roc_curves|aspects"
-  "|matching_by_examples|name_cloud|name_counts))"
+  "(sweep|figures/(mean_auc|mean_ap|auc_thresholds|auc_by_type|auc_by_prototypes|roc_curves"
+  "|aspects|matching_by_examples|name_cloud|name_counts))"
 )
 _JSON = rb'\{\s*"format_version": \d+,'
 _PAGE = r"<!doctype html>.{,2000}? · comparative-sim</title>".encode()
@@ -50,6 +50,7 @@ _GENERATED = {
 }
 _EDITABLE = {
   r"marks\.json": rb'.*"comparative-sim marks"',
+  r"photos\.csv": rb"image,category,score\r?\n",
   r"suggested\.csv": rb"category,aspect,similar",
 }
 _DEMO = re.compile(

@@ -10,9 +10,11 @@ of the new files into place. No stored path is absolute, so the folder can be mo
 
 import contextlib
 import errno
+import functools
 import itertools
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -31,6 +33,7 @@ _ENTRIES_LOCK = ".entries.lock"  # Held while entries are read or moved.
 _FINGERPRINT, _PLAN = ".fingerprint", ".plan-v1.json"  # In the staging folder.
 _BOOKKEEPING = (_WRITER_LOCK, _ENTRIES_LOCK, ownership.LEDGER)
 _CHECKPOINT, _MARKS = "checkpoint", "marks.json"
+_EVALUATION = re.compile(r"(evaluations/[^/]+)/(.+)")  # Each has a ledger of its own.
 
 
 def require_free(path: Path, names: Sequence[str], overwrite: bool) -> None:  # SHIM
@@ -164,16 +167,13 @@ def _files(folder: Path, names: Iterable[str]) -> Iterator[str]:
 
 
 def _owners(folder: Path, names: Iterable[str]) -> dict[str, Owner]:
-  """Judges each of `_files`. A folder below that was updated on its own has its own ledger."""
-  files = sorted(_files(folder, names))
-  homes = {name.removesuffix(own) for name in files for own in _BOOKKEEPING if name.endswith(own)}
-  ledgers = {home: ownership.read_ledger(folder / home) for home in (*homes, "")}
+  """Judges each of `_files`."""
+  ledger = functools.cache(ownership.read_ledger)
   owners = {}
-  for name in files:
-    home = max(filter(name.startswith, ledgers), key=len)
-    rest = name.removeprefix(home)
-    is_ours = rest in _BOOKKEEPING
-    owners[name] = Owner.US if is_ours else ownership.owner(folder / home, rest, ledgers[home])
+  for name in sorted(_files(folder, names)):
+    apart = _EVALUATION.fullmatch(name)
+    home, rest = (folder / apart[1], apart[2]) if apart else (folder, name)
+    owners[name] = Owner.US if rest in _BOOKKEEPING else ownership.owner(home, rest, ledger(home))
   return owners
 
 
@@ -196,8 +196,8 @@ def _check(
         )
     if owner is Owner.USER:
       raise InputError(
-        f"{file} already holds something else, which this command did not write and will not "
-        "replace. Write to another place, or move it."
+        f"{file} already holds something else: this command did not write it, or it has been "
+        "changed since. Write to another place, or move it."
       )
     if file.suffix == ".csv" and os.access(file, os.W_OK):
       file.open("r+b").close()  # Fails while Excel has it open, as replacing it would.

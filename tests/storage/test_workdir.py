@@ -271,8 +271,11 @@ def test_only_our_outdated_files_go(path):
   update(path / "evaluations/other", {"figures/a.svg": "old"})
   update(path / "evaluations/more", {"figures/a.svg": "old"})
   mine = {"evaluations/more/figures/b.svg": "mine", "sweep.csv": "mine"}
+  table(path / "checkpoint/regions.csv", "another command's")
   update(fill(path, mine), outdates=["evaluations", "sweep.csv"])
-  assert visible(path) == NEW | MINE | mine
+  assert visible(path).pop("checkpoint/regions.csv").endswith("another command's")
+  assert visible(path).items() >= (NEW | MINE | mine).items()
+  assert not (path / "evaluations/more/figures/a.svg").exists()
   assert not (path / "evaluations/other").exists()
 
 
