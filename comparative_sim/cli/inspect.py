@@ -1,5 +1,11 @@
-"""`inspect`: what was read and what was skipped, for people and for programs."""
+"""Show what a data set holds, and what is skipped.
 
+comparative-sim inspect --data=annotations
+"""
+
+from __future__ import annotations
+
+import contextlib
 import dataclasses
 import json
 import textwrap
@@ -7,41 +13,64 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from comparative_sim.data import naming, reading, sheets, splits
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Dataset, FeatureSet
-from comparative_sim.names import counted
+from etils import epy
+
+from comparative_sim.cli import options
+
+with epy.lazy_imports():
+  from comparative_sim import names
+  from comparative_sim.data import naming, reading, regions, sheets, splits
+  from comparative_sim.storage import workdir
 
 _TAIL = ((1, 1), (2, 5), (6, 20), (21, 100))  # Regions a name; the last band is open.
 _SHOWN = 15
+_HEADER = ("image", "name", "x", "y", "width", "height", "area")
 
 
-def inspect(source: DataSpec, *, as_json: bool = False, regions: Path | None = None) -> str:
-  """Returns the summary, and lists every region in the file `regions` if there is one."""
-  dataset = reading.read(source, need_images=False)
-  if regions:
-    write_regions(dataset, regions)
-  if as_json:
+def declare(flags: options.Parser) -> None:
+  flags.path(
+    "data", "PATH", "A data set's folder or annotation file, or a feature file.", required=True
+  )
+  flags.switch("json", "Print only JSON.")
+  flags.output("regions", "FILE", "Also list every region in this CSV file.")
+  options.declare_reading(flags)
+
+
+def main(args: options.Arguments) -> str:
+  table = args.regions and workdir.updating_table(args.regions, _HEADER, inputs=args.inputs)
+  with table or contextlib.nullcontext() as draft:
+    dataset = reading.read(options.source(args), need_images=False)
+    if draft:
+      write_regions(dataset, draft)
+  if args.json:
     return json.dumps(facts_of(dataset), indent=2)
-  listed = f"The regions are listed in {regions}. " if regions else ""
+  listed = f"The regions are listed in {args.regions}. " if args.regions else ""
   step = "Next, `suggest` drafts a table and `run` trains."
   if not len(dataset.index.names):
-    step = "Nothing is outlined. Such photographs are for `rank`, and for `run --unlabelled`."
+    step = "Nothing is outlined. Such photographs are for `search`, and for `run --unlabelled`."
   return f"{as_text(dataset)}\n\n{listed}{step}"
 
 
-def facts_of(dataset: Dataset) -> dict[str, Any]:
+def facts_of(dataset: regions.Dataset) -> dict[str, Any]:
   """Returns the counts, the names from the commonest down, and every skipped item."""
   index = dataset.index
   counts = dict(sorted(Counter(index.names.tolist()).items(), key=lambda item: (-item[1], item[0])))
-  if isinstance(dataset, FeatureSet):
+  if isinstance(dataset, regions.FeatureSet):
     images, test_images = (
       len(set(each.tolist())) for each in (index.images, index.images[index.is_test])
     )
-    own = {"features": dataset.features.shape[1]}
+    own: dict[str, Any] = {"features": dataset.features.shape[1]}
   else:
     images, test_images = len(dataset.photos), sum(p.split == "test" for p in dataset.photos)
-    own = {"images_not_found": sum(photo.path is None for photo in dataset.photos)}
+    missing = defaultdict(list)
+    for photo in dataset.photos:
+      if photo.path is None:
+        missing[photo.belongs_in].append(photo.id)
+    own = {
+      "images_not_found": sum(map(len, missing.values())),
+      "missing_by_folder": dict(missing),  # Under "" where the folder cannot be told.
+      "test_copies": splits.copies(dataset),
+    }
   test_regions = int(index.is_test.sum())
   split = {
     "train": {"images": images - test_images, "regions": len(index.names) - test_regions},
@@ -59,38 +88,45 @@ def facts_of(dataset: Dataset) -> dict[str, Any]:
   }
 
 
-def as_text(dataset: Dataset) -> str:
+def as_text(dataset: regions.Dataset) -> str:
   """Returns the summary that `inspect` prints."""
   facts = facts_of(dataset)
-  sections = [_counts(facts), _long_tail(facts["names"]), _suspects(facts), _skipped(dataset)]
+  sections = [
+    _counts(facts),
+    _long_tail(facts["names"]),
+    _suspects(facts),
+    _missing(facts),
+    _copies(facts),
+    _skipped(dataset, bool(facts.get("images_not_found"))),
+  ]
   return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines)
 
 
-def one_line(dataset: Dataset) -> str:
+def one_line(dataset: regions.Dataset) -> str:
   """Returns the format and the counts in a sentence."""
   index = dataset.index
-  images = len(set(index.images.tolist()) if isinstance(dataset, FeatureSet) else dataset.photos)
+  images = len(
+    set(index.images.tolist()) if isinstance(dataset, regions.FeatureSet) else dataset.photos
+  )
   skipped = f"; {_items_skipped(dataset)} skipped" if dataset.skipped else ""
-  regions = counted(len(index.names), "region")
-  names = counted(len(set(index.names.tolist())), "name")
-  return f"{regions} of {names} in {counted(images, 'image')} ({dataset.format}){skipped}"
+  found = names.counted(len(index.names), "region")
+  kinds = names.counted(len(set(index.names.tolist())), "name")
+  return f"{found} of {kinds} in {names.counted(images, 'image')} ({dataset.format}){skipped}"
 
 
-def write_regions(dataset: Dataset, path: Path) -> None:
+def write_regions(dataset: regions.Dataset, path: Path) -> None:
   """Writes one row a region. `area` counts the mask's pixels; what is not known is empty."""
-  if isinstance(dataset, FeatureSet):
-    names, images, _, known = dataset.index
-    boxes = [[None] * 4] * len(names) if known is None else known.tolist()
+  if isinstance(dataset, regions.FeatureSet):
+    labels, images, _, known = dataset.index
+    boxes = [[None] * 4] * len(labels) if known is None else known.tolist()
     rows = (
-      (*row[:2], *row[2], None) for row in zip(images.tolist(), names.tolist(), boxes, strict=True)
+      (*row[:2], *row[2], None) for row in zip(images.tolist(), labels.tolist(), boxes, strict=True)
     )
   else:
     rows = (
       (photo.id, region.name, *region.box, region.area()) for photo, region in dataset.regions()
     )
-  header = ("image", "name", "x", "y", "width", "height", "area")
-  sheets.refuse_another(path, header)
-  sheets.write_csv(path, header, rows)
+  sheets.write_csv(path, _HEADER, rows)
 
 
 def _counts(facts: dict[str, Any]) -> list[str]:
@@ -103,11 +139,32 @@ def _counts(facts: dict[str, Any]) -> list[str]:
     lines.append(f"Features  {facts['features']:,} a region")
   if not facts["split"]:
     lines.append("The data has no split of its own, so a run draws a seeded one.")
-  if missing := facts.get("images_not_found"):
-    lines.append(
-      f"{counted(missing, 'image')} not found. Name their folder with --images to train."
-    )
   return lines
+
+
+def _missing(facts: dict[str, Any]) -> list[str]:
+  lines = []
+  for folder, missing in facts.get("missing_by_folder", {}).items():
+    them, their = ("it", "its") if len(missing) == 1 else ("them", "their")
+    advice = f"Put {them} in {folder}, or name" if folder else "Name"
+    lines.append(
+      f"{names.counted(len(missing), 'image')} not found. {advice} {their} folder with --images."
+    )
+    lines += _some(missing)
+  return lines
+
+
+def _copies(facts: dict[str, Any]) -> list[str]:
+  if not (copies := facts.get("test_copies")):
+    return []
+  count = f"{names.counted(len(copies), 'test image')} {'is' if len(copies) == 1 else 'are'}"
+  title = f"{count} byte for byte the same as training images, which flatters the results."
+  return [title, *_some([f"{test} = {train}" for test, train in copies.items()])]
+
+
+def _some(items: list[str]) -> list[str]:
+  rest = [f"and {len(items) - _SHOWN:,} more, which --json lists"] if items[_SHOWN:] else []
+  return [f"  {item}" for item in items[:_SHOWN] + rest]
 
 
 def _long_tail(counts: dict[str, int]) -> list[str]:
@@ -140,16 +197,18 @@ def _suspects(facts: dict[str, Any]) -> list[str]:
   )
 
 
-def _skipped(dataset: Dataset) -> list[str]:
+def _skipped(dataset: regions.Dataset, lacks_images: bool) -> list[str]:
   by_reason = defaultdict(list)
   for each in dataset.skipped:
     by_reason[each.reason].append(each.item)
   lines = [f"  {item}: {reason}" for reason, items in by_reason.items() for item in items]
-  return [f"Skipped: {_items_skipped(dataset)}", *lines] if lines else ["Nothing was skipped."]
+  if not lines:
+    return [] if lacks_images else ["Nothing was skipped."]
+  return [f"Skipped: {_items_skipped(dataset)}", *lines]
 
 
-def _items_skipped(dataset: Dataset) -> str:
-  return counted(sum(each.count for each in dataset.skipped), "item")
+def _items_skipped(dataset: regions.Dataset) -> str:
+  return names.counted(sum(each.count for each in dataset.skipped), "item")
 
 
 def _printable(line: str) -> str:

@@ -56,11 +56,6 @@ class Header(NamedTuple):
     return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
 
-def lift_pillow_guard() -> None:
-  """Lets MAX_PIXELS stand in for Pillow's lower limit. It is global: for the command line only."""
-  Image.MAX_IMAGE_PIXELS = None
-
-
 def load(photo: Photo, most_pixels: float = math.inf) -> np.ndarray:
   """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn.
 

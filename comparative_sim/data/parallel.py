@@ -18,7 +18,7 @@ _blas_lock = threading.Lock()
 _blas_limits: list[threadpoolctl.threadpool_limits] = []  # One for each `imap` that is running.
 
 
-def imap(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def imap(function: Callable[[T], U], items: Iterable[T], uses_blas: bool = True) -> Iterator[U]:
   """Like `map`, on every core, and never more than a few items ahead of the consumer.
 
   After an error or Ctrl-C, only the items that have started are finished.
@@ -28,7 +28,7 @@ def imap(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
   threads = min(cv2.getNumberOfCPUs(), _MAX_THREADS)  # Respects affinity and container quotas.
   pending: collections.deque[Future[U]] = collections.deque()
   pool = ThreadPoolExecutor(threads)
-  with _single_threaded_blas():
+  with _single_threaded_blas() if uses_blas else contextlib.nullcontext():
     try:
       for item in items:
         pending.append(pool.submit(function, item))

@@ -1,11 +1,26 @@
 """Reads a data set in any supported format."""
 
 import dataclasses
+import os
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from comparative_sim import names
-from comparative_sim.data import assembly, files, naming, splits
-from comparative_sim.data.formats import coco, cvat, features, folders, label_maps, labelme, voc
+from comparative_sim.data import assembly, files, images, naming, splits
+from comparative_sim.data.formats import (
+  cityscapes,
+  coco,
+  cvat,
+  features,
+  folders,
+  label_maps,
+  labelme,
+  megadetector,
+  tables,
+  voc,
+  yolo,
+)
 from comparative_sim.data.formats.base import Format, ReadState
 from comparative_sim.data.naming import read_aliases
 from comparative_sim.data.regions import Dataset, FeatureSet, PhotoSet, Region, Skipped
@@ -19,7 +34,12 @@ _READERS = {
   "cvat": Format(cvat.claim, cvat.read),
   "voc": Format(voc.claim, voc.read),
   "labelme_xml": Format(labelme.claim_xml, labelme.read_xml),
+  "megadetector": Format(megadetector.claim, megadetector.read),
+  "cityscapes": Format(cityscapes.claim, cityscapes.read),
   "label_maps": Format(label_maps.claim, label_maps.read),
+  "yolo": Format(yolo.claim, yolo.read),
+  "boxes": Format(tables.claim_boxes, tables.read, tables.gives_way),
+  "tags": Format(tables.claim_tags, tables.read, tables.gives_way),
   "folders": Format(folders.claim, folders.read),
   "npz": Format(features.claim_arrays, features.read_arrays),
   "csv": Format(features.claim_table, features.read_table),
@@ -70,7 +90,7 @@ def read(spec: DataSpec, *, need_images: bool = True) -> Dataset:
     part = _with_test(part, _read_path(spec.test_data, spec, need_images), spec)
   dataset: Dataset
   if isinstance(part.content, FeatureSet):
-    dataset = dataclasses.replace(part.content, format=part.format)
+    dataset = dataclasses.replace(part.content, format=part.format, skipped=part.skipped)
   else:
     dataset = PhotoSet(part.format, assembly.settle(part.content), part.skipped)
   return naming.clean(dataset, aliases, dropped)
@@ -102,21 +122,27 @@ def _read_bare(path: Path, need_images: bool) -> PhotoSet:
 
 
 def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
-  tree = files.Tree(Path(path))
-  name, paths = _recognise(tree, spec.format)
-  state = ReadState(tree, spec.min_area, spec.strict)
-  if name in ("folders", "photos") and spec.format is None:
-    _point_out_annotations(state, name)
+  described = yolo.tree_of(Path(path))
+  tree = described or files.Tree(Path(path))
+  spec = dataclasses.replace(spec, format="yolo") if described else spec
+  name, paths = _recognise(tree, spec)
+  state = ReadState(tree, spec.min_area, spec.strict, spec.images, spec.class_level)
+  for folder, reason in tree.unlisted.items():
+    state.fault(tree.root / folder, "", f"the folder cannot be listed ({reason})")
   content = _READERS[name].read(paths, state)
   if isinstance(content, FeatureSet):
-    return _Part(name, content, ())
-  finder = assembly.Finder(tree, spec.images, paths)
-  lists = splits.Lists(tree, prefer="Segmentation" if name == "label_maps" else "Main")
-  found = assembly.photographs(list(content), state, finder, lists, need_images)
+    state.used.update(paths)
+    return _Part(name, content, (*state.skipped, *_by_suffix(_unread(state, spec), tree)))
+  lists = splits.Lists(tree, set(paths), "Segmentation" if name == "label_maps" else "Main")
+  state.used |= lists.files
+  found = assembly.photographs(list(content), paths, state, lists, need_images)
+  unread = _unread(state, spec)
+  if name in ("folders", "photos") and spec.format is None:
+    _point_out_annotations(unread, tree)
   if not found and not state.faults:
     raise InputError(f"{path} has no images when it is read as {name}. Check --data and --format.")
   if state.faults:
-    item, reason = state.faults[0]
+    item, reason = state.faults[0].item, state.faults[0].reason
     others = len(state.faults) - 1
     more = f" And {names.counted(others, 'more fault')}." if others else ""
     if not found:
@@ -125,11 +151,11 @@ def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
       command = f"inspect --format={name}" if spec.format else "inspect"
       more += f" `{command}` lists them."
     log.warning(f"Skipped {item}: {reason}.{more}")
-  return _Part(name, found, tuple(state.skipped))
+  return _Part(name, found, (*state.skipped, *_by_suffix(unread, tree)))
 
 
-def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
-  if wanted is not None:
+def _recognise(tree: files.Tree, spec: DataSpec) -> tuple[str, list[Path]]:
+  if (wanted := spec.format) is not None:
     name = wanted.lower().replace("-", "_")
     if name not in _READERS:
       raise InputError(f"--format={wanted} is not known. Choose from {', '.join(FORMATS)}.")
@@ -138,7 +164,10 @@ def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
     what = "photographs" if name == "photos" else f"data in the format {name}"
     raise InputError(f"{tree.path} holds no {what}. Check the path.")
   for name, reader in _READERS.items():
-    if paths := reader.claim(tree):
+    if spec.class_level and name in ("boxes", "tags") and tree.pictures:
+      continue
+    # With --images, a table annotates photographs, whatever else it holds.
+    if (paths := reader.claim(tree)) and (spec.images or not reader.gives_way(paths, tree)):
       return name, paths
   raise InputError(
     f"{tree.path} holds no data in a known format ({', '.join(FORMATS)}). Name a data set's "
@@ -146,20 +175,45 @@ def _recognise(tree: files.Tree, wanted: str | None) -> tuple[str, list[Path]]:
   )
 
 
-def _point_out_annotations(state: ReadState, name: str) -> None:
-  """Reports files that look like annotations, where only the photographs were recognised."""
-  tree = state.tree
+def _unread(state: ReadState, spec: DataSpec) -> list[Path]:
+  given = {Path(os.path.abspath(path)) for path in (spec.aliases, spec.drop) if path}  # noqa: PTH100
+  return [path for path in state.tree.files if path not in state.used and path not in given]
+
+
+def _by_suffix(unread: list[Path], tree: files.Tree) -> Iterator[Skipped]:
+  """Yields a count of the files of each suffix, the commonest first."""
+  groups = defaultdict(list)
+  for path in unread:
+    groups[files.suffix(path.name)].append(path)
+  for suffix, paths in sorted(groups.items(), key=lambda group: -len(group[1])):
+    what = names.counted(len(paths), f"{suffix or 'other'} file")
+    reason = "no annotation uses such a picture" if suffix in images.SUFFIXES else "not read"
+    if suffix in images.RAW_SUFFIXES and not set(paths) & set(tree.pictures):
+      reason = "the same shot is read from another file"
+    example = tree.label(paths[0]) + (", ..." if paths[1:] else "")
+    yield Skipped(f"{what} ({example})", reason, len(paths))
+
+
+def _point_out_annotations(unread: list[Path], tree: files.Tree) -> None:
+  """Warns of files that look like annotations, where only the photographs were recognised."""
   stems = {path.stem for path in tree.pictures}
-  paired = [path for path in tree.ending(".txt") if path.stem in stems]
-  tables = tree.ending(".csv") if name == "photos" else []  # Beside classes: a similarity table.
-  documents = [path for path in tree.ending(".json", ".xml") if not _is_sidecar(path)]
-  if unread := documents + paired + tables:
-    for path in unread:
-      state.omit(path, "", "it is not an annotation file of a known format")
-    log.warning(
-      f"{tree.path} is read without annotations, although it holds files such as "
-      f"{tree.label(unread[0])}. If those are annotations, export them as COCO JSON or Pascal VOC."
-    )
+  for name, claim in (("boxes", tables.claim_boxes), ("tags", tables.claim_tags)):
+    if found := claim(tree):
+      log.warning(f"{tree.label(found[0])} is not read. To use it, give --format={name}.")
+      return
+  has_classes = bool(folders.claim(tree))  # Beside classes, a table is the similarity table.
+  for path in unread:
+    suffix = files.suffix(path.name)
+    if (
+      (suffix in (".json", ".xml", ".mat") and not _is_sidecar(path))
+      or (suffix == ".txt" and path.stem in stems)
+      or (suffix == ".csv" and not has_classes)
+    ):
+      log.warning(
+        f"{tree.path} is read without annotations, although it holds files such as "
+        f"{tree.label(path)}. If those are annotations, export them as COCO JSON or Pascal VOC."
+      )
+      return
 
 
 def _is_sidecar(path: Path) -> bool:

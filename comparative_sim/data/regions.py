@@ -50,6 +50,7 @@ class Photo:
   regions: tuple[Region, ...] = ()
   split: Split | None = None
   upright: bool = True  # False: the regions were drawn with the EXIF orientation ignored.
+  belongs_in: str = ""  # The folder of an image that was not found, if that can be told.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -61,6 +61,23 @@ class Shape(NamedTuple):
   outline: Polygons | Bitmap | None  # None: the shape fills its bounds.
 
 
+class Relative(NamedTuple):
+  """Two corners of a box, or a polygon's points, as fractions of an image's width and height."""
+
+  values: tuple[float, ...]  # x, y, x, y, ...
+
+  def within(self, width: int, height: int) -> Shape:
+    points = (coordinates(self.values) * (width, height)).round(6)
+    return rectangle(points) if len(points) == 2 else polygon(points)
+
+
+def relative(values: Sequence[float]) -> Relative:
+  """Returns a shape in fractions, which may reach a little past the image."""
+  if (farthest := max(values, key=abs)) > 2 or farthest < -1:
+    raise InputError(f"its coordinates should be fractions from 0 to 1, but one is {farthest:g}")
+  return Relative(tuple(values))
+
+
 def coordinates(values: Any) -> np.ndarray:
   """Returns points [P, 2] from numbers or their text, flat or in pairs."""
   try:

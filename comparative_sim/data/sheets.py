@@ -10,7 +10,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ _FORMULA = re.compile(
   r"'*[=+\-@\t\r]"
 )  # A spreadsheet runs this, unless an apostrophe comes first.
 
+_HEAD_BYTES = 2**18
 _ZIP = b"PK\x03\x04"  # How an .xlsx file starts.
 _EXCEL_ROWS = 2**20
 _SEPARATORS = "\t;,|"  # In order of preference, when the rows fit two equally well.
@@ -36,6 +37,9 @@ _RESAVE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 # A spreadsheet that is set to another separator would cut such a cell, unless it is quoted.
 _OTHER_SEPARATOR = re.compile(r"^ |^sep=|[;|\t\r]", re.IGNORECASE)
+NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")  # A number, however it is written.
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)\s*")
+_SWAP_MARKS = str.maketrans(",.", ".,")  # Beside decimal commas, "5.000" is not five.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -50,13 +54,16 @@ class Row(NamedTuple):
     return self.cells[column].strip() if column < len(self.cells) else ""
 
 
-def readings(path: Path) -> Iterator[Iterator[Row]]:
-  """Yields each way to read the file, the likeliest first: one a sheet, or one a separator."""
-  data = _load(path)
+def readings(path: Path, whole: bool = True) -> Iterator[Iterator[Row]]:
+  """Yields each way to read the file, the likeliest first: one a sheet, or one a separator.
+
+  Unless `whole`, only the start of a text file is read, for telling what kind of table it is.
+  """
+  data = _load(path, whole)
   if data.startswith(_ZIP):
     yield from map(_numbered, _worksheets(path, data))
     return
-  text = _decode(path, data)
+  text = _decode(path, data, warn=whole)
   if declared := _DECLARED.match(text):
     text, separators = text[declared.end() :], [declared[1]]
   else:
@@ -75,11 +82,14 @@ def lines(path: Path) -> list[str]:
   return ["\t".join(row) for row in sheet]
 
 
-def _load(path: Path) -> bytes:
+def _load(path: Path, whole: bool = True) -> bytes:
   try:
     with Path(path).open("rb") as file:
+      start = file.read(_HEAD_BYTES)
+      if not whole and not start.startswith(_ZIP):
+        return start
       _check_size(path, Path(path).stat().st_size)
-      return file.read(MAX_BYTES)
+      return start + file.read(MAX_BYTES)
   except OSError as error:
     raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -88,18 +98,18 @@ def _check_size(path: Path, size: int) -> None:
   if size > MAX_BYTES:
     raise InputError(
       f"{path} holds {size >> 20} MB, and the limit for a table is {MAX_BYTES >> 20} MB. "
-      "Check that it is the right file; features of this size belong in an .npz file."
+      "Keep only the rows of the images that you have; or save features as an .npz file."
     )
 
 
-def _decode(path: Path, data: bytes) -> str:
+def _decode(path: Path, data: bytes, warn: bool = True) -> str:
   try:
     text, encoding = ftfy.guess_bytes(data)
   except UnicodeError as error:
     raise InputError(f"{path} is cut short or its encoding is damaged. {_RESAVE}") from error
   if "\0" in text:
     raise InputError(f"{path} is not text in a known encoding. {_RESAVE}")
-  if not encoding.startswith("utf"):
+  if warn and not encoding.startswith("utf"):
     log.warning(f"{path} is read as Western European text. Do its names look wrong? {_RESAVE}")
   return text.lstrip("\ufeff")
 
@@ -220,6 +230,32 @@ def read_names(path: Path) -> list[str]:
   return [line.partition("\t")[0] for line in read_lines(path)]
 
 
+def read_numbered_names(path: Path) -> list[str]:
+  """Returns a list of names whose positions stand for them, and which may thus have no gap."""
+  filled = [number for number, line in enumerate(lines(path), 1) if line.strip(" \t,;")]
+  if gaps := sorted(set(range(1, max(filled, default=0) + 1)) - set(filled)):
+    raise InputError(
+      f"{path}, line {gaps[0]} is empty, so the values of the names after it are in doubt. "
+      "Remove it, or write a name there."
+    )
+  return read_names(path)
+
+
+def number_reader(cells: Iterable[str]) -> Callable[[str], float]:
+  """Returns what reads these cells' numbers, which have decimal points or decimal commas."""
+  # "1,234" alone could be either; one cell such as "0,5" settles it for the table.
+  commas = any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells if "," in cell)
+
+  def read(cell: str) -> float:
+    try:
+      return float(cell.translate(_SWAP_MARKS) if commas else cell)
+    except ValueError:
+      example = "1234,5" if commas else "1234.5"
+      raise InputError(f"{cell!r:.40} is not a number. Write it as {example}") from None
+
+  return read
+
+
 def head(rows: Iterator[Row]) -> Iterator[Row]:
   """Yields the rows that may be the header. `rows` goes on after the last one that is taken."""
   with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
@@ -241,11 +277,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     is_at_risk = any(isinstance(cell, str) and _OTHER_SEPARATOR.search(cell) for cell in cells)
     (quoted if is_at_risk else plain).writerow(cells)
   text = stream.getvalue()
-  try:
-    # Excel needs the byte order mark to see UTF-8, and other programs prefer none.
-    Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
-  except OSError as error:
-    raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+  # Excel needs the byte order mark to see UTF-8, and other programs prefer none.
+  Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
 def raise_all(source: str, problems: Sequence[str]) -> None:
@@ -256,7 +289,7 @@ def raise_all(source: str, problems: Sequence[str]) -> None:
     raise InputError("\n  ".join([f"{source} has several problems:", *problems]))
 
 
-def refuse_another(path: Path, header: Sequence[str]) -> None:
+def refuse_another(path: Path, header: Sequence[str]) -> None:  # SHIM
   """Lets a command replace its own earlier table at `path`, but no other file."""
   own = ",".join(header).encode()
   if Path(path).is_file():

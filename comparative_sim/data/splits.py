@@ -4,22 +4,24 @@ An image's regions always stay together. A subset is "train", "val" or "test", a
 folders, files or lists name it.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data import files, sheets
-from comparative_sim.data.regions import Dataset, FeatureSet
+from comparative_sim.data import files, images, sheets
+from comparative_sim.data.regions import Dataset, FeatureSet, Photo
 from comparative_sim.errors import InputError
+from comparative_sim.progress import log
 
 _WORD = r"(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
-_EXTRA = r"(?:set|data|list|images?|imgs?|labels?|masks?|annot(?:ation)?s?|xmls?|jsons?)"
+_EXTRA = r"(?:set|data|list|images?|imgs?|labels?|masks?|annot(?:ation)?s?|xmls?|jsons?|autosplit)"
 _FOLDER = re.compile(rf"(?:{_EXTRA}[-_ ]?)?{_WORD}[-_ ]?(?:\d*|{_EXTRA})", re.IGNORECASE)
 _IN_NAME = re.compile(rf"(?<![a-z]){_WORD}(?:set|data)?(?![a-z])", re.IGNORECASE)
 
@@ -33,11 +35,33 @@ def assign(dataset: Dataset, test_fraction: float, seed: int) -> Dataset:
     raise InputError(f"test_fraction is {test_fraction}. It must be at least 0 and less than 1.")
   if test_fraction == 0:
     return _with_test_images(dataset, set())
-  if has_split(dataset):
-    return dataset
-  contents = _contents(dataset)
-  count = max(1, round(test_fraction * len(contents)))
-  return _with_test_images(dataset, _draw(contents, min(count, len(contents) - 1), seed))
+  if not has_split(dataset):
+    contents = _contents(dataset)
+    count = max(1, round(test_fraction * len(contents)))
+    dataset = _with_test_images(dataset, _draw(contents, min(count, len(contents) - 1), seed))
+  if found := copies(dataset):
+    test, train = next(iter(found.items()))
+    log.warning(
+      f"{names.counted(len(found), 'test image')} {'is' if len(found) == 1 else 'are'} byte for "
+      f"byte the same as training images, such as {test} and {train}. That flatters the results: "
+      "remove the copies."
+    )
+  return dataset
+
+
+def copies(dataset: Dataset) -> dict[str, str]:
+  """Returns, for each test image whose file is identical to a training image's, that one's id."""
+  if isinstance(dataset, FeatureSet):
+    return {}
+  groups = [[photo for photo in dataset.photos if photo.path and photo.regions]]
+  # Each check costs more than the last, and is made only where the others leave a doubt.
+  for check in (_file_size, _file_end, images.digest):
+    parts = (part for group in groups for part in _grouped(group, check))
+    groups = [part for part in parts if len({photo.split for photo in part}) > 1]
+  originals = ((group, next(p.id for p in group if p.split == "train")) for group in groups)
+  return dict(
+    sorted((p.id, train) for group, train in originals for p in group if p.split == "test")
+  )
 
 
 def reshuffle(dataset: Dataset, seed: int) -> Dataset:
@@ -57,6 +81,25 @@ def has_split(dataset: Dataset) -> bool:
   if isinstance(dataset, FeatureSet):
     return dataset.has_split
   return any(photo.split for photo in dataset.photos)
+
+
+def _grouped(photos: list[Photo], key: Callable[[Photo], object]) -> Iterable[list[Photo]]:
+  groups = defaultdict(list)
+  for photo in photos:
+    with contextlib.suppress(OSError, InputError):  # Whatever reads its pixels reports it.
+      value = key(photo)
+      groups[value].append(photo)
+  return groups.values()
+
+
+def _file_size(photo: Photo) -> int:
+  return Path(photo.path or "").stat().st_size
+
+
+def _file_end(photo: Photo) -> bytes:
+  with Path(photo.path or "").open("rb") as file:
+    file.seek(max(0, _file_size(photo) - 1024))
+    return file.read()
 
 
 def _contents(dataset: Dataset) -> dict[str, list[str]]:
@@ -127,15 +170,19 @@ def held_out(labelled: Iterable[str | None]) -> set[str]:
 class Lists:
   """The files train.txt, val.txt, trainval.txt and test.txt, which name one image a line."""
 
-  def __init__(self, tree: files.Tree, prefer: str):
-    """`prefer` is the folder to use among Pascal VOC's ImageSets, which split differently."""
-    paths = tree.ending(".txt")
+  def __init__(self, tree: files.Tree, annotations: Collection[Path], prefer: str):
+    """Reads the lists, among which `annotations` are not, whatever they are called.
+
+    `prefer` is the folder to use among Pascal VOC's ImageSets, which split differently.
+    """
+    paths = [path for path in tree.ending(".txt") if path not in annotations]
     if tree.root.name == "Annotations" and not tree.is_file:
       paths += sorted(tree.root.parent.glob("ImageSets/*/*.txt"))
     paths = [path for path in paths if of_folders([path.stem])]
     preferred = {path.parents[1] for path in paths if path.parent.name == prefer}
     self._lists: dict[Path, dict[str, Path]] = {}  # By scope and image: its list.
-    self._unused: set[Path] = set()
+    self.files: set[Path] = set()
+    self._used: set[Path] = set()
     # Later lists override earlier ones: trainval.txt repeats val.txt.
     for path in sorted(paths, key=lambda p: ["train", "val", "test"].index(of_file(p) or "train")):
       if path.parent.name != prefer and path.parent.parent in preferred:
@@ -143,7 +190,7 @@ class Lists:
       # VOC2007 and VOC2012 each have their own lists.
       scope = next((p.parent for p in path.parents[:2] if p.name == "ImageSets"), tree.root)
       listed = self._lists.setdefault(scope, {})
-      self._unused.add(path)
+      self.files.add(path)
       for line in sheets.read_lines(path):
         for image in (line, re.split(r"[\s,;]", line)[0]):  # A label or a mask may follow.
           listed |= dict.fromkeys(_endings(image.strip('"')), path)
@@ -154,13 +201,13 @@ class Lists:
       if annotation.is_relative_to(scope):
         for key in [*_endings(image), names.fold(annotation.stem)]:
           if key in listed:
-            self._unused.discard(listed[key])
+            self._used.add(listed[key])
             return of_folders([listed[key].stem])
     return None
 
   def unused(self) -> list[Path]:
     """Returns the lists of held-out images in which `subset` has found no image."""
-    return sorted(path for path in self._unused if of_folders([path.stem]) != "train")
+    return sorted(path for path in self.files - self._used if of_folders([path.stem]) != "train")
 
 
 def _endings(image: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Small images and annotations for the readers' tests. Images are 40 x 30 by default."""
 
 import io
+import struct
 
 import numpy as np
 import pillow_heif
@@ -28,6 +29,36 @@ def picture(path, pixels=None, size=(40, 30), orientation=1):
     pillow_heif.from_pillow(image).save(stream := io.BytesIO(), **options)
     return save(path, stream.getvalue())
   return save(path, encoded(pixels, Image.registered_extensions()[path.suffix.lower()], **options))
+
+
+def tiff(values, tags, preview=None):
+  """Returns an uncompressed TIFF file of values [height, width, samples], and a JPEG preview."""
+  height, width, samples = values.shape
+  data = bytearray(8) + values.tobytes()
+  own = {256: [width], 257: [height], 258: [8 * values.itemsize] * samples, 259: [1], 273: [8]}
+  own |= {277: [samples], 278: [height], 279: [values.nbytes], **tags}
+
+  def directory(entries, following):
+    fields = b""
+    for tag, value in sorted(entries.items()):
+      kind = 1 if isinstance(value, bytes) else 4 if tag in (273, 279, 513, 514) else 3
+      packed = struct.pack(f"<{len(value)}{' B HI'[kind]}", *value)
+      if len(packed) > 4:
+        data.extend(packed)
+        packed = struct.pack("<I", len(data) - len(packed))
+      fields += struct.pack("<HHI4s", tag, kind, len(value), packed)
+    start = len(data)
+    data.extend(struct.pack("<H", len(entries)) + fields + struct.pack("<I", following))
+    return start
+
+  second = 0
+  if preview:
+    data.extend(preview)
+    second = directory(
+      {254: [1], 259: [6], 513: [len(data) - len(preview)], 514: [len(preview)]}, 0
+    )
+  data[:8] = b"II*\0" + struct.pack("<I", directory(own, second))
+  return bytes(data)
 
 
 def shape(kind="rectangle", points=((2, 3), (12, 9)), label="cat", **more):

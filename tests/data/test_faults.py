@@ -55,9 +55,10 @@ def test_one_damaged_item_is_named_skipped_and_counted(tmp_path, read, caplog, k
     (tmp_path / name).unlink()
   data = read(strict=False)
   assert data.index.images.tolist() == ["a.jpg", "c.jpg"]
-  (skipped,) = data.skipped
+  skipped, *orphan = data.skipped
+  assert [each.item for each in orphan] == ["1 .jpg file (b.jpg)"] * ("annotation" in kind)
   assert skipped.item.startswith("b.xml") and reason in skipped.reason and reason in caplog.text
-  assert inspect.one_line(data).endswith("1 item skipped")
+  assert inspect.one_line(data).endswith("2 items skipped" if orphan else "1 item skipped")
   with pytest.raises(InputError, match=rf"b\.xml.*{reason}.*--strict"):
     read()
 
@@ -149,6 +150,7 @@ def npz(**arrays):
 
 
 TRIANGLE = [[2, 3], [45, 3], [12, 9]]
+DETECTION = {"category": "1", "conf": 1, "bbox": [0, 0, 0.5, 1], "classifications": [["2", 1]]}
 JSON_DOCUMENTS = {
   "labelme": labelme(
     shape(group_id=1),
@@ -157,6 +159,12 @@ JSON_DOCUMENTS = {
     shape("mask", mask="AAAA"),
     imageData="AAAA",
   ),
+  "megadetector": {
+    "info": {"detector_metadata": {"typical_detection_threshold": 0.2}},
+    "detection_categories": {"1": "animal"},
+    "classification_categories": {"2": "fox"},
+    "images": [{"file": "a.jpg", "detections": [DETECTION]}],
+  },
   "coco": coco(
     {"attributes": {"rotation": 10}},
     {"segmentation": [np.ravel(TRIANGLE).tolist()]},
@@ -179,10 +187,15 @@ XML_DOCUMENTS = {
   ),
 }
 MAPS = {"labels/a.png": encoded(label_map()), "names.txt": b"id,name\n1,cat\n2,dog"}
+STREET = {"imgHeight": 30, "imgWidth": 40, "objects": [{"label": "car", "polygon": TRIANGLE}]}
 FILE_SETS = {
   **{f"{k} JSON": {"a.json": json.dumps(v).encode()} for k, v in JSON_DOCUMENTS.items()},
   **{f"{k} XML": {"a.xml": v.encode(), "val.txt": b"a\n"} for k, v in XML_DOCUMENTS.items()},
   "label maps": MAPS,
+  "yolo": {"data.yaml": b"val: images\nnames: [a]", "a.txt": b"0 .5 .5 .2 .2\n0 0 0 1 0 1 1"},
+  "boxes": {"a.tsv": b"image\tname\tx\ty\tw\th\tsplit\na.jpg\tb\t1\t2\t3\t4\tval"},
+  "tags": {"a.tsv": b"image\tfox\towl\na.jpg\t0\t1"},
+  "cityscapes": {"a_gtFine_polygons.json": json.dumps(STREET).encode()},
   "folders": {f"{kind}/b.{kind}": encoded(label_map(), kind) for kind in ("jpeg", "tiff", "webp")},
   "npz": {"a.npz": npz(features=np.eye(2), names=["a", "b"], split=["train", "test"])},
   "csv": {"a.csv": b"name,split,x,y,width,height,f\na,train,1,1,2,2,0.5\nb,test,1,1,2,2,3\n"},

@@ -1,6 +1,7 @@
 """Each kind of shape that a tool writes gives the right pixels."""
 
 import base64
+import itertools
 import json
 
 import numpy as np
@@ -226,12 +227,128 @@ def test_the_format_flag_overrides_recognition(annotated):
   with pytest.raises(InputError, match="no data in the format coco"):
     annotated(voc(), format="COCO")
   with pytest.raises(InputError, match="Choose from labelme_json"):
-    annotated(voc(), format="yolo")
+    annotated(voc(), format="via")
 
 
-@pytest.mark.parametrize("name", ["labels/a.txt", "via_project.json", "_annotations.csv"])
+@pytest.mark.parametrize("name", ["labels/a.txt", "via_project.json", "boxes.csv", "a.mat"])
 def test_annotations_of_an_unknown_format_are_pointed_out(tmp_path, read, caplog, name):
   documents.picture(tmp_path / "images/a.jpg")
-  save(tmp_path / name, "0 0.5 0.5 0.2 0.2")
-  assert [each.item for each in read().skipped] == [name]
+  save(tmp_path / name, "cat 10 10 20 20")
+  (skipped,) = read().skipped
+  assert name in skipped.item
   assert "export them as COCO" in caplog.text
+
+
+def cvat_video(meta, *tracks):
+  """Each track is its attributes and a frame, and is named after that frame."""
+  box = 'outside="0" xtl="2" ytl="3" xbr="12" ybr="9"'
+  tracks = "".join(
+    f'<track label="f{n}" {own}><box frame="{n}" {box}/></track>' for own, n in tracks
+  )
+  return f"<annotations><version>1.1</version><meta>{meta}</meta>{tracks}</annotations>"
+
+
+def task(size, mode="annotation", more="", tag="task"):
+  return f"<{tag}><size>{size}</size><mode>{mode}</mode>{more}</{tag}>"
+
+
+def project(*tasks):
+  own = (
+    task(size, mode, f"<id>{i}</id><subset>{s}</subset>") for i, (s, size, mode) in enumerate(tasks)
+  )
+  return f"<project><tasks>{''.join(own)}</tasks></project>"
+
+
+FROM_1 = "frame_000001 frame_000002 frame_000003"
+FROM_2_BY_2 = "<start_frame>2</start_frame><frame_filter>step=2</frame_filter>"
+
+
+@pytest.mark.parametrize(
+  ("meta", "pictures", "frame", "expected"),
+  [
+    (task(3), FROM_1, 1, "frame_000002"),
+    ("", FROM_1, 1, "frame_000002"),
+    (task(3), "owl10 owl2 fox", 1, "owl10"),
+    (task(2, more=FROM_2_BY_2), "c e", 4, "e"),
+    (task(2, more=FROM_2_BY_2), "a b c d e f", 4, "e"),
+    (task(2, more="<start_frame>5</start_frame>", tag="job"), "f g", 6, "g"),
+    (task(9, "interpolation"), FROM_1, 1, "frame_000001"),
+    (task(3, "interpolation", "<start_frame>1</start_frame>"), FROM_1, 1, "frame_000001"),
+  ],
+)
+def test_a_cvat_frame_is_the_picture_at_its_position(
+  tmp_path, read, meta, pictures, frame, expected
+):
+  save(tmp_path / "annotations.xml", cvat_video(meta, ("", frame)))
+  for stem in pictures.split():
+    documents.picture(tmp_path / f"images/{stem}.png")
+  assert [photo.path.stem for photo in read().photos] == [expected]
+
+
+@pytest.mark.parametrize(("mode", "first"), [("annotation", 1), ("interpolation", 0)])
+def test_cvat_frames_start_again_in_each_subset(tmp_path, read, mode, first):
+  meta = project(("day", 2, mode), ("day", 1, mode), ("night", 3, mode))
+  tracks = [('task_id="1" subset="day"', 2), ('task_id="2" subset="night"', 0), ('task_id="0"', 0)]
+  save(tmp_path / "annotations.xml", cvat_video(meta, *tracks))
+  for subset, number in itertools.product(["day", "night"], range(first, first + 3)):
+    documents.picture(tmp_path / f"images/{subset}/frame_{number:06}.png")
+  assert [(photo.id, region.name) for photo, region in read().regions()] == [
+    (f"day/frame_{first:06}.png", "f0"),
+    (f"day/frame_{first + 2:06}.png", "f2"),
+    (f"night/frame_{first:06}.png", "f0"),
+  ]
+
+
+@pytest.mark.parametrize(
+  "meta", [task(3), project(("a", 1, "annotation"), ("a", 1, "annotation"))], ids=["count", "tasks"]
+)
+def test_cvat_frames_that_cannot_be_paired_are_refused(tmp_path, read, meta):
+  save(tmp_path / "annotations.xml", cvat_video(meta, ('task_id="0"', 0)))
+  for stem in ("fox", "owl"):
+    documents.picture(tmp_path / f"images/a/{stem}.png")
+  with pytest.raises(InputError, match="CVAT for images"):
+    read(strict=False)
+
+
+def test_a_coco_annotation_without_a_shape_labels_the_whole_image(annotated):
+  document = coco({}, {"bbox": None}, {"bbox": []})
+  del document["annotations"][1]["bbox"]
+  document["annotations"].append({"image_id": 1, "category_id": 7, "bbox_relative": [0, 0, 0.5, 1]})
+  assert [(region.box, region.whole_image) for _, region in annotated(document).regions()] == [
+    (CAT[1], False),
+    ((0, 0, 40, 30), True),
+    ((0, 0, 20, 30), False),
+  ]
+
+
+def detections(*found, **more):
+  usual = {"category": "1", "conf": 0.9, "bbox": [0.05, 0.1, 0.25, 0.2]}
+  images = [{"file": "a.jpg", "detections": [usual | own for own in found]}]
+  return {"images": images, "detection_categories": {"1": "animal"}, **more}
+
+
+def test_megadetector_gives_its_confident_boxes_and_species(annotated):
+  sure, unsure = ({"classifications": [["3", confidence]]} for confidence in (0.9, 0.3))
+  document = detections(sure, unsure, {"conf": 0.1}, {"conf": 0.19})
+  document["images"] += [{"file": "b.mp4", "detections": []}, {"file": "c.jpg", "failure": "cut"}]
+  data = annotated(document | {"classification_categories": {"3": "cat"}}, strict=False)
+  assert (data.format, boxes(data)) == ("megadetector", [CAT, ("animal", CAT[1])])
+  assert [(each.item, each.count) for each in data.skipped] == [
+    ("a.json, b.mp4", 1),
+    ("a.json, image 3", 1),
+    ("a.json, 2 detections", 2),
+  ]
+
+
+@pytest.mark.parametrize(
+  "info",
+  [{"detector": "md_v4.1.0.pb"}, {"detector_metadata": {"typical_detection_threshold": 0.8}}],
+)
+def test_megadetectors_threshold_is_that_of_its_version(annotated, info):
+  assert len(boxes(annotated(detections({"conf": 0.7}, {}, info=info)))) == 1
+
+
+def test_fractions_are_of_the_upright_picture(tmp_path, read):
+  documents.picture(tmp_path / "a.jpg", size=(30, 40), orientation=6)
+  save(tmp_path / "a.json", detections({}))
+  assert boxes(read()) == [("animal", CAT[1])]

@@ -1,13 +1,19 @@
 """Images load as a viewer shows them, and regions line up with them."""
 
+import hashlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
 from comparative_sim.data import images, reading
+from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from tests.data.documents import encoded, labelme, picture, shape, voc
+from tests.data.documents import encoded, labelme, picture, shape, tiff, voc
 from tests.data.writers import save
 
 ORANGE = Image.new("RGB", (40, 30), (200, 100, 50))
@@ -91,3 +97,114 @@ def test_the_digest_follows_the_content_and_not_the_place(tmp_path):
     picture(tmp_path / name, size=size)
   a, b, c = map(images.digest, reading.read_photos(tmp_path).photos)
   assert a == b != c
+
+
+RAMP = np.linspace(0, 1, 1200).reshape(30, 40)
+
+
+@pytest.mark.parametrize(
+  ("suffix", "dtype", "low", "span"),
+  [
+    ("png", np.uint16, 51250, 900),
+    ("png", np.uint16, 0, 1023),
+    ("tif", np.uint16, 0, 16383),
+    ("tif", np.int32, 2_000_000_000, 900),
+    ("tif", np.int32, -1000, 3000),
+    ("tif", np.float32, 290, 20),
+    ("tif", np.float32, 18, 20),
+    ("tif", np.float32, 0, 0.01),
+    ("png", np.uint16, 0, 65535),
+    ("tif", np.float32, 0, 1),
+  ],
+)
+def test_a_narrow_band_of_values_is_stretched(tmp_path, suffix, dtype, low, span):
+  pixels = load(picture(tmp_path / f"a.{suffix}", (low + span * RAMP).astype(dtype)))
+  np.testing.assert_allclose(pixels[..., 0], 255 * RAMP, atol=1.5)
+
+
+def test_dead_pixels_and_gaps_do_not_flatten_a_thermal_picture(tmp_path):
+  values = (290 + 20 * RAMP).astype(np.float32)
+  values[0, :3] = -9999, np.nan, 1e6
+  values[10:15] = -9999
+  pixels = load(picture(tmp_path / "a.tif", values))
+  np.testing.assert_allclose(pixels[15:, :, 0], 255 * RAMP[15:], atol=1.5)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_colours_of_12_bits_are_stretched_together(tmp_path, suffix):
+  colours = np.dstack([RAMP, RAMP / 2, 0 * RAMP])
+  cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), (4095 * colours[..., ::-1]).astype(np.uint16))
+  np.testing.assert_allclose(load(path), 255 * colours, atol=1.5)
+
+
+@pytest.mark.parametrize("orientation", [3, 6, 7])
+@pytest.mark.parametrize(("bits", "samples"), [(8, 1), (16, 1), (16, 3)])
+def test_an_uncompressed_tiff_is_turned_upright(tmp_path, orientation, bits, samples):
+  stored = np.random.default_rng(0).integers(2**bits, size=(30, 40, samples), dtype=f"u{bits // 8}")
+  path = save(tmp_path / "a.tif", tiff(stored, {274: [orientation], 262: [min(samples, 2)]}))
+  upright = {3: np.rot90(stored, 2), 6: np.rot90(stored, -1), 7: np.rot90(stored)[:, ::-1]}
+  assert (load(path) == upright[orientation] >> bits - 8).all()
+
+
+def test_only_pictures_that_were_once_misread_have_a_new_digest(tmp_path):
+  grey = np.zeros((3, 4), np.uint8)
+  for name, pixels, orientation, is_new in [
+    ("a.jpg", grey, 6, False),
+    ("b.png", grey, 1, False),
+    ("c.tif", grey, 1, False),
+    ("d.tif", grey, 6, True),
+    ("e.png", grey.astype(np.uint16), 1, True),
+  ]:
+    path = picture(tmp_path / name, pixels, orientation=orientation)
+    plain = hashlib.sha256(path.read_bytes()).hexdigest()
+    assert (images.digest(Photo(name, path, 4, 3)) != plain) == is_new
+
+
+@pytest.mark.parametrize(
+  ("preview", "size"), [(None, (48, 64)), (160, (48, 64)), (1024, (768, 1024))]
+)
+def test_a_raw_file_is_its_preview_if_that_is_large_enough(tmp_path, preview, size):
+  sensor = np.zeros((48, 64, 1), np.uint16)
+  sensor[:, :32] = 3000
+  shown = Image.fromarray((sensor[..., 0] > 0).astype(np.uint8) * 255).convert("RGB")
+  jpeg = preview and encoded(shown.resize((preview, preview * 3 // 4)), "JPEG")
+  # A DNG file's version, its mosaic of colours, its white level, and that it lies on its side.
+  tags = {50706: b"\1\4\0\0", 262: [32803], 33421: [2, 2], 33422: b"\0\1\1\2", 50717: [4095]}
+  pixels = load(save(tmp_path / "a.DNG", tiff(sensor, tags | {274: [6]}, jpeg)))
+  assert pixels.shape[1::-1] == size
+  assert pixels[: size[1] // 3].min() > 150 and pixels[-size[1] // 3 :].max() < 50
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_reduced_picture_is_upright_and_large_enough(tmp_path, suffix):
+  stored = np.zeros((240, 320), np.uint8)
+  stored[:, :160] = 255
+  path = picture(tmp_path / f"a.{suffix}", stored, orientation=6)
+  reduced, size = images.load_reduced(path, (50, 80), path.read_bytes())
+  assert (reduced.mode, reduced.size, size) == ("RGB", (60, 80), (240, 320))
+  assert np.asarray(reduced)[:38].min() > 200 > 50 > np.asarray(reduced)[42:].max()
+  assert images.load_reduced(path, (500, 500))[0].size == size
+
+
+def test_threads_hold_a_bounded_number_of_pixels(monkeypatch):
+  monkeypatch.setattr(images, "PIXELS_AT_ONCE", 10)
+  held, seen = [], []
+
+  def work(pixels):
+    with images.reserved(pixels), images.reserved(pixels):
+      held.append(pixels)
+      time.sleep(0.002)
+      seen.append(held.copy())
+      held.remove(pixels)
+
+  with ThreadPoolExecutor(8) as pool:
+    list(pool.map(work, [4, 4, 4, 30] * 5))
+  assert len(seen) == 20 and all(sum(each) <= 10 or each == [30] for each in seen)
+
+
+def test_pillows_settings_are_left_alone_and_its_limit_is_explained(tmp_path, monkeypatch):
+  monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 500)
+  load(picture(tmp_path / "a.heic", size=(16, 16)))
+  assert Image.MAX_IMAGE_PIXELS == 500 and "HEIF" not in Image.OPEN
+  with pytest.raises(InputError, match=r"set PIL\.Image\.MAX_IMAGE_PIXELS"):
+    load(picture(tmp_path / "b.png"))

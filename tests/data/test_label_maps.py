@@ -16,6 +16,7 @@ from tests.data.writers import save
 
 NAMES = "background\ncat\ndog\n"
 COLOURS = np.array([[0, 0, 0], [250, 50, 83], [61, 61, 245]], np.uint8)
+NUMBERED = "id,name,r,g,b\n1,cat,250,50,83\n2,dog,61,61,245"
 
 
 @pytest.fixture
@@ -48,9 +49,9 @@ def test_components_are_those_of_scipy(values):
   assert sorted(found) == sorted(expected)
 
 
-def with_palette(values):
+def with_palette(values, colours=COLOURS):
   image = Image.fromarray(values)
-  image.putpalette(COLOURS.tobytes())
+  image.putpalette(colours.tobytes())
   return image
 
 
@@ -63,11 +64,16 @@ def with_palette(values):
     (label_map(np.uint16, 255, 300), "255 cat\n300 dog"),
     (COLOURS[label_map()], "# label:color_rgb:parts:actions\ncat:250,50,83::\ndog:61,61,245::"),
     (COLOURS[label_map()], "name,r,g,b\nVoid,0,0,0\ncat,250,50,83\ndog,61,61,245"),
+    (with_palette(label_map()), "dog:61,61,245\nfox:1,2,3\ncat:250,50,83"),
+    (with_palette(label_map(cat=2, dog=1), COLOURS[[0, 2, 1]]), NUMBERED),
+    (with_palette(label_map(), COLOURS // 2), NUMBERED),  # The palette is only for show.
+    (label_map(), NUMBERED),
+    (label_map(cat=128, dog=255), "dog:255,255,255\ncat:128,128,128"),
     (COLOURS[label_map()], "250 50 83\tcat\n61 61 245\tdog"),
   ],
 )
 def test_every_kind_of_map_gives_the_same_regions(mapped, values, names):
-  assert boxes(mapped(values, names)) == [CAT, DOG]
+  assert sorted(boxes(mapped(values, names))) == [CAT, DOG]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +110,7 @@ def test_every_kind_of_names_list_gives_the_same_names(mapped, list_name, names)
     (label_map(), "cat,n/a\ndog,2\nfox,3\nowl,4", "value 1: the names list has no name"),
     (label_map(), "", "lists no name"),
     (COLOURS[label_map()], NAMES, "in colour"),
+    (with_palette(label_map()), "void:0,0,0\ncat:250,50,83\ndog:9,9,9", "colour 61,61,245: the"),
   ],
 )
 def test_a_names_list_that_does_not_fit_is_refused(mapped, values, names, message):
@@ -168,3 +175,30 @@ def test_the_name_of_the_data_set_does_not_make_photographs_maps(tmp_path, read)
     read("segmentation")
   save(tmp_path / "segmentation/names.txt", NAMES)
   assert boxes(read("segmentation", min_area=0)) == [CAT, DOG]
+
+
+@pytest.mark.parametrize("kinds", ["polygons labelIds instanceIds color", "labelIds instanceIds"])
+def test_cityscapes_gives_the_visible_part_of_each_object(tmp_path, read, kinds):
+  drawn = [("road", 0, 20, 40, 30), ("car", 0, 10, 20, 25), ("car", 10, 10, 30, 25)]
+  drawn += [("persongroup", 32, 0, 40, 10), ("ego vehicle", 0, 28, 40, 30)]
+  ids = np.zeros((30, 40), np.uint16)
+  objects = []
+  for value, (label, left, top, right, bottom) in zip([7, 26000, 26001, 24, 1], drawn, strict=True):
+    ids[top:bottom, left:right] = value
+    corners = [[left, top], [right, top], [right, bottom], [left, bottom]]
+    objects.append({"label": label, "polygon": corners})
+  maps = {"instanceIds": ids, "labelIds": np.where(ids > 999, ids // 1000, ids), "color": None}
+  for subset in ("train", "val"):
+    stem = f"{subset}/town/town_{len(subset)}"
+    picture(tmp_path / f"leftImg8bit/{stem}_leftImg8bit.png")
+    for kind in kinds.split():
+      if kind == "polygons":
+        document = {"imgHeight": 30, "imgWidth": 40, "objects": objects}
+        save(tmp_path / f"gtFine/{stem}_gtFine_polygons.json", document)
+      else:
+        picture(tmp_path / f"gtFine/{stem}_gtFine_{kind}.png", maps[kind])
+  for data in (read(min_area=0), read("gtFine", min_area=0)):
+    assert [photo.split for photo in data.photos] == ["train", "test"]
+    found = sorted((region.name, region.area()) for region in data.photos[0].regions)
+    assert found == [("car", 150), ("car", 300), ("person", 80), ("road", 170)]
+  assert read("leftImg8bit").format == "photos"

@@ -1,10 +1,12 @@
 """Images and splits are found where tools put them."""
 
 import base64
+import os
+from pathlib import PureWindowsPath
 
 import pytest
 
-from comparative_sim.data import images, reading
+from comparative_sim.data import assembly, files, images, reading
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
 from tests.data import writers
@@ -31,6 +33,10 @@ def sides(dataset):
     ("annotations/instances.json", "shots/a.jpg", "shots/a.jpg", "annotations/instances.json"),
     ("instances.json", "/data/upload/1/a.jpg", "images/a.jpg", "instances.json"),
     ("instances.json", "a.jpg", "data/a.jpg", ""),
+    ("instances.json", "/data/upload/1/3fa85f64-my_a_1.jpg", "images/my a (1).jpg", ""),
+    ("instances.json", "images/3fa85f64__a.jpg", "a.jpg", ""),
+    ("instances.json", "/data/local-files/?d=my%20a.jpg", "my a.jpg", ""),
+    ("instances.json", "a.jpg", "images/3fa85f64-a.jpg", ""),
   ],
 )
 def test_the_image_is_found(tmp_path, read, annotation, stated, image, data):
@@ -77,6 +83,8 @@ def test_clutter_is_ignored(tmp_path, read):
   save(tmp_path / "a.xml", voc())
   for name in ["._a.xml", ".DS_Store", "Thumbs.db", "__MACOSX/b.xml", "a.xml~", "~$a.xml"]:
     save(tmp_path / name, b"\0\5\x16\7")
+  for folder in ("#recycle", "#snapshot", "@Recycle", "$Recycle.Bin", ".Trash-1000", "~snapshot"):
+    picture(tmp_path / folder / "b.jpg")
   save(tmp_path / ".ipynb_checkpoints/a-checkpoint.xml", voc())
   (tmp_path / "loop").symlink_to(tmp_path)
   data = read()
@@ -166,6 +174,16 @@ def test_test_data_is_tested_on_and_never_trained_on(tmp_path, read):
     ("with_mask without_mask", "with_mask:None without_mask:None"),
     ("cat/images dog/images", "cat:None dog:None"),
     ("archive/mirror archive/picture", "mirror:None picture:None"),
+    ("StationA/fox StationA/owl StationB/fox", "fox:None owl:None fox:None"),
+    ("site_1/cam1/fox site_1/cam2/owl site_2/cam1/fox", "fox:None owl:None fox:None"),
+    ("B04/fox B04/owl C11/fox C11/owl", "fox:None owl:None fox:None owl:None"),
+    ("2024-05/fox 2024-06/owl", "fox:None owl:None"),
+    ("train/cam1/fox train/cam2/owl test/cam3/fox", "fox:train owl:train fox:test"),
+    ("fox/StationA fox/StationB owl/StationA", "fox:None fox:None owl:None"),
+    ("cat/old cat/young dog/old dog/young", "cat:None cat:None dog:None dog:None"),
+    ("camera/old card/new", "camera:None card:None"),
+    ("001/a 002/b", "001:None 002:None"),
+    ("2023 2024", "2023:None 2024:None"),
     ("train/frame train/wheel test/frame", "frame:train wheel:train frame:test"),
   ],
 )
@@ -186,3 +204,67 @@ def test_crops_are_whole_images_of_one_name(tmp_path):
 def test_a_wrong_path_is_refused(read, data, message):
   with pytest.raises(InputError, match=message):
     read(data)
+
+
+def test_a_doubtful_level_of_folders_is_pointed_out_and_can_be_chosen(tmp_path, read, caplog):
+  for folder in ("Kruger/fox", "Kruger/owl", "Etosha/fox", "Etosha/owl"):
+    picture(tmp_path / folder / "a.png")
+  assert set(read().index.names) == {"Kruger", "Etosha"}
+  assert "such as fox, owl, give --class_level=2" in caplog.text
+  assert set(read(class_level=2).index.names) == {"fox", "owl"}
+  with pytest.raises(InputError, match="has 2 levels"):
+    read(class_level=3)
+
+
+@pytest.mark.parametrize(
+  ("stated", "present"),
+  [
+    (["east/a.jpg", "west/a.jpg"], "east/a.jpg"),
+    (["a.jpg", "a.png"], "a.jpg"),
+    (["20240101-a.jpg", "20240102-a.jpg"], "20240101-a.jpg"),
+  ],
+)
+def test_a_listed_image_does_not_borrow_another_listed_one(tmp_path, read, stated, present):
+  save(tmp_path / "tags.csv", "image,name\n{},fox\n{},owl".format(*stated))
+  picture(tmp_path / present)
+  assert read(strict=False).index.names.tolist() == ["fox"]
+
+
+def test_files_that_are_not_read_are_counted_by_suffix(tmp_path, read):
+  for name in ("a.jpg", "b.png"):
+    picture(tmp_path / name)
+  save(tmp_path / "a.xml", voc())
+  for name in ("a.CR2", "parts/a.mat", "parts/b.MAT", "README", "val.txt"):
+    save(tmp_path / name, "a")
+  assert [(each.item, each.count) for each in read().skipped] == [
+    ("2 .mat files (parts/a.mat, ...)", 2),
+    ("1 other file (README)", 1),
+    ("1 .cr2 file (a.CR2)", 1),
+    ("1 .png file (b.png)", 1),
+  ]
+
+
+def test_the_photographs_of_a_folder_are_listed_without_opening_them(tmp_path, read, monkeypatch):
+  names = "b/a.JPG a.nef a.mov b.MOV locked/c.jpg #recycle/d.jpg index/catalogue.sqlite index/e.jpg"
+  for name in [*names.split(), "b/ranking.csv"]:
+    save(tmp_path / name, "12345")
+  (tmp_path / "drive").symlink_to(tmp_path / "unplugged")
+
+  def scandir(path, scandir=os.scandir):
+    if str(path).endswith("locked"):
+      raise PermissionError(13, "Permission denied")
+    return scandir(path)
+
+  monkeypatch.setattr(os, "scandir", scandir)
+  listing = files.photographs(tmp_path)
+  assert [each[:2] for each in listing.photographs] == [("a.nef", 5), ("b/a.JPG", 5)]
+  assert listing.passed_over == {".mov": 2, ".csv": 1}
+  assert listing.unreadable.keys() == {"drive", "locked"}
+  with pytest.raises(InputError, match="locked: the folder cannot be listed"):
+    read()
+
+
+def test_images_may_lie_on_two_windows_drives():
+  paths = map(PureWindowsPath, [r"C:\train\a.jpg", r"D:\test\a.jpg"])
+  found = [assembly.Found(Photo("a.jpg", path, 4, 3), None) for path in paths]
+  assert [photo.id for photo in assembly.settle(found)] == ["C:/train/a.jpg", "D:/test/a.jpg"]

@@ -118,8 +118,6 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
   for path in (tmp_path / "absent.csv", tmp_path):
     with pytest.raises(InputError, match="Cannot read"):
       read(path)
-  with pytest.raises(InputError, match="Cannot write"):
-    sheets.write_csv(tmp_path, ["a"], [])
 
 
 def test_the_size_limit_counts_a_workbook_unpacked(saved, monkeypatch):

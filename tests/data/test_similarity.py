@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -195,3 +196,29 @@ def test_the_nyu_table_matches_a_plain_reading(real_data):
   table = similarity.read(path, {name: 1 for listed in expected.values() for name in listed})
   assert len(table) == 225
   assert {(c.name, a): like.similar for c in table for a, like in c.aspects.items()} == expected
+
+
+def test_a_data_frame_reads_as_its_file_does(tmp_path):
+  (path := tmp_path / "a.csv").write_text("Category,similar,dissimilar\nserval,7; cat,\nlynx,cat,7")
+  known = {"cat": 1, "7": 1}
+  expected = similarity.read(path, known)
+  assert similarity.read(pd.read_csv(path), known) == expected
+  assert similarity.read(pd.read_csv(path, index_col=0), known) == expected
+  assert similarity.read(pd.read_csv(path).assign(similar=[[7, "cat"], ["cat"]]), known) == expected
+  with pytest.raises(InputError, match=r"needs the columns 'category' and 'similar'.* has 'like'"):
+    similarity.read(pd.DataFrame({"like": ["cat"]}), known)
+
+
+def test_without_known_names_any_words_will_do(tmp_path, caplog):
+  (path := tmp_path / "a.csv").write_text(
+    "category,similar\nserval,a spotted cat\nlynx,\nlinx,Serval"
+  )
+  assert similarity.read(path) == (
+    Category("serval", {"general": Likeness(("a spotted cat",))}),
+    Category("lynx", {}),
+    Category("linx", {"general": Likeness(("serval",))}),
+  )
+  assert not caplog.messages
+  path.write_text("category,similar,dissimilar\nserval,cat,Cat")
+  with pytest.raises(InputError, match="both similar and dissimilar"):
+    similarity.read(path)

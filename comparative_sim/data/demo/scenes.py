@@ -68,12 +68,12 @@ def write(folder: Path, seed: int = 0) -> Demo:
     _write_split(demo.data, "train", _deal(_TRAINING_SCENES, things, None, rng), rng)
     _write_split(demo.data, "test", _deal(_TEST_SCENES, things, _TEST_REGIONS, rng), rng)
     _write_photos(demo.photos, _deal(_PHOTOS, (*COMMON, STRANGER), _PHOTO_REGIONS, rng), rng)
+    sheets.write_csv(demo.similar, ["category", "aspect", "similar", "type"], _similarity_rows())
+    sheets.write_csv(demo.partition, ["name", "partition"], ((t.name, t.setting) for t in things))
   except OSError as error:
     raise InputError(
       f"Cannot write the demo to {folder}: {error.strerror or error}. Choose another place."
     ) from error
-  sheets.write_csv(demo.similar, ["category", "aspect", "similar", "type"], _similarity_rows())
-  sheets.write_csv(demo.partition, ["name", "partition"], ((t.name, t.setting) for t in things))
   return demo
 
 

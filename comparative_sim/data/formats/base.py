@@ -16,23 +16,23 @@ from lxml import etree
 
 from comparative_sim.data import files, images
 from comparative_sim.data.regions import FeatureSet, Skipped
-from comparative_sim.data.shapes import Shape
+from comparative_sim.data.shapes import Relative, Shape
 from comparative_sim.errors import InputError
+from comparative_sim.names import counted
 
 NO_AREA = "points and lines cover no area"
-
-
 MAX_JSON_BYTES = 4 * 2**30  # LVIS's training file has 1 GB.
 MAX_XML_BYTES = 2**30
 
 Element: TypeAlias = etree._Element
+Parts = list[Shape] | Relative | None  # None: the whole image.
 
 
-class Annotation(NamedTuple):
+class Instance(NamedTuple):
   """One object, as it was drawn."""
 
   name: str
-  parts: Sequence[Shape] | None  # None: the whole image.
+  parts: Parts
   place: str = ""  # Where it stands in its file, such as "object 3".
 
 
@@ -43,11 +43,15 @@ class Entry:
   file: Path
   image_names: Sequence[str]  # Names or paths that the image may have, the likeliest first.
   size: tuple[int, int] | None = None  # width, height
-  annotations: list[Annotation] = dataclasses.field(default_factory=list)
+  annotations: list[Instance] = dataclasses.field(default_factory=list)
   subset: str | None = None  # "train", "val" or "test"
   shared_file: bool = False  # The file annotates other images too.
   embedded: bool = False  # The file holds a copy of the image.
   upright: bool = True  # Whether the tool applies EXIF orientation, where nothing else tells.
+
+  @property
+  def place(self) -> str:
+    return f"image {self.image_names[0]}" if self.shared_file else ""
 
 
 class StrictError(InputError):
@@ -61,12 +65,22 @@ class ReadState:
   tree: files.Tree
   min_area: int = 0
   strict: bool = False
+  images: Path | None = None
+  class_level: int | None = None
+  used: set[Path] = dataclasses.field(default_factory=set)  # Read, or named in `skipped`.
   skipped: list[Skipped] = dataclasses.field(default_factory=list)
   faults: list[Skipped] = dataclasses.field(default_factory=list)
 
-  def omit(self, file: Path, place: str, reason: str) -> None:
+  def omit(self, file: Path, place: str, reason: str, count: int = 1) -> None:
     """Records something that is left out by design, such as a line."""
-    self.skipped.append(Skipped(", ".join(filter(None, [self.tree.label(file), place])), reason))
+    self.used.add(file)
+    item = ", ".join(filter(None, [self.tree.label(file), place]))
+    self.skipped.append(Skipped(item, reason, count))
+
+  def omit_many(self, file: Path, count: int, noun: str, reason: str) -> None:
+    """Records in one line any number of things that are left out for one reason."""
+    if count:
+      self.omit(file, counted(count, noun), reason, count)
 
   def fault(self, file: Path, place: str, reason: str) -> None:
     """Records something that is left out because it is damaged; under --strict, stops."""
@@ -94,6 +108,8 @@ class Format(NamedTuple):
 
   claim: Callable[[files.Tree], list[Path]]
   read: Callable[[list[Path], ReadState], Iterable[Entry] | FeatureSet]
+  # Whether a later format fits the claimed files better, where the user has not chosen.
+  gives_way: Callable[[list[Path], files.Tree], bool] = lambda paths, tree: False
 
 
 def own_stem_first(file: Path, stated: str) -> list[str]:
@@ -116,7 +132,7 @@ def load_xml(path: Path) -> Element:
   """Returns the root element. Entities are not expanded, and nothing is fetched."""
   parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
   try:
-    root = etree.fromstring(_load(path, MAX_XML_BYTES).lstrip(), parser)
+    root = etree.fromstring(load_bytes(path, MAX_XML_BYTES).lstrip(), parser)
   except etree.XMLSyntaxError as error:
     if "ENCODING" in str(error.error_log) or "encoding" in error.msg.lower():
       raise InputError(f"line {error.lineno} is not in its encoding. Save it as UTF-8") from error
@@ -129,7 +145,7 @@ def load_xml(path: Path) -> Element:
 def load_json(path: Path, object_hook: Callable[[dict], Any] | None = None) -> Any:
   """Returns the document. `object_hook` can shrink each object as soon as it is parsed."""
   try:
-    return json.loads(_load(path, MAX_JSON_BYTES), object_hook=object_hook)
+    return json.loads(load_bytes(path, MAX_JSON_BYTES), object_hook=object_hook)
   except UnicodeError as error:
     raise InputError("its encoding is not UTF-8. Save it as UTF-8") from error
   except RecursionError as error:
@@ -164,6 +180,14 @@ def number(value: Any) -> float:
   raise InputError(f"{value!r:.40} stands where a number should")
 
 
+def corners(box: Sequence[Any]) -> list[float]:
+  """Returns left, top, right and bottom from x, y, width and height."""
+  if len(box) != 4:
+    raise InputError(f"its 'bbox' is not x, y, width, height: {box!r:.60}")
+  x, y, width, height = map(number, box)
+  return [x, y, x + width, y + height]
+
+
 def size(width: Any, height: Any) -> tuple[int, int] | None:
   """Returns a stated image size. Tools that do not know it write nothing, or zeros."""
   try:
@@ -176,7 +200,8 @@ def size(width: Any, height: Any) -> tuple[int, int] | None:
   return stated
 
 
-def _load(path: Path, limit: int) -> bytes:
+def load_bytes(path: Path, limit: int) -> bytes:
+  """Returns a file's content, unless there is more than `limit`."""
   try:
     if (length := path.stat().st_size) > limit:
       raise InputError(f"it holds {length >> 20} MB, and the limit is {limit >> 20} MB. Split it")

@@ -1,4 +1,4 @@
-"""COCO and LVIS JSON: one file for many images, with boxes, polygons and run-length masks."""
+"""COCO, LVIS and COCO Camera Traps: one JSON file with boxes, outlines or whole-image labels."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 
 from comparative_sim.data import files, shapes, splits
 from comparative_sim.data.formats import base
-from comparative_sim.data.formats.base import Annotation, Entry, ReadState, field, number
+from comparative_sim.data.formats.base import Entry, Instance, ReadState, field, number
 from comparative_sim.errors import InputError
 
 _SIGNS = (
@@ -29,7 +29,7 @@ class _Parsed(NamedTuple):
   id: Any
   image: str
   category: str
-  parts: list[shapes.Shape]
+  parts: base.Parts
   problem: str = ""
 
 
@@ -85,9 +85,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
     elif item.category not in categories:
       state.fault(path, place, f"no category has the id {item.category}")
     else:
-      entries[item.image].annotations.append(
-        Annotation(categories[item.category], item.parts, place)
-      )
+      entries[item.image].annotations.append(Instance(categories[item.category], item.parts, place))
   yield from entries.values()
 
 
@@ -105,7 +103,8 @@ def _image_names(item: dict) -> list[str]:
 
 
 def _shrink(record: dict) -> Any:
-  if "image_id" not in record or {"file_name", "width"} <= record.keys():
+  is_image = "file_name" in record and not record.keys() & {"category_id", "segments_info"}
+  if "image_id" not in record or is_image or {"file_name", "width"} <= record.keys():
     return record
   try:
     if "segments_info" in record:
@@ -116,7 +115,7 @@ def _shrink(record: dict) -> Any:
     return _Parsed(record.get("id"), "", "", [], str(error))
 
 
-def _parts(record: dict) -> list[shapes.Shape]:
+def _parts(record: dict) -> base.Parts:
   segmentation = record.get("segmentation")
   if isinstance(segmentation, dict) and segmentation.get("counts"):
     return [_run_lengths(segmentation)]
@@ -125,13 +124,15 @@ def _parts(record: dict) -> list[shapes.Shape]:
     points = map(shapes.coordinates, rings)
     if parts := [shapes.polygon(ring) for ring in points if len(ring) > 2]:
       return parts
-  box = field(record, "bbox", list)
-  if len(box) != 4:
-    raise InputError(f"its 'bbox' is not x, y, width, height: {box!r:.60}")
-  x, y, width, height = map(number, box)
+  if record.get("bbox") in (None, []):
+    if record.get("bbox_relative"):
+      return shapes.relative(base.corners(field(record, "bbox_relative", list)))
+    if not record.get("keypoints") and not (isinstance(segmentation, list) and any(segmentation)):
+      return None
+  corners = base.corners(field(record, "bbox", list))
   attributes = record.get("attributes")  # CVAT puts a box's rotation here.
   degrees = number(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
-  return [shapes.rectangle([x, y, x + width, y + height], degrees)]
+  return [shapes.rectangle(corners, degrees)]
 
 
 def _run_lengths(segmentation: dict) -> shapes.Shape:

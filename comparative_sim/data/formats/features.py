@@ -24,10 +24,6 @@ _TITLES = {
 }
 _BOX = ("x", "y", "width", "height")
 _NOT_FEATURES = re.compile(r"|id|index|unnamed: \d+")
-_NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")
-_DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)\s*")
-
-_SWAP_MARKS = str.maketrans(",.", ".,")  # Beside decimal commas, "5.000" is not five.
 
 
 _BLOCK_VALUES = 2**22
@@ -38,6 +34,7 @@ def claim_arrays(tree: files.Tree) -> list[Path]:
 
 
 def read_arrays(paths: list[Path], state: ReadState) -> FeatureSet:
+  state.used.update(p.with_name(f"{key}.npy") for p in paths for key in _KEYS if p.suffix == ".npy")
   return _gather(paths, state.tree, lambda path: _build(path, _load_arrays(path)))
 
 
@@ -83,7 +80,7 @@ def _may_hold_features(path: Path) -> bool:
     titles, rows = _split_off_header(path)
   except InputError:
     return False
-  return "similar" not in titles and any(map(_NUMERIC.fullmatch, rows[0].cells))
+  return "similar" not in titles and any(map(sheets.NUMERIC.fullmatch, rows[0].cells))
 
 
 def _split_off_header(path: Path) -> tuple[list[str], list[sheets.Row]]:
@@ -103,7 +100,7 @@ def _load_table(path: Path) -> FeatureSet:
   if {"xmin", "ymin"} <= set(titles) or "similar" in titles:
     raise InputError(
       f"{path} is a table of {'similar names' if 'similar' in titles else 'boxes'}, not of "
-      "features. Give --data annotations in a supported format, or features."
+      "features. Give --data features, or annotations; boxes need a column 'image'."
     )
   for row in rows:
     if "".join(row.cells[len(titles) :]).strip():
@@ -135,7 +132,7 @@ def _feature_columns(
   for column, title in enumerate(titles):
     if title in taken or _NOT_FEATURES.fullmatch(title):
       continue
-    if any(_NUMERIC.fullmatch(row.cells[column]) for row in rows):
+    if any(sheets.NUMERIC.fullmatch(row.cells[column]) for row in rows):
       columns.append(column)
     else:
       log.warning(f"{path}: the column {title!r} holds no numbers, and is not used as a feature.")
@@ -147,21 +144,17 @@ def _feature_columns(
 def _numbers(
   path: Path, titles: list[str], rows: list[sheets.Row], columns: list[int]
 ) -> np.ndarray:
-  # "1,234" alone could be either; one cell such as "0,5" settles it for the table.
-  commas = any(
-    _DECIMAL_COMMA.fullmatch(r.cells[i]) for r in rows for i in columns if "," in r.cells[i]
-  )
+  to_number = sheets.number_reader(row.cells[column] for row in rows for column in columns)
   values = np.empty((len(rows), len(columns)), np.float32)
   for position, row in enumerate(rows):
     numbers = []
     for column in columns:
-      cell = row.cells[column]
       try:
-        numbers.append(float(cell.translate(_SWAP_MARKS) if commas else cell))
-      except ValueError:
+        numbers.append(to_number(row.cells[column]))
+      except InputError as error:
         raise InputError(
-          f"{path}, row {row.number}, column {titles[column]!r}: {cell!r:.40} is not a number. "
-          f"Write it as 1234{',' if commas else '.'}5, or remove the column if it is not a feature."
+          f"{path}, row {row.number}, column {titles[column]!r}: {error}, or remove the column if "
+          "it is not a feature."
         ) from None
     with np.errstate(over="ignore"):  # Infinite values are reported later.
       values[position] = numbers

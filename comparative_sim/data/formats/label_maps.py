@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from comparative_sim.data import files, images, parallel, shapes, splits
 from comparative_sim.data.formats import legend
-from comparative_sim.data.formats.base import Annotation, Entry, ReadState
+from comparative_sim.data.formats.base import Entry, Instance, ReadState
 from comparative_sim.data.regions import Skipped
 from comparative_sim.errors import InputError
 from comparative_sim.names import counted
@@ -23,6 +25,17 @@ _MAP_FOLDER = re.compile(
 _MAP_ENDING = re.compile(r"[-_.](labels?|mask|seg|gt|L)$")
 _INSTANCE_FOLDERS = ("SegmentationObject", "SegmentationObjectPNG", "instances", "instance")
 _VOID = (255, 65535)
+_UNLISTED = 2**30  # Added to a colour that the names list lacks, to make its value.
+
+
+class LabelMap(NamedTuple):
+  """One photograph's classes, pixel by pixel."""
+
+  image_names: list[str]
+  names: Mapping[int, str]  # By value. A background has the name "".
+  classes: np.ndarray  # [height, width]
+  instances: np.ndarray | None  # [height, width]; 0 is no instance.
+  faults: Sequence[tuple[str, str]] = ()  # The place and reason of what could not be drawn.
 
 
 def claim(tree: files.Tree) -> list[Path]:
@@ -37,28 +50,56 @@ def claim(tree: files.Tree) -> list[Path]:
 
 def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   lists = {path.parent: path for path in paths}
-  legends = {folder: _legend(path, state.tree) for folder, path in lists.items()}
+  legends = {folder: _legend(path, state) for folder, path in lists.items()}
 
-  def work(path: Path) -> tuple[Entry, Counter[str], list[int]] | InputError:
+  def load(path: Path) -> LabelMap:
+    key = legends[path.parent]
+    classes, instances = _classes(path, key), None
+    if own := _instance_map(path):
+      state.used.add(own)
+      instances = values(own, classes.shape)
+    return LabelMap([_image_name(path), path.stem], key.names, classes, instances)
+
+  return entries(paths, load, state)
+
+
+def entries(
+  paths: list[Path], load: Callable[[Path], LabelMap], state: ReadState
+) -> Iterator[Entry]:
+  """Yields an entry for each file's map, with a region for each instance or component."""
+
+  def work(path: Path) -> tuple[Entry, Counter[str], list[tuple[str, str]]] | InputError:
     try:
-      return _read_map(path, legends[path.parent], state.min_area)
+      return _cut(path, load(path), state.min_area)
     except InputError as error:
       return error
 
   small: Counter[str] = Counter()
-  results = track(parallel.imap(work, paths), "Reading label maps", len(paths))
+  results = track(parallel.imap(work, paths, uses_blas=False), "Reading label maps", len(paths))
   for path, result in zip(paths, results, strict=True):
     if isinstance(result, InputError):
       state.fault(path, "", str(result))
       continue
-    entry, specks, unnamed = result
+    entry, specks, faults = result
     small += specks
-    for value in unnamed:
-      state.fault(path, f"value {value}", "the names list has no name for it")
+    for place, reason in faults:
+      state.fault(path, place, reason)
     yield entry
   if small:
     item = f"{counted(small.total(), 'component')} of {counted(len(small), 'name')}"
     state.skipped.append(Skipped(item, f"under --min_area={state.min_area} pixels", small.total()))
+
+
+def values(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
+  """Returns a map's values [height, width]; those of a colour map are 0xRRGGBB.
+
+  A map of instances must have the `shape` of its map of classes.
+  """
+  with images.opened(path) as image:
+    found = _values(image)[0]
+  if shape not in (None, found.shape):
+    raise InputError(f"its size differs from that of its instance map, {path}")
+  return found
 
 
 def _is_map(path: Path, tree: files.Tree) -> bool:
@@ -94,8 +135,10 @@ def _names_list(path: Path, tree: files.Tree) -> Path | None:
   return None
 
 
-def _legend(path: Path, tree: files.Tree) -> legend.Legend:
+def _legend(path: Path, state: ReadState) -> legend.Legend:
+  tree = state.tree
   if names_list := _names_list(path, tree):
+    state.used.add(names_list)
     return legend.read(names_list)
   if path.parent.name.startswith("SegmentationClass"):
     log.warning(f"{path.parent} has no names.txt beside it, so Pascal VOC's 20 names are used.")
@@ -106,62 +149,85 @@ def _legend(path: Path, tree: files.Tree) -> legend.Legend:
   )
 
 
-def _read_map(
-  path: Path, key: legend.Legend, min_area: int
-) -> tuple[Entry, Counter[str], list[int]]:
-  """Returns the entry, the count of small components by name, and the values without a name."""
-  classes = _classes(path, key)
-  entry = Entry(path, [_image_name(path), path.stem], (classes.shape[1], classes.shape[0]))
+def _cut(
+  path: Path, label_map: LabelMap, min_area: int
+) -> tuple[Entry, Counter[str], list[tuple[str, str]]]:
+  """Returns the entry, the count of small components by name, and the faults with their places."""
+  image_names, names, classes, instances, faults = label_map
+  entry = Entry(path, image_names, (classes.shape[1], classes.shape[0]))
   small: Counter[str] = Counter()
   unnamed = set()
-  for value, area, is_instance, shape in shapes.components(
-    classes, _instances(path, classes.shape)
-  ):
-    if not (name := key.names.get(value)):
+  for value, area, is_instance, shape in shapes.components(classes, instances):
+    if not (name := names.get(value)):
       if name is None and value > 0 and value not in _VOID:
         unnamed.add(value)
     elif is_instance or area >= min_area:
-      entry.annotations.append(Annotation(name, [shape], f"value {value}"))
+      entry.annotations.append(Instance(name, [shape], _place(value)))
     else:
       small[name] += 1
-  return entry, small, sorted(unnamed)
+  lacking = [(_place(value), "the names list has no name for it") for value in sorted(unnamed)]
+  return entry, small, [*faults, *lacking]
+
+
+def _place(value: int) -> str:
+  if _UNLISTED <= value < _UNLISTED + 2**24:
+    return f"colour {','.join(map(str, (value - _UNLISTED).to_bytes(3)))}"
+  return f"value {value}"
 
 
 def _classes(path: Path, key: legend.Legend) -> np.ndarray:
-  values, coloured = _values(path, as_colours=bool(key.colours))
-  if coloured and not key.colours:
+  with images.opened(path) as image:
+    found, is_coloured = _values(image, as_colours=bool(key.colours))
+    if key.colours and (palette := _palette(image, found, key)) is not None:
+      return _by_colour(palette, key)[found]
+  if is_coloured and not key.colours:
     raise InputError("it is in colour. Add each class's colour to the names list: 'cat:128,0,0'")
-  if coloured:
-    colours, where = np.unique(values, return_inverse=True)
-    # A colour that is not listed keeps its code, past the listed values. Black is unlabelled.
-    unlisted = {colour: len(key.names) + colour if colour else -1 for colour in colours.tolist()}
-    return np.array(list(map((unlisted | key.colours).get, unlisted)))[where]
-  if key.names.keys() == {0, 1} and not (values == 1).any():
-    return np.where(values == 255, 1, values)  # A black and white mask.
-  return values
+  if is_coloured:
+    return _by_colour(found, key)
+  if key.names.keys() == {0, 1} and not (found == 1).any():
+    return np.where(found == 255, 1, found)  # A black and white mask.
+  return found
 
 
-def _instances(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
-  places = [
+def _palette(image: Image.Image, indices: np.ndarray, key: legend.Legend) -> np.ndarray | None:
+  """Returns the colour [256] of each index, if the map's colours are what names its classes."""
+  if image.mode not in ("P", "PA", "L", "LA", "1"):
+    return None
+  greys = np.arange(256) * (0xFFFFFF if image.mode == "1" else 0x010101)
+  palette = greys.copy()
+  if stated := image.getpalette():
+    palette[: len(stated) // 3] = np.reshape(stated, (-1, 3)) @ [1 << 16, 1 << 8, 1]
+  if palette[255] not in key.colours:
+    palette[255] = 0  # Void.
+  used = [index for index in np.unique(indices) if palette[index]]
+  listed = [palette[index] in key.colours for index in used]
+  is_grey = all(palette[used] % 0x010101 == 0)
+  # A palette may be only for show. Then the list numbers the classes, and has other colours.
+  return palette if all(listed) or not (is_grey or (key.is_numbered and not any(listed))) else None
+
+
+def _by_colour(colours: np.ndarray, key: legend.Legend) -> np.ndarray:
+  """Returns each colour's value. Black is unlabelled, unless it is listed."""
+  distinct, where = np.unique(colours, return_inverse=True)
+  return np.array([key.colours.get(c, _UNLISTED + c if c else -1) for c in distinct.tolist()])[
+    where
+  ]
+
+
+def _instance_map(path: Path) -> Path | None:
+  return files.first_existing(
     above / folder / path.relative_to(below)
     for below, above in zip(path.parents[:2], path.parents[1:3], strict=False)
     for folder in _INSTANCE_FOLDERS
-  ]
-  if (found := files.first_existing(places)) is None:
-    return None
-  instances, _ = _values(found, as_colours=False)
-  if instances.shape != shape:
-    raise InputError(f"its size differs from that of its instance map, {found}")
-  return instances
+  )
 
 
-def _values(path: Path, as_colours: bool) -> tuple[np.ndarray, bool]:
+def _values(image: Image.Image, as_colours: bool = False) -> tuple[np.ndarray, bool]:
   """Returns a map's values [height, width], and whether they are colours, 0xRRGGBB."""
-  with images.opened(path) as image:
-    if len(image.getbands()) < 3:
-      values = np.asarray(image.getchannel(0) if image.mode in ("LA", "PA") else image)
-      return values if values.dtype.kind in "ui" else values.astype(np.int32), False
-    red, green, blue = np.asarray(image.convert("RGB"), np.int32).transpose(2, 0, 1)
+  if len(image.getbands()) < 3:
+    found = np.asarray(image.getchannel(0) if image.mode in ("LA", "PA") else image)
+    return found if found.dtype.kind in "ui" else found.astype(np.int32), False
+  red, green, blue = np.asarray(image.convert("RGB"), np.int32).transpose(2, 0, 1)
   if not as_colours and (red == green).all() and (red == blue).all():
     return red, False
   return red << 16 | green << 8 | blue, True

@@ -12,9 +12,9 @@ from comparative_sim.data import files, images, shapes
 from comparative_sim.data.formats import base
 from comparative_sim.data.formats.base import (
   NO_AREA,
-  Annotation,
   Element,
   Entry,
+  Instance,
   ReadState,
   field,
   own_stem_first,
@@ -52,7 +52,7 @@ def _json_entry(path: Path, document: dict, state: ReadState) -> Entry:
   )
 
 
-def _annotations(path: Path, items: list, state: ReadState) -> list[Annotation]:
+def _annotations(path: Path, items: list, state: ReadState) -> list[Instance]:
   groups: dict[object, tuple[str, list[shapes.Shape], str]] = {}
   for position, item in enumerate(items, 1):
     place = f"shape {position}"
@@ -66,7 +66,7 @@ def _annotations(path: Path, items: list, state: ReadState) -> list[Annotation]:
         shape, group = _shape(item), item.get("group_id")
         key = position if group is None else (names.fold(label), str(group))
         groups.setdefault(key, (label, [], place))[1].append(shape)
-  return [Annotation(*group) for group in groups.values()]
+  return [Instance(*group) for group in groups.values()]
 
 
 def _shape(item: dict) -> shapes.Shape:
@@ -117,16 +117,16 @@ def _xml_entry(path: Path, root: Element, state: ReadState) -> Entry:
       continue
     place = f"object {number}"
     with state.guard(path, place):
-      if parts := _parts(path, folder, item):
-        entry.annotations.append(Annotation(text(item, "name"), parts, place))
+      if parts := _parts(path, folder, item, state):
+        entry.annotations.append(Instance(text(item, "name"), parts, place))
       else:
         state.omit(path, place, NO_AREA)
   return entry
 
 
-def _parts(path: Path, folder: str, item: Element) -> list[shapes.Shape]:
+def _parts(path: Path, folder: str, item: Element, state: ReadState) -> list[shapes.Shape]:
   if (segment := item.find("segm")) is not None:
-    return [_segment(path, folder, segment)]
+    return [_segment(path, folder, segment, state)]
   if item.find("polygon") is None:
     raise InputError("it has neither <polygon> nor <segm>")
   rings = [
@@ -138,7 +138,7 @@ def _parts(path: Path, folder: str, item: Element) -> list[shapes.Shape]:
   return [shapes.polygon(ring) for ring in rings if len(ring) > 2]
 
 
-def _segment(path: Path, folder: str, segment: Element) -> shapes.Shape:
+def _segment(path: Path, folder: str, segment: Element, state: ReadState) -> shapes.Shape:
   name = text(segment, "mask")
   # The web tool keeps Masks/FOLDER beside Annotations/FOLDER. Downloads and CVAT keep it nearer.
   places = [path.parent, path.parent / "Masks"]
@@ -150,6 +150,7 @@ def _segment(path: Path, folder: str, segment: Element) -> shapes.Shape:
     return shapes.rectangle(
       [text(segment, f"box/{key}") for key in ("xmin", "ymin", "xmax", "ymax")]
     )
+  state.used.add(mask_path)
   with images.opened(mask_path) as image:
     values = np.asarray(image.convert("RGBA"))
   alpha = values[..., 3]

@@ -41,6 +41,7 @@ class Legend(NamedTuple):
 
   names: dict[int, str]
   colours: dict[int, int]  # 0xRRGGBB to value
+  is_numbered: bool = True  # False: the list gives colours alone, and the values are its order.
 
 
 _VOC_NAMES = """aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse
@@ -54,14 +55,7 @@ def read(path: Path) -> Legend:
     return _from_json(path)
   if rows := _table(path) or _fitting_lines(path, sheets.read_lines(path)):
     return _from_rows(path, rows)
-  lines = [line.strip(" \t,;") for line in sheets.lines(path)]
-  filled = [number for number, line in enumerate(lines, 1) if line]
-  if gaps := sorted(set(range(1, max(filled, default=0) + 1)) - set(filled)):
-    raise InputError(
-      f"{path}, line {gaps[0]} is empty, so the values of the names after it are in doubt. "
-      "Remove it, or write a name there."
-    )
-  return _from_list(path, sheets.read_names(path))
+  return _from_list(path, sheets.read_numbered_names(path))
 
 
 def _table(path: Path) -> list[_Row]:
@@ -112,8 +106,9 @@ def _from_json(path: Path) -> Legend:
 
 
 def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
-  by_value, colours = {}, {}
+  by_value, colours, is_numbered = {}, {}, False
   for position, row in enumerate(rows):
+    is_numbered |= "value" in row
     try:
       value = int(str(row.get("value", position)).removesuffix(".0"))
       if row.keys() >= {*"rgb"}:
@@ -126,7 +121,7 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
     if value > 0 and not row["name"].strip():
       raise InputError(f"{path}: the value {value} has no name. Name it, or call it 'void'.")
     by_value[value] = _name(row["name"])
-  return Legend({0: ""} | by_value, colours)
+  return Legend({0: ""} | by_value, colours, is_numbered)
 
 
 def _from_list(path: Path, listed: list[str]) -> Legend:

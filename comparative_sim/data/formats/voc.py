@@ -7,9 +7,9 @@ from pathlib import Path
 from comparative_sim.data import files, shapes
 from comparative_sim.data.formats import base
 from comparative_sim.data.formats.base import (
-  Annotation,
   Element,
   Entry,
+  Instance,
   ReadState,
   number,
   own_stem_first,
@@ -37,7 +37,7 @@ def _entry(path: Path, root: Element, state: ReadState) -> Entry:
   for position, item in enumerate(root.iterfind("object"), 1):
     place = f"object {position}"
     with state.guard(path, place):
-      entry.annotations.append(Annotation(text(item, "name"), [_shape(item)], place))
+      entry.annotations.append(Instance(text(item, "name"), [_shape(item)], place))
   return entry
 
 

@@ -1,0 +1,82 @@
+"""MegaDetector's output: one JSON file of boxes, in fractions of each image's size."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from comparative_sim.data import files, images, shapes, splits
+from comparative_sim.data.formats import base
+from comparative_sim.data.formats.base import Entry, Instance, ReadState, field, number
+from comparative_sim.errors import InputError
+
+_SIGN = re.compile(rb'"detection_categories"\s*:\s*{|"file"\s*:[^{}]*"detections"\s*:')
+_SIGN_REVERSED = re.compile(rb'(?s)"images"\s*:\s*\[\s*{\s*"detections"\s*:.*"file"\s*:')
+
+
+def claim(tree: files.Tree) -> list[Path]:
+  paths = tree.files if tree.is_file else tree.ending(".json")
+  return [p for p in paths if _SIGN.search(head := files.head(p)) or _SIGN_REVERSED.search(head)]
+
+
+def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+  for path in paths:
+    with state.guard(path):
+      yield from _entries(path, base.load_json(path), state)
+
+
+def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
+  kinds = field(document, "detection_categories", dict)
+  species = _part(document, "classification_categories")
+  to_detect, to_classify = _thresholds(_part(document, "info"))
+  subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
+  doubtful = 0
+  for position, item in enumerate(field(document, "images", list), 1):
+    with state.guard(path, f"image {position}"):
+      name = field(item, "file", str)
+      if not name.lower().endswith(images.SUFFIXES):
+        state.omit(path, name, "it is a video, or another file that is not a picture")
+        continue
+      if item.get("failure"):
+        raise InputError(f"MegaDetector failed on {name}: {item['failure']!s:.100}")
+      entry = Entry(path, [name], subset=subset, shared_file=True)
+      for count, found in enumerate(field(item, "detections", list), 1):
+        with state.guard(path, place := f"{name}, detection {count}"):
+          if number(field(found, "conf", object)) < to_detect:
+            doubtful += 1
+            continue
+          label = _species(found, species, to_classify) or _named(kinds, found.get("category"))
+          box = shapes.relative(base.corners(field(found, "bbox", list)))
+          entry.annotations.append(Instance(label, box, place))
+      yield entry
+  state.omit_many(path, doubtful, "detection", f"its confidence is under {to_detect:g}")
+
+
+def _part(record: dict, key: str) -> dict:
+  return field(record, key, dict) if record.get(key) else {}
+
+
+def _thresholds(info: dict) -> tuple[float, float]:
+  """Returns the least confidence of a detection and of a species: the file's own, or the usual."""
+  usual = 0.8 if "v4" in str(info.get("detector")) else 0.2
+  detector, classifier = _part(info, "detector_metadata"), _part(info, "classifier_metadata")
+  return (
+    number(detector.get("typical_detection_threshold", usual)),
+    number(classifier.get("typical_classification_threshold", 0.5)),
+  )
+
+
+def _species(found: dict, species: dict, threshold: float) -> str | None:
+  """Returns the classifier's first choice, if it is sure enough."""
+  if not found.get("classifications"):
+    return None
+  best = field(found, "classifications", list)[0]
+  if not isinstance(best, list) or len(best) != 2:
+    raise InputError(f"its classification is not a category and a confidence: {best!r:.40}")
+  return _named(species, best[0]) if number(best[1]) >= threshold else None
+
+
+def _named(categories: dict, key: object) -> str:
+  if str(key) not in categories:
+    raise InputError(f"no category has the id {key!s:.40}")
+  return str(categories[str(key)])

@@ -1,0 +1,104 @@
+"""Tables of boxes and of tags."""
+
+import pytest
+
+from comparative_sim.errors import InputError
+from tests.data.documents import CAT, boxes, picture
+from tests.data.writers import save
+
+
+@pytest.fixture
+def tabled(tmp_path, read):
+  """Reads a table that lies beside the folder of a.jpg and b.jpg."""
+  for stem in "ab":
+    picture(tmp_path / f"images/{stem}.jpg")
+
+  def tabled(text, data="", **flags):
+    save(tmp_path / "table.csv", text)
+    return read(data, **flags)
+
+  return tabled
+
+
+@pytest.mark.parametrize("data", ["", "table.csv"])
+@pytest.mark.parametrize(
+  "text",
+  [
+    "image,name,x,y,width,height,area\na.jpg,cat,2,3,10,6,60",
+    "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,40,30,cat,2,3,12,9",
+    "images/a.jpg,2,3,12,9,cat\nimages/b.jpg,,,,,",
+    "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,2,3,10,6,a.jpg",
+    "Boxes;;\n\nFile Name;Label;Left;Top;W;H;Age\nA.JPG;cat;2,0;3;10;5,9;4\n;;",
+    "image_id,class,x_center,y_center,w,h\na,cat,0.175,0.2,0.25,0.2",
+    "ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax\na,cat,1,0.05,0.3,0.1,0.3\na,dog,0,0,1,0,1",
+  ],
+  ids=["inspect", "Roboflow", "RetinaNet", "makesense", "typed", "centres", "Open Images"],
+)
+def test_each_kind_of_table_gives_the_box(tabled, text, data):
+  found = tabled(text, data)
+  assert (found.format, boxes(found)) == ("boxes", [CAT])
+  assert not found.photos[0].regions[0].whole_image
+
+
+@pytest.mark.parametrize(
+  "text",
+  [
+    "image,label\na.jpg,cat\na.jpg,red fox\nb.jpg,",
+    'File,Tags,Year\na.jpg,"cat, red fox",2024',
+    "id,breed\na,cat; red fox",
+    "name,labels\na.jpg,\"['cat', 'red fox']\"",
+    "filename, cat, dog, red fox\na.jpg, 1, 0, 1\nb.jpg, 0, 0, 0",
+    "RelativePath,File,Species\nimages,a.jpg,cat|red fox",
+    "a.jpg,cat\na.jpg,red fox\na.jpg,cat",
+  ],
+)
+def test_each_kind_of_table_gives_the_tags(tabled, text):
+  data = tabled(text)
+  assert (data.format, data.index.names.tolist()) == ("tags", ["cat", "red fox"])
+  assert all(r.whole_image and r.box == (0, 0, 40, 30) for _, r in data.regions())
+
+
+def test_open_images_codes_become_names_and_its_files_the_split(tmp_path, read):
+  save(tmp_path / "oidv7-class-descriptions.csv", "LabelName,DisplayName\n/m/01,cat")
+  for subset in ("train", "validation"):
+    picture(tmp_path / subset / f"{len(subset)}.jpg")
+    row = f"ImageID,LabelName,XMin,XMax,YMin,YMax\n{len(subset)},/m/01,0.05,0.3,0.1,0.3"
+    save(tmp_path / f"{subset}-annotations-bbox.csv", row)
+  data = read()
+  assert (boxes(data), data.index.is_test.tolist(), data.skipped) == ([CAT] * 2, [False, True], ())
+
+
+def test_a_column_may_give_the_split(tabled):
+  assert tabled("image,name,split\na,cat,Test\nb,cat,train").index.is_test.tolist() == [True, False]
+
+
+def test_a_table_with_many_more_numbers_holds_features(tabled, tmp_path):
+  text = "image,name," + ",".join("abcdefgij") + "\na.jpg,cat" + ",1" * 9
+  assert tabled(text, "table.csv").format == "csv"
+  assert tabled(text, "table.csv", images=tmp_path / "images").format == "tags"
+
+
+def test_class_folders_are_kept_unless_a_table_says_something_else(tmp_path, read, caplog):
+  for name in ("north/a.jpg", "south/b.jpg"):
+    picture(tmp_path / name)
+  save(tmp_path / "notes.csv", "file,label\na.jpg,0\nb.jpg,1")
+  assert read().format == "folders" and "give --format=tags" in caplog.text
+  save(tmp_path / "notes.csv", "file,label\na.jpg,fox\nb.jpg,owl")
+  assert read().index.names.tolist() == ["fox", "owl"]
+
+
+@pytest.mark.parametrize(
+  ("text", "message"),
+  [
+    ('image,name,bbox\na.jpg,cat,"[2, 3, 10, 6]"', "has the column 'bbox', but no whole box"),
+    ("image,name,x,y,w,h\na.jpg,cat,2,3,,6", "row 2: '' is not a number"),
+    ("image,name,x,y,w,h\na.jpg,,2,3,10,6", "row 2: it has no name"),
+    ("image,name,x,y,w,h\na.jpg,cat,2,5,3,10,6", "row 2: it has more cells"),
+    ("image,name,x,y,w,h\na.jpg,cat,.1,.1,.2,.3\nb.jpg,cat,0,0,9,.3", "row 3: .* fractions"),
+    ("image,name\na.jpg,cat\n,dog", "row 3: it names no image"),
+    ("image,name,split\na.jpg,cat,dev", "row 2: its split is 'dev'"),
+  ],
+)
+def test_a_bad_table_is_refused_with_its_place(tabled, text, message):
+  with pytest.raises(InputError, match=message):
+    tabled(text)

@@ -1,0 +1,128 @@
+"""YOLO's labels, as each tool lays them out."""
+
+import pytest
+
+from comparative_sim.errors import InputError
+from tests.data.documents import CAT, boxes, picture
+from tests.data.writers import save
+
+LINE = "1 0.175 0.2 0.25 0.2\n"  # The cat.
+NAMES = "names:\n  0: dog\n  1: cat\n"
+
+
+@pytest.fixture
+def labelled(tmp_path, read):
+  """Reads one label file."""
+
+  def labelled(text, name="data.yaml", names=NAMES):
+    picture(tmp_path / "images/a.jpg")
+    save(tmp_path / "labels/a.txt", text)
+    save(tmp_path / name, names)
+    return read()
+
+  return labelled
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+@pytest.mark.parametrize(
+  ("image", "label", "settings"),
+  [
+    (
+      "images/{}/a.jpg",
+      "labels/{}/a.txt",
+      "path: /far/away\ntrain: images/train\nval: images/valid",
+    ),
+    ("{}/images/a.jpg", "{}/labels/a.txt", "train: ../train/images\nval: ../valid/images\nnc: 2"),
+    ("images/{}x/a.jpg", "labels/{}x/a.txt", "train: [images/trainx]\nval: images\\validx"),
+    ("images/{}.jpg", "labels/{}.txt", "train: train.txt\nval: val.txt"),
+    ("{}/a.jpg", "{}/a.txt", ""),
+  ],
+  ids=["Ultralytics", "Roboflow", "own folders", "lists", "labelImg"],
+)
+def test_each_layout_gives_the_boxes_and_the_split(tmp_path, read, image, label, settings, by_file):
+  save(tmp_path / "data.yaml", f"{settings}\n{NAMES}")
+  if "val.txt" in settings:
+    save(tmp_path / "val.txt", "./images/valid.jpg")
+  expected = {}
+  for subset, split in (("train", "train"), ("valid", "test")):
+    expected[picture(tmp_path / image.format(subset))] = split
+    save(tmp_path / label.format(subset), LINE)
+  data = read("data.yaml" if by_file else "")
+  assert (data.format, boxes(data), data.skipped) == ("yolo", [CAT, CAT], ())
+  assert {photo.path: photo.split for photo in data.photos} == expected
+
+
+def test_a_yaml_file_may_lie_outside_its_data(tmp_path, read):
+  save(tmp_path / "configs/cats.yaml", f"path: ../cats\n{NAMES}")
+  picture(tmp_path / "cats/images/a.jpg")
+  save(tmp_path / "cats/labels/a.txt", LINE)
+  assert boxes(read("configs/cats.yaml")) == [CAT]
+
+
+def test_the_images_may_lie_elsewhere_with_namesakes_among_them(tmp_path, read):
+  save(tmp_path / "out/data.yaml", f"train: images\nval: images\n{NAMES}")
+  names = ["a.jpg", "b.jpg", "b.png", "sub/a.jpg"]
+  for name, label in zip(names, ["a", "b.jpg", "b.png", "sub/a"], strict=True):
+    picture(tmp_path / "photos" / name)
+    save(tmp_path / f"out/labels/{label}.txt", LINE)
+  data = read("out", images=tmp_path / "photos")
+  assert [(photo.id, photo.split) for photo, _ in data.regions()] == [(n, None) for n in names]
+
+
+def test_a_stem_may_end_like_a_picture(tmp_path, read):
+  for name in ("a.jpg", "a.png"):
+    picture(tmp_path / f"images/{name}.png")
+    save(tmp_path / f"labels/{name}.txt", LINE)
+  assert read().index.images.tolist() == ["a.jpg.png", "a.png.png"]
+
+
+@pytest.mark.parametrize(
+  ("name", "names", "expected"),
+  [
+    ("data.yaml", "names: [yes, no]", "no"),
+    ("labels/classes.txt", "\ufeffdog\r\ncat\r\n", "cat"),
+    ("obj.names", "dog\ncat", "cat"),
+    ("classes.txt", "0 dog\n1 cat", "cat"),
+    ("notes.md", "", "1"),
+  ],
+)
+def test_each_kind_of_names_list_is_read(labelled, name, names, expected):
+  assert boxes(labelled(LINE, name, names)) == [(expected, CAT[1])]
+
+
+@pytest.mark.parametrize(
+  "text",
+  [
+    "\n1.0\t.175\t0.2\t2.5e-1\t0.2\r\n\r\n",
+    "1 0,175 0,2 0,25 0,2",
+    "1,0.175,0.2,0.25,0.2",
+    "1 0.175 0.2 0.25 0.2 0.93",
+    "1 0.05 0.1 0.3 0.1 0.3 0.3 0.05 0.3",
+  ],
+)
+def test_each_kind_of_line_gives_the_box(labelled, text):
+  assert boxes(labelled(text)) == [CAT]
+
+
+def test_a_polygon_is_its_outline_and_a_pose_its_box(labelled):
+  ((_, region),) = labelled("1 0 0 1 0 0 1").regions()
+  assert region.area() == pytest.approx(600, rel=0.04)
+  pose = labelled(LINE.strip() + " 0.1 0.1 2", names=NAMES + "kpt_shape: [1, 3]")
+  assert boxes(pose) == [CAT]
+
+
+@pytest.mark.parametrize(
+  ("line", "names", "message"),
+  [
+    ("2 0.5 0.5 0.1 0.1", NAMES, "line 2: the names list has no class 2"),
+    ("1 7 6 10 6", NAMES, "line 2: .* should be fractions"),
+    ("1 0.5 0.5 0.1", NAMES, "line 2: it is not a class with a box"),
+    ("", "names: cat", "'names' must list the classes"),
+    ("", "names: [cat", "cannot be read as YAML"),
+    ("", NAMES + "#" * 2**21, "the limit is 1 MB"),
+  ],
+  ids=range(6),
+)
+def test_a_bad_file_is_refused_with_its_place(labelled, line, names, message):
+  with pytest.raises(InputError, match=message):
+    labelled(LINE + line, names=names)
