@@ -52,7 +52,7 @@ class Annotation(NamedTuple):
   category: str
   photo: Photo
   box: Box
-  score: float | None = None
+  extras: Mapping[str, object] | None = None  # More fields of its COCO entry.
 
 
 def write_ranking(
@@ -78,12 +78,17 @@ def write_photos(path: Path, rankings: Sequence[Ranking]) -> None:
 
 
 def write_coco(path: Path, rankings: Sequence[Ranking], root: Path | None = None) -> None:
-  """Writes the hits as a COCO data set, each with its `score`.
+  """Writes the hits as a COCO data set, each with its `score` and `reasons`.
 
   A photograph inside the folder `root` is named by its path from there, and any other by its id.
   """
   found = (
-    Annotation(ranking.category, _named_from(root, hit.photo), hit.box, _rounded(hit))
+    Annotation(
+      ranking.category,
+      _named_from(root, hit.photo),
+      hit.box,
+      {"score": _rounded(hit), "reasons": hit.reasons},
+    )
     for ranking in rankings
     for hit in ranking.hits
   )
@@ -98,7 +103,7 @@ def coco(
   category_ids = {name: number for number, name in enumerate(categories, 1)}
   images: dict[str, dict[str, object]] = {}
   entries = []
-  for number, (category, photo, box, score) in enumerate(annotations, 1):
+  for number, (category, photo, box, extras) in enumerate(annotations, 1):
     size = {"width": int(photo.width), "height": int(photo.height)}
     image = images.setdefault(photo.id, {"id": len(images) + 1, "file_name": photo.id, **size})
     x, y, width, height = map(int, box)
@@ -111,7 +116,7 @@ def coco(
         "area": width * height,
         "segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]],
         "iscrowd": 0,
-        **({} if score is None else {"score": score}),
+        **(extras or {}),
       }
     )
   return {
