@@ -270,6 +270,7 @@ def _hub_folder(name: str) -> Path:
 @contextlib.contextmanager
 def _hub(name: str, filename: str) -> Iterator[Any]:
   """Yields the hub's client. Any failure becomes one message."""
+  import huggingface_hub.constants
   import huggingface_hub.errors
 
   try:

@@ -1,10 +1,10 @@
 import logging
-import subprocess
-import sys
+import os
 
 import numpy as np
 import pytest
 
+from comparative_sim.errors import InputError
 from comparative_sim.features import cache
 
 ARRAY = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -54,7 +54,32 @@ def test_keys_tell_apart_what_prints_alike():
   assert len({cache.key(*part) for part in parts}) == len(parts)
 
 
-def test_keys_are_the_same_in_another_process():
-  code = "from comparative_sim.features import cache; print(cache.key('a', [(1, 2.5)], None))"
-  printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-  assert printed.strip() == cache.key("a", [(1, 2.5)], None)
+def test_keys_are_those_of_the_first_release():
+  assert cache.key("a", [(1, 2.5)], None, ARRAY) == "50b5b4093a12eeba8a19c5680854e53503c33b6d"
+
+
+def test_the_least_recently_used_entries_go_and_no_other_file(cache_folder, monkeypatch):
+  monkeypatch.setenv("COMPARATIVE_SIM_CACHE_GB", "0.0001")
+  keys, array = [cache.key(n) for n in range(30)], np.zeros(9000, np.uint8)
+  theirs = [
+    cache_folder / name for name in ("notes", "features/ab/notes", f"features/ab/{'c' * 38}")
+  ]
+  for path in theirs:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("mine")
+    os.utime(path, (0, 0))
+  for age, key in enumerate(keys, 1):
+    cache.write(key, array)
+    os.utime(cache._path(key), (age, age))  # The clock may be coarser than this loop.
+    assert cache.read(keys[0]) is not None
+    assert sum(path.stat().st_size for path in entries(cache_folder)) <= 100_000
+  kept = [key for key in keys[1:] if cache.read(key) is not None]
+  assert len(kept) >= 8 and kept == keys[-len(kept) :]
+  assert all(path.read_text() == "mine" for path in theirs)
+
+
+@pytest.mark.parametrize("value", ["ten", "-1", "nan"])
+def test_a_senseless_limit_is_named(monkeypatch, value):
+  monkeypatch.setenv("COMPARATIVE_SIM_CACHE_GB", value)
+  with pytest.raises(InputError, match="COMPARATIVE_SIM_CACHE_GB must be a number"):
+    cache.write("abc", ARRAY)

@@ -1,5 +1,8 @@
 import dataclasses
+import time
+import weakref
 
+import cv2
 import numpy as np
 import pytest
 
@@ -95,6 +98,22 @@ def test_damaged_cache_entries_are_computed_again(photos, cache_folder, kind):
   for path in cache_folder.glob("*/*/*"):
     path.write_bytes(path.read_bytes()[:-2] + b"\xff\x7f")
   np.testing.assert_array_equal(describe(photos, kind)[:], expected(photos))
+
+
+@pytest.mark.parametrize("kind", [MeanColour, CostlyColour])
+def test_large_photographs_are_held_one_at_a_time(photos, monkeypatch, kind):
+  held, counts = weakref.WeakValueDictionary(), []
+
+  def load(photo):
+    held[photo.id] = pixels = np.zeros((64, 96, 3), np.uint8)
+    time.sleep(0.01)  # Lets the other threads start.
+    counts.append(len(held))
+    return pixels
+
+  monkeypatch.setattr(images, "load", load)
+  monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 64)
+  describe([dataclasses.replace(photo, width=10_000, height=10_000) for photo in photos], kind)[:]
+  assert counts == [1] * len(photos)
 
 
 def test_a_missing_image_is_named(photos):

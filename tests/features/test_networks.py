@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from comparative_sim.features import dinov2, siglip, transformer
+from comparative_sim.features import dinov2, owlvit, siglip, transformer
 from tests.networks import pattern
 
 
@@ -29,6 +29,23 @@ def test_siglip_images_equal_the_reference(real_siglip):
   tower = siglip.load_image_tower(real_siglip)
   rows = siglip.embed_images(tower, pattern(224, 224)[None])
   np.testing.assert_allclose(rows[0, :4], [-0.0042, -0.0073, 0.0258, 0.0080], atol=1e-4)
+
+
+def test_siglip_drops_the_edge_that_fills_no_patch(tiny_siglip):
+  tower = siglip.load_image_tower(str(tiny_siglip))  # As so400m does, with 384 pixels by 14.
+  rows = siglip.embed_images(tower, pattern(38, 38)[None])
+  np.testing.assert_allclose(rows[0, :4], [-0.4041, 0.4088, 0.1753, -0.2375], atol=2e-4)
+
+
+def test_every_product_is_at_full_precision(tiny_owlvit):
+  detector, tokens = owlvit.load_detector(str(tiny_owlvit)), np.ones((16, 37), np.float32)
+  for lowered in (
+    transformer._project.lower(tokens, tokens, tokens[:, :16]),
+    transformer._compiled_block().lower(detector.encoder.blocks[0], tokens, None, 2, abs),
+    owlvit._predict.lower(detector.heads, tokens, np.ones((36, 4))),
+  ):
+    text = lowered.as_text()
+    assert text.count("dot_general") == text.count("[HIGHEST, HIGHEST]") > 0
 
 
 def test_siglip_texts_equal_the_reference(real_siglip):

@@ -2,43 +2,59 @@
 
 import hashlib
 import http.server
+import json
 import logging
 import os
+import shutil
+import socket
 import threading
 
-import huggingface_hub
+import huggingface_hub.constants
+import jax.numpy as jnp
+import numpy as np
 import pytest
+import safetensors.numpy
 
+from comparative_sim.data import parallel
 from comparative_sim.errors import InputError
-from comparative_sim.features import descriptors, dinov2, parallel, weights
+from comparative_sim.features import descriptors, dinov2, extraction, owlvit, siglip, weights
+from comparative_sim.features.picture import Picture
+from tests.networks import pattern
 
-CONTENT = bytes(3_000_000)
+FIRST, SECOND = "1" * 40, "2" * 40
+PREPROCESSOR = "preprocessor_config.json"
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
+  """Serves `server.commits`, which are folders, under any name but "maker/other"."""
+
   def do_HEAD(self):
-    self.server.requests += 1
-    found = self.path == "/maker/model/resolve/main/model.safetensors"
-    self.send_response(200 if found else 404)
-    self.send_header("Content-Length", len(CONTENT) if found else 0)
-    self.send_header("ETag", hashlib.sha256(CONTENT).hexdigest())
-    self.send_header("X-Repo-Commit", "0" * 40)
+    self.server.requests.append(self.path)
+    _, _, name, _, wanted, filename = self.path.split("/")
+    commit = self.server.main if wanted == "main" else wanted
+    path = self.server.commits[commit] / filename
+    content = path.read_bytes() if path.exists() and name != "other" else b""
+    self.send_response(200 if content else 404)
+    if not content:
+      self.send_header("X-Error-Code", "RepoNotFound" if name == "other" else "EntryNotFound")
+    self.send_header("Content-Length", len(content))
+    self.send_header("ETag", hashlib.sha256(content).hexdigest())
+    self.send_header("X-Repo-Commit", commit)
     self.end_headers()
-    return found
+    return content
 
   def do_GET(self):
-    if self.do_HEAD():
-      self.wfile.write(CONTENT)
+    self.wfile.write(self.do_HEAD())
 
   def log_message(self, *_):
     pass
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
-  with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
-    server.requests = 0
-    address = f"http://127.0.0.1:{server.server_port}"
+def use_port(tmp_path, monkeypatch):
+  def use(port):
+    address = f"http://127.0.0.1:{port}"
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     for name, value in {
       "ENDPOINT": address,
       "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -46,29 +62,188 @@ def hub(tmp_path, monkeypatch):
       "HF_HUB_OFFLINE": False,
     }.items():
       monkeypatch.setattr(huggingface_hub.constants, name, value)
+
+  return use
+
+
+@pytest.fixture
+def hub(use_port, tiny_dinov2):
+  with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
+    server.requests, server.main, server.commits = [], FIRST, {FIRST: tiny_dinov2}
+    use_port(server.server_port)
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     yield server
     server.shutdown()
 
 
-def test_a_download_is_announced_and_then_the_hub_is_left_alone(hub, caplog):
+def create(model, kind="dinov2"):
+  settings = {"pixels": 64 * 196} if kind == "dinov2" else {}
+  return descriptors.create(kind, {"model": str(model), **settings}, [], 0)
+
+
+def rows(descriptor, photo):
+  return extraction.region_rows(Picture(photo), descriptor)
+
+
+def copy(folder, name="copy", files=()):
+  """Returns a copy of the folder, with more settings in some of its JSON files."""
+  copied = shutil.copytree(folder, folder.with_name(name))
+  for filename, settings in dict(files).items():
+    path = copied / filename
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+  return copied
+
+
+def test_a_download_is_announced_and_then_the_hub_is_left_alone(hub, caplog, tiny_dinov2):
+  safetensors.numpy.save_file({"zeros": np.zeros(3_000_000, "u1")}, tiny_dinov2 / weights.TENSORS)
   with caplog.at_level(logging.INFO, "comparative_sim"):
-    path = weights.fetch("maker/model", weights.TENSORS)
-    hub.requests = 0
-    assert weights.fetch("maker/model", weights.TENSORS) == path
-  assert path.read_bytes() == CONTENT and hub.requests == 0
+    first = create("maker/model").fingerprint
+    hub.requests.clear()
+    assert create("maker/model").fingerprint == first and not hub.requests
   assert caplog.text.count("Downloading model.safetensors of maker/model (3 MB)") == 1
+
+
+def test_a_saved_model_keeps_its_commit_when_the_hub_moves_on(hub, tiny_dinov2, photos, tmp_path):
+  saved = create("maker/model")
+  assert (saved.model, weights.revision("maker/model")) == (f"maker/model@{FIRST}", FIRST)
+  expected = rows(saved, photos[0])
+  hub.main = SECOND
+  hub.commits[SECOND] = copy(tiny_dinov2, files={"config.json": {"layer_norm_eps": 1}})
+  shutil.rmtree(tmp_path / "hub")
+  assert not np.allclose(rows(create("maker/model"), photos[0]), expected)
+  restored = descriptors.from_state(*descriptors.to_state(saved))
+  np.testing.assert_array_equal(restored.describe(Picture(photos[0]), photos[0].regions), expected)
+
+
+def test_a_built_in_model_is_fetched_at_its_pin(hub, tiny_dinov2):
+  commit = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+  hub.commits = {commit: tiny_dinov2}
+  assert weights.revision(dinov2.MODEL) == commit and not hub.requests
+  assert create(f"{dinov2.MODEL}@{commit}").model == create(dinov2.MODEL).model == dinov2.MODEL
+  assert all(commit in request for request in hub.requests)
+
+
+def test_built_in_models_keep_the_cache_keys_of_the_first_release():
+  assert dinov2.Dinov2().fingerprint == "f8b212a37d87f3f58015cb3542da804077e192cf"
+  assert siglip.Siglip().fingerprint == "fae7dad36a486312f14bc6dbd0acd53025b1253f"
+
+
+def test_a_copy_of_a_built_in_model_is_that_model(real_dinov2, tmp_path):
+  for name in ("config.json", PREPROCESSOR, weights.TENSORS):
+    (tmp_path / name).symlink_to(weights.fetch(real_dinov2, name))
+  assert weights.revision(str(tmp_path)) == weights.revision(real_dinov2)
+  assert create(tmp_path).fingerprint == create(real_dinov2).fingerprint
 
 
 def test_an_unknown_model_is_named(hub):
   with pytest.raises(weights.Unavailable, match=r"maker/other.*404.*--config=sift"):
-    descriptors.create("dinov2", {"model": "maker/other"}, [], 0)
+    create("maker/other")
 
 
-def test_without_a_network_the_cause_and_the_way_out_are_named(hub, monkeypatch):
-  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-  with pytest.raises(weights.Unavailable, match=r"dinov2-small.*offline.*--config=sift"):
-    descriptors.create("dinov2", {}, [], 0)
+@pytest.mark.parametrize("model", [owlvit.MODEL, "maker/model"])
+@pytest.mark.parametrize("fault", ["offline", "refused", "timed out"])
+def test_without_a_hub_the_cause_and_the_ways_out_are_named(use_port, monkeypatch, model, fault):
+  monkeypatch.setattr(weights, "_HUB_SECONDS", 0.05)
+  with socket.socket() as silent:
+    silent.bind(("127.0.0.1", 0))
+    use_port(silent.getsockname()[1])
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", fault == "offline")
+    if fault == "timed out":
+      silent.listen()
+    with pytest.raises(weights.Unavailable, match=f"{model}.*{fault}.*=sift.*--preset=windows"):
+      owlvit.fetch(model)
+
+
+@pytest.mark.parametrize(
+  ("kind", "config", "message"),
+  [
+    ("siglip", {"model_type": "siglip", "text_config": {"vocab_size": 256000}}, "SigLIP 2"),
+    ("siglip", {"model_type": "siglip2"}, "of the type 'siglip2'"),
+    ("dinov2", {"model_type": "siglip"}, "of the type 'siglip'.*'dinov2'"),
+    ("dinov2", {"model_type": "dinov2_with_registers"}, "'dinov2_with_registers'"),
+    ("dinov2", {"qkv_bias": False}, "qkv_bias = False"),
+    ("dinov2", {"hidden_act": "relu"}, "hidden_act = relu"),
+  ],
+)
+def test_what_is_not_supported_is_refused_before_the_download(hub, kind, config, message):
+  hub.commits[FIRST] = copy(hub.commits[FIRST], files={"config.json": config})
+  with pytest.raises(InputError, match=f"maker/model.*{message}"):
+    create("maker/model", kind)
+  assert not any("safetensors" in request for request in hub.requests)
+
+
+def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos):
+  folder = hub.commits[FIRST] = copy(tiny_dinov2)
+  backbone = safetensors.numpy.load_file(folder / weights.TENSORS)
+  (folder / weights.TENSORS).unlink()
+  tensors = {f"dinov2.{name}": value for name, value in backbone.items()}
+  tensors["classifier.weight"] = np.ones((3, 32), "f4")
+  places = {name: f"model-{n % 2}.safetensors" for n, name in enumerate(tensors)}
+  for shard in set(places.values()):
+    part = {name: value for name, value in tensors.items() if places[name] == shard}
+    safetensors.numpy.save_file(part, folder / shard)
+  (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+  for model in (folder, "maker/model"):
+    np.testing.assert_array_equal(
+      rows(create(model), photos[0]), rows(create(tiny_dinov2), photos[0])
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
+def test_half_precision_weights_are_read(tmp_path, dtype):
+  safetensors.numpy.save_file({"x": np.array([1.5, -2], dtype)}, tmp_path / weights.TENSORS)
+  with weights.tensors(str(tmp_path)) as read:
+    np.testing.assert_array_equal(read("x"), np.float32([1.5, -2]), strict=True)
+    with pytest.raises(weights.Unavailable, match="no tensor y: this variant is not supported"):
+      read("y")
+
+
+@pytest.mark.parametrize(
+  ("settings", "expected"),
+  [
+    (
+      {"image_mean": [0.1, 0.2, 0.3], "image_std": 0.5},
+      (pattern(28, 28) / 255 - [0.1, 0.2, 0.3]) * 2,
+    ),
+    ({"do_normalize": False, "image_mean": [9, 9, 9]}, pattern(28, 28) / 255),
+    ({"do_rescale": False, "image_mean": 100, "image_std": 50}, pattern(28, 28) / 50 - 2),
+    ({"rescale_factor": 1 / 128, "image_mean": 1, "image_std": 1}, pattern(28, 28) / 128 - 1),
+  ],
+)
+def test_pixels_are_normalised_as_the_preprocessor_says(tiny_dinov2, settings, expected):
+  network = dinov2.load(str(copy(tiny_dinov2, files={PREPROCESSOR: settings})))
+  plain = network._replace(preprocessing=weights.Preprocessing((0,) * 3, (1 / 255,) * 3))
+  found = dinov2.encode(network, pattern(28, 28))[1]
+  np.testing.assert_allclose(found, dinov2.encode(plain, expected)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "siglip"])
+@pytest.mark.parametrize("settings", [{"image_mean": [0, 0, 0]}, {"resample": 0}])
+def test_the_preprocessor_changes_new_rows_but_not_a_first_format_model_s(
+  request, photos, kind, settings
+):
+  folder = request.getfixturevalue(f"tiny_{kind}")
+  usual, tuned = create(folder, kind), create(copy(folder, files={PREPROCESSOR: settings}), kind)
+  assert not np.allclose(rows(tuned, photos[0]), rows(usual, photos[0]), atol=1e-3)
+  state = descriptors.to_state(tuned)[0] | {"version": 1}
+  del state["revision"], state["reads_preprocessor"]
+  old = descriptors.from_state(state, {})
+  for saved in (old, descriptors.from_state(*descriptors.to_state(old))):
+    np.testing.assert_array_equal(rows(saved, photos[0]), rows(usual, photos[0]))
+
+
+def test_the_detector_follows_its_preprocessor(tiny_owlvit):
+  tuned = copy(tiny_owlvit, files={PREPROCESSOR: {"image_mean": 0, "image_std": 1}})
+  detector = owlvit.load_detector(str(tuned))
+  white, pixels = weights.Preprocessing((-1,) * 3, (1,) * 3), np.zeros((192, 192, 3), np.uint8)
+  expected = owlvit.detect(detector._replace(preprocessing=white), pixels)
+  np.testing.assert_array_equal(owlvit.detect(detector, pixels + 255).boxes, expected.boxes)
+
+
+@pytest.mark.parametrize("settings", [{"image_std": 0}, {"image_mean": [1, 2]}, {"resample": "a"}])
+def test_a_senseless_preprocessor_is_named(tiny_dinov2, settings):
+  with pytest.raises(InputError, match=f"Cannot use .*{PREPROCESSOR}"):
+    create(copy(tiny_dinov2, files={PREPROCESSOR: settings}))
 
 
 def test_a_folder_is_stored_by_its_full_path(tiny_dinov2, monkeypatch):
@@ -77,13 +252,20 @@ def test_a_folder_is_stored_by_its_full_path(tiny_dinov2, monkeypatch):
   assert descriptor.model == str(tiny_dinov2.resolve())
 
 
-def test_new_weights_in_a_folder_retire_its_cached_rows(tiny_dinov2):
-  def fingerprint():
-    return descriptors.create("dinov2", {"model": str(tiny_dinov2)}, [], 0).fingerprint
-
-  before = fingerprint()
-  os.utime(tiny_dinov2 / weights.TENSORS, (0, 0))
-  assert fingerprint() != before
+def test_a_folder_is_known_by_its_content_which_is_read_once(tiny_dinov2, photos, monkeypatch):
+  saved, copied = create(tiny_dinov2), create(copy(tiny_dinov2))
+  assert (copied.revision, copied.fingerprint) == (saved.revision, saved.fingerprint)
+  with monkeypatch.context() as patch:
+    weights._file_digest.cache_clear()  # As in a new process.
+    patch.delattr(hashlib, "file_digest")
+    assert weights.revision(str(tiny_dinov2)) == saved.revision
+  path = tiny_dinov2 / weights.TENSORS
+  status = path.stat()
+  path.write_bytes(path.read_bytes()[:-4] + bytes(4))
+  os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+  assert create(tiny_dinov2).fingerprint != saved.fingerprint
+  with pytest.raises(InputError, match="not those that this model was trained on"):
+    rows(descriptors.from_state(*descriptors.to_state(saved)), photos[0])
 
 
 @pytest.mark.parametrize("filename", ["config.json", weights.TENSORS])
@@ -95,11 +277,6 @@ def test_a_damaged_or_missing_file_is_named(tiny_dinov2, filename):
   path.unlink()
   with pytest.raises(weights.Unavailable, match=f"no file .*{filename}"):
     dinov2.load(str(tiny_dinov2))
-
-
-def test_a_model_of_another_family_is_refused(tiny_siglip):
-  with pytest.raises(InputError, match=r"of the type 'siglip'.*'dinov2'"):
-    descriptors.create("dinov2", {"model": str(tiny_siglip)}, [], 0)
 
 
 def test_threads_share_one_copy_of_a_network(tiny_dinov2):
