@@ -28,7 +28,7 @@ with epy.lazy_imports():
 
   from comparative_sim.features import cache
 
-VERBS = (
+VERBS: tuple[str, ...] = (
   *("index", "search", "review", "export"),
   *("run", "evaluate", "sweep", "inspect", "suggest", "add", "rank", "match"),
 )

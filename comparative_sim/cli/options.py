@@ -26,7 +26,7 @@ with epy.lazy_imports():
 # `inputs`: the files and folders that the command reads, which it must not replace.
 Arguments: TypeAlias = argparse.Namespace
 
-_FLAG = re.compile(r"-+([^=]+)(=.*)?", re.DOTALL)
+_FLAG = re.compile(r"-+([^-=][^=]*)(=.*)?", re.DOTALL)
 
 
 class Parser(argparse_flags.ArgumentParser):
@@ -111,7 +111,7 @@ class Parser(argparse_flags.ArgumentParser):
     try:
       words = list(self._spelled(self._absl.read_flags_from_files(words, force_gnu=True)))
     except absl_flags.Error as error:
-      self.error(str(error))
+      raise InputError(f"{str(error).removeprefix('ERROR:: ')}.") from error
     args, overrides = self.parse_known_args(words)
     if missing := [f"--{name}" for name in self._required if not getattr(args, name)]:
       raise InputError(f"`{self.verb}` needs {' and '.join(missing)}. For example: {self.example}")
@@ -178,7 +178,7 @@ def declare_reading(flags: Parser, *, test_data: bool = True) -> None:
 
 def source(args: Arguments, flag: str = "data") -> Any:
   """Returns the `DataSpec` that `flag` names, with the flags on how to read it, or None."""
-  how = {
+  how: dict[str, Any] = {
     field.name: value
     for field in dataclasses.fields(reading.DataSpec)[1:]
     if (value := getattr(args, field.name, field.default)) != field.default

@@ -83,7 +83,7 @@ def owner(folder: Path, name: str, ledger: Ledger) -> Owner:
 
 def is_output_name(name: str) -> bool:
   """Tells whether a verb is known to write a file of this name."""
-  patterns = (*_GENERATED, *_EDITABLE, _DEMO, _CHECKPOINT)
+  patterns = (*_GENERATED, *_EDITABLE, _DEMO.pattern, _CHECKPOINT.pattern)
   return any(re.fullmatch(pattern, name) for pattern in patterns)
 
 

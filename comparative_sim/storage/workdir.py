@@ -86,7 +86,6 @@ def updating(
   """
   path, inputs, names = Path(path), list(inputs), [*replaces, *outdates]
   staging = path / _STAGING
-  _require_folder(path)
   with _as_input_error(path), _folder_for(path), _only_writer(path):
     with _entries_lock(path):
       _roll_forward(path)
@@ -352,6 +351,7 @@ def _folder_for(path: Path) -> Iterator[None]:
   """Makes the folder. If nothing of ours ends up there, it is left as it was found."""
   made = [folder for folder in (path, *path.parents) if not folder.exists()]
   locks = [path / name for name in (_ENTRIES_LOCK, _WRITER_LOCK) if not (path / name).exists()]
+  _require_folder(path)
   path.mkdir(parents=True, exist_ok=True)
   try:
     yield
