@@ -1,6 +1,7 @@
 """Recognise object categories from few or no examples, by saying what they are like.
 
-The names in `__all__` are the public interface. Every submodule but `configs` is internal.
+The names in `__all__` are the public interface. Every submodule but `core` and `configs` is
+internal.
 """
 
 import importlib
@@ -10,8 +11,10 @@ from comparative_sim.errors import InputError
 from comparative_sim.version import __version__ as __version__
 
 if TYPE_CHECKING:
-  from comparative_sim.api import add, fit, load, save, score
+  from comparative_sim import core
+  from comparative_sim.api import add, evaluate, fit, load, save, score, sweep
   from comparative_sim.configuration import get_config
+  from comparative_sim.embedding import embed
   from comparative_sim.estimator import ComparativeClassifier
   from comparative_sim.model.model import Model
 
@@ -20,16 +23,23 @@ __all__ = [
   "InputError",
   "Model",
   "add",
+  "core",
+  "embed",
+  "evaluate",
   "fit",
   "get_config",
   "load",
   "save",
   "score",
+  "sweep",
 ]
 
+# The module of each name that is not in `api`.
 _HOMES = {
   "ComparativeClassifier": "estimator",
   "Model": "model.model",
+  "core": "core",
+  "embed": "embedding",
   "get_config": "configuration",
 }
 
@@ -38,7 +48,9 @@ def __getattr__(name: str) -> Any:
   """Imports on first use: JAX takes seconds to load, and `--help` should not wait for it."""
   if name not in __all__:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-  return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+  home = _HOMES.get(name, "api")
+  module = importlib.import_module(f"{__name__}.{home}")
+  return module if name == home else getattr(module, name)
 
 
 def __dir__() -> list[str]:

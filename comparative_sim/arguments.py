@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
@@ -14,12 +13,13 @@ _LARGEST = 1e18  # Its square still fits in float32.
 
 
 def features(argument: str, value: Any) -> np.ndarray:
-  """Returns finite numbers [N, D] from a NumPy, JAX, pandas or SciPy array, or nested lists."""
+  """Returns finite numbers [N, D] from an array or tensor of any usual kind, or nested lists."""
+  _refuse_hidden(argument, value)
   try:
-    array = np.asarray(value.astype(np.float32).toarray() if sparse.issparse(value) else value)
+    array = np.asarray(_dense(value))
     if array.dtype.kind not in "fc":  # A column of vectors becomes a table by way of a list.
       array = np.array(array.tolist() if array.ndim == 1 else array, np.float32)
-  except (TypeError, ValueError) as error:
+  except (TypeError, ValueError, RuntimeError) as error:
     texts = [title for title in titles(value) if value[title].dtype.kind not in "biuf"]
     cause = f"drop its column {texts[0]!r}." if texts else error
     raise InputError(f"`{argument}` must be a table of numbers, a row a region: {cause}") from error
@@ -59,20 +59,24 @@ def in_order(argument: str, value: Any, trained: Sequence[str]) -> Any:
 
 def labels(argument: str, value: Any, length: int) -> np.ndarray:
   """Returns one string [length] a region. Spellings of one name become the first of them."""
-  array = np.asarray(value, object)
+  _refuse_hidden(argument, value)
+  value = _dense(value)
+  is_text = isinstance(value, np.ndarray) and value.dtype.kind == "U"
+  array = np.asarray(value, None if is_text else object)
   if array.shape not in ((length,), (length, 1)):
     raise InputError(
       f"`{argument}` must have one entry for each of the {length:,} rows of features; got the "
       f"shape {array.shape}."
     )
-  texts = [name(item) for item in array.ravel()]
+  texts = array.ravel().tolist() if is_text else [name(item) for item in array.ravel()]
   spelling: dict[str, str] = {}
   unified = {}
   for text in dict.fromkeys(texts):
     if not text.strip():
       raise InputError(f"`{argument}` is empty in row {texts.index(text)}. Name it, or remove it.")
     unified[text] = spelling.setdefault(names.fold(text), names.tidy(text))
-  return np.array([unified[text] for text in texts], str)
+  numbers = {text: number for number, text in enumerate(unified)}
+  return np.array(list(unified.values()), str)[[numbers[text] for text in texts]]
 
 
 def name(label: Any) -> str:
@@ -104,3 +108,27 @@ def likenesses(mapping: Any) -> Any:
     name(key): likenesses(value) if isinstance(value, Mapping) else listed(value)
     for key, value in mapping.items()
   }
+
+
+def _dense(value: Any) -> Any:
+  """Returns a SciPy sparse array or a PyTorch tensor as what NumPy can read."""
+  if hasattr(value, "toarray"):
+    return value.astype(np.float32).toarray()
+  if hasattr(value, "detach"):  # It may need a gradient, be on a GPU, or be of a type NumPy lacks.
+    tensor = value.detach().cpu().to_dense()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+  if isinstance(value, list | tuple) and any(hasattr(row, "detach") for row in value):
+    return [_dense(row) for row in value]
+  return value
+
+
+def _refuse_hidden(argument: str, value: Any) -> None:
+  """NumPy would hand over the values under a mask as if they were data."""
+  if isinstance(value, np.ma.MaskedArray | list | tuple):
+    rows = value if not isinstance(value, np.ndarray) or np.ma.is_masked(value) else ()
+    for number, row in enumerate(rows):
+      if np.ma.is_masked(row):
+        raise InputError(
+          f"`{argument}` has a masked value in row {number}. Remove the row, or choose a value "
+          "for it with .filled()."
+        )

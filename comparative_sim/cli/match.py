@@ -1,52 +1,89 @@
-"""`match`: give each image's names to its regions, by the Hungarian algorithm."""
+"""Give each image's names to its regions.
+
+comparative-sim match --workdir=runs/first --data=annotations
+"""
+
+from __future__ import annotations
 
 import collections
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from etils import epy
 
-from comparative_sim import configuration, names
-from comparative_sim.cli import layout, preparing, restoring
-from comparative_sim.data import files, sheets
-from comparative_sim.data.reading import Source
-from comparative_sim.data.regions import RegionIndex
-from comparative_sim.data.similarity import checking
+from comparative_sim import names
+from comparative_sim.cli import layout, options
 from comparative_sim.errors import InputError
-from comparative_sim.evaluation import matching
-from comparative_sim.model import scoring
-from comparative_sim.model.model import Model
+
+with epy.lazy_imports():
+  import numpy as np
+
+  from comparative_sim.cli import preparing, restoring
+  from comparative_sim.data import files, sheets
+  from comparative_sim.evaluation import matching
+  from comparative_sim.model import score
+  from comparative_sim.storage import workdir
+
+if TYPE_CHECKING:
+  from comparative_sim.data.reading import DataSpec
+  from comparative_sim.data.regions import RegionIndex
+  from comparative_sim.model.model import Model
 
 _HEADER = ("image", "x", "y", "width", "height", "annotated", "name", "score")
 
-Groups = Mapping[str, list[int]]  # By image.
+ByImage = Mapping[str, list[int]]
 
 
-def match(
-  path: Path,
-  source: Source,
-  listed: Path | None = None,
-  out: Path | None = None,
-  config: configuration.Source = None,
-) -> str:
-  """Writes the name that each region is given.
+def declare(flags: options.Parser) -> None:
+  flags.path("workdir", "DIR", "The folder of the run.", required=True)
+  flags.path(
+    "data", "PATH", "A data set's folder or annotation file, or a feature file.", required=True
+  )
+  flags.path(
+    "names",
+    "FILE",
+    "A table of image and names. Without it, the test regions of the run's categories are "
+    "matched to their own names.",
+  )
+  flags.output("out", "FILE", "By default, matches.csv in the workdir.")
+  options.declare_kernel_file(flags)
+  options.declare_reading(flags)
+
+
+def main(args: options.Arguments) -> str:
+  run, out = restoring.restore(args.workdir, args.config), args.out or args.workdir / layout.MATCHES
+  with workdir.updating_table(out, _HEADER, inputs=args.inputs) as draft:
+    table = match(run, options.source(args), args.names)
+    sheets.write_csv(draft, _HEADER, table)
+  sizes = collections.Counter(row[0] for row in table)
+  contested = [row for row in table if sizes[row[0]] > 1]
+  right = sum(names.fold(row[-3]) == names.fold(row[-2]) for row in contested)
+  agreement = (
+    " They are the test regions of the run's categories. In images with several, "
+    f"{right:,} of {len(contested):,} got their own name back."
+  )
+  return (
+    f"Matched {names.counted(len(table), 'region')} in {names.counted(len(sizes), 'image')}."
+    f"{'' if args.names else agreement}\nThe names are in {out}."
+  )
+
+
+def match(run: restoring.Run, source: DataSpec, listed: Path | None) -> list[list[Any]]:
+  """Returns a row of `_HEADER` for each region, with the name that the Hungarian algorithm gives.
 
   With a `listed` table of each image's names, all regions of those images compete for them.
   Without, it is the paper's test: the test regions that belong to a category give up their names.
   """
-  out = out or path / layout.MATCHES
-  sheets.refuse_another(out, _HEADER)
-  run = restoring.restore(path, config)
   model, dataset = run.model, preparing.read(source)
   index = run.split(dataset).index
   regions, columns = _from_table(model, index, listed) if listed else _from_data(model, index)
   if not regions:
     raise InputError(f"No region of {source.data} has the name of one of the run's categories.")
-  features = restoring.features(model, dataset, scoring.needed(model))
+  features = restoring.features(model, dataset, score.needed(model))
   rows = np.concatenate(list(regions.values()))
   needed = np.unique(np.concatenate(list(columns.values())))
-  scores = scoring.final(model, {name: values[rows] for name, values in features.items()}, needed)
+  scores = score.final(model, {name: values[rows] for name, values in features.items()}, needed)
 
   table: list[list[Any]] = []
   random = np.random.default_rng(model.config.seed)
@@ -58,21 +95,10 @@ def match(
       table.append([image, *box, str(index.names[row]), "", None])
       if given != matching.UNMATCHED:
         table[-1][-2:] = model.categories[columns[image][given]], round(float(own[given]), 6)
-  sheets.write_csv(out, _HEADER, table)
-
-  contested = [row for row in table if len(regions[row[0]]) > 1]
-  right = sum(names.fold(row[-3]) == names.fold(row[-2]) for row in contested)
-  agreement = (
-    " They are the test regions of the run's categories. In images with several, "
-    f"{right:,} of {len(contested):,} got their own name back."
-  )
-  return (
-    f"Matched {names.counted(len(table), 'region')} in {names.counted(len(regions), 'image')}."
-    f"{'' if listed else agreement}\nThe names are in {out}."
-  )
+  return table
 
 
-def _from_data(model: Model, index: RegionIndex) -> tuple[Groups, Groups]:
+def _from_data(model: Model, index: RegionIndex) -> tuple[ByImage, ByImage]:
   """Returns each image's regions, and the columns of its names."""
   known = {names.fold(name): column for column, name in enumerate(model.categories)}
   regions, columns = collections.defaultdict(list), collections.defaultdict(list)
@@ -83,24 +109,24 @@ def _from_data(model: Model, index: RegionIndex) -> tuple[Groups, Groups]:
   return regions, columns
 
 
-def _from_table(model: Model, index: RegionIndex, listed: Path) -> tuple[Groups, Groups]:
+def _from_table(model: Model, index: RegionIndex, listed: Path) -> tuple[ByImage, ByImage]:
   """As `_from_data`, for a table of `image` and `names`. An image's suffix may be left out."""
   rows = collections.defaultdict(list)
   for row, image in enumerate(index.images.tolist()):
     rows[image].append(row)
   spelling = {names.fold(files.stem(image)): image for image in rows}
   columns, problems = collections.defaultdict(list), []
-  for record in sheets.read_records(listed, ("image", "names")):
-    given = record["image"]
+  for entry in sheets.read_columns(listed, ("image", "names")):
+    given = entry["image"]
     image = given if given in rows else spelling.get(names.fold(files.stem(given)))
     try:
       if image is None:
         raise InputError(f"the data has no regions in {given!r}. {names.hint(given, rows)}")
-      for name in filter(str.strip, record["names"].split(";")):
+      for name in filter(str.strip, entry["names"].split(";")):
         columns[image].append(restoring.column(model, name.strip()))
     except InputError as error:
-      problems.append(f"row {record.number}: {error}")
-  checking.raise_all(str(listed), problems)
+      problems.append(f"row {entry.number}: {error}")
+  sheets.raise_all(str(listed), problems)
   if not columns:
     raise InputError(f"{listed} lists no names. Write a row an image, with names such as 'a; b'.")
   return {image: rows[image] for image in columns}, columns

@@ -1,128 +1,129 @@
-"""From what a person asks of `run` or `sweep` to a lesson that can be learned."""
+"""From what a person asks of `run` or `sweep` to a problem that can be learned."""
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim import configuration
-from comparative_sim.cli import unlabelled
-from comparative_sim.data import reading, splits, summary
-from comparative_sim.data.reading import Source
-from comparative_sim.data.regions import Dataset, FeatureSet, Photo, PhotoSet
-from comparative_sim.data.similarity import partition
-from comparative_sim.data.similarity import reading as table_reading
-from comparative_sim.data.similarity.table import Table
+from comparative_sim import configuration, names
+from comparative_sim.cli import inspect, unlabelled
+from comparative_sim.configs import default
+from comparative_sim.data import reading, similarity, splits
+from comparative_sim.data.reading import DataSpec
+from comparative_sim.data.regions import Dataset, FeatureSet, Photo, PhotoSet, RegionIndex
+from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS, Table
 from comparative_sim.errors import InputError
-from comparative_sim.model import fitting, sources, suggestion
-from comparative_sim.model.sample import Labels
+from comparative_sim.features import descriptors, handcrafted, processes
+from comparative_sim.features.base import Descriptor
+from comparative_sim.features.extraction import Rows
+from comparative_sim.model import meaning, problem
+from comparative_sim.model.model import resolve_kernel
+from comparative_sim.model.problem import AspectData, Problem
+from comparative_sim.model.sample import UNLABELLED, Labels
 from comparative_sim.progress import log
 from comparative_sim.reports import crops
+
+BOX = "box"  # The control that sees nothing but the region's box.
+_ATTRIBUTE_WEIGHT = 0.2
+_BLOCK_ROWS = 8192
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
   """The flags of `run`."""
 
-  source: Source | None = None  # None: the demo.
+  source: DataSpec | None = None  # None: the demo.
   similar: Path | None = None  # None: a table is drafted.
   partition: Path | None = None
   unlabelled: Path | None = None
   config: configuration.Source = None
   overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  inputs: Sequence[Path] = ()  # Every file and folder that a flag names for reading.
 
-  def settings(self, **more: Any) -> ConfigDict:
+  def settings(self, dataset: Dataset | None = None, /, **more: Any) -> ConfigDict:
     """Returns the config. A value that is given by hand is not tuned away."""
     overrides = {**self.overrides, **more}
     if overrides.keys() & set(configuration.TUNED_KEYS):
       overrides.setdefault("tune", False)
+    if self.unlabelled and dataset and not splits.has_split(dataset):
+      overrides.setdefault("test_fraction", 0.0)  # A few crops are too precious to test on.
     return configuration.get_config(
       self.config or ("dinov2" if self.source else "sift"), **overrides
     )
 
 
-@dataclasses.dataclass(frozen=True)
-class Prepared:
-  """Checked input. Nothing slow has been done yet."""
-
+class Prepared(NamedTuple):
   dataset: Dataset  # With its split.
-  table: Table
-  config: ConfigDict
-  partition: Mapping[str, str]
-  backdrop: Sequence[Photo]  # Unlabelled photographs, with some windows as nameless regions.
+  problem: Problem  # Its features are in the order of the data set's index.
+  drafted: Table | None  # The table, unless it was given.
   notes: Sequence[str]
 
-  @functools.cached_property
-  def lesson(self) -> fitting.Lesson:
-    """Describes the regions. Their features are in the order of the data set's index."""
-    dataset = self.dataset
-    if isinstance(dataset, PhotoSet):
-      dataset = dataclasses.replace(dataset, photos=(*dataset.photos, *self.backdrop))
-    index = dataset.index
-    rows = np.flatnonzero(~index.is_test)
-    labels = Labels(index.names[rows], index.images[rows], rows)
-    if isinstance(dataset, FeatureSet):
-      described = sources.from_features(dataset.features, rows, index.boxes, self.config)
-      return fitting.Lesson(labels, described, self.table, self.config, self.partition)
-
-    regions = list(dataset.regions())
-
-    def thumbnails(kept: np.ndarray) -> list[bytes]:
-      return crops.thumbnails([regions[row] for row in kept], crops.SAMPLE_SIZE)
-
-    described = sources.from_photos(dataset.photos, self.table, self.config)
-    return fitting.Lesson(labels, described, self.table, self.config, self.partition, thumbnails)
+  @property
+  def features(self) -> dict[str, Rows]:
+    return {name: aspect.features for name, aspect in self.problem.aspects.items()}
 
 
-def read(source: Source) -> Dataset:
+def read(source: DataSpec) -> Dataset:
   """Reads data that must have named regions."""
   dataset = reading.read(source)
   require_regions(dataset, source)
-  log.info(f"Read {summary.one_line(dataset)}.")
+  log.info(f"Read {inspect.one_line(dataset)}.")
   return dataset
 
 
-def require_regions(dataset: Dataset, source: Source) -> None:
+def require_regions(dataset: Dataset, source: DataSpec) -> None:
   if isinstance(dataset, PhotoSet) and not any(photo.regions for photo in dataset.photos):
     raise InputError(
       f"{source.data} has no named regions. Give annotated images, or one folder of crops a name. "
-      "Bare photographs go to `run --unlabelled` or to `rank`."
+      "Bare photographs go to `search`, to `rank` or to `run --unlabelled`."
     )
 
 
 def prepare(job: Job, dataset: Dataset, config: ConfigDict) -> Prepared:
-  """Splits the data, and reads or drafts the table."""
+  """Splits the data and reads or drafts the table. Once all is checked, describes the regions."""
   assert job.source is not None
-  if job.unlabelled and not splits.has_split(dataset) and "test_fraction" not in job.overrides:
-    config.test_fraction = 0.0  # A few crops are too precious to test on.
   dataset = splits.assign(dataset, config.test_fraction, config.seed)
   counts = training_counts(dataset)
   notes = []
   if job.similar:
     aliases = reading.read_aliases(job.source.aliases) if job.source.aliases else None
-    table = table_reading.read(job.similar, counts, aliases)
+    table = similarity.read(job.similar, counts, aliases)
   else:
-    table, basis = suggestion.draft(counts)
+    table, basis = meaning.draft(counts)
     notes.append(f"The similarity table was drafted from the names alone, by {basis}.")
   fused = [name for name, aspect in config.aspects.items() if aspect.role == "fused"]
-  if isinstance(dataset, FeatureSet) and (unused := [n for n in fused if n != "general"]):
+  if isinstance(dataset, FeatureSet) and (unused := [n for n in fused if n != GENERAL]):
     notes.append(
       f"A feature file has no pictures, so these aspects are left out: {', '.join(unused)}."
     )
   if isinstance(dataset, FeatureSet) and job.unlabelled:
     raise InputError("--unlabelled needs --data to be pictures, and it is a feature file.")
-  backdrop = unlabelled.backdrop(job.unlabelled, config.seed) if job.unlabelled else ()
-  trained = [name for name, count in counts.items() if count]
-  fitting.check_contrast(table, [*trained, ""] if backdrop else trained)
+  negatives = unlabelled.negatives(job.unlabelled, config.seed) if job.unlabelled else ()
+  trained = {name: count for name, count in counts.items() if count}
+  problem.check_contrast(table, [*trained, UNLABELLED] if negatives else trained)
   for note in notes:
     log.info(note)
-  groups = partition.read(job.partition) if job.partition else {}
-  return Prepared(dataset, table, config, groups, backdrop, notes)
+  partition = similarity.read_partition(job.partition) if job.partition else {}
+  drafted = None if job.similar else table
+
+  if isinstance(dataset, FeatureSet):
+    labels, aspects = _training(dataset.index), from_features(dataset, config)
+    return Prepared(dataset, Problem(labels, aspects, table, partition), drafted, notes)
+
+  everything = dataclasses.replace(dataset, photos=(*dataset.photos, *negatives))
+  regions = list(everything.regions())
+
+  def thumbnails(kept: np.ndarray) -> list[bytes]:
+    return crops.thumbnails([regions[row] for row in kept], crops.SAMPLE_SIZE)
+
+  aspects = from_photos(everything.photos, table, config)
+  table = meaning.for_aspects(table, trained, aspects.values())
+  given = Problem(_training(everything.index), aspects, table, partition, thumbnails)
+  return Prepared(dataset, given, drafted, notes)
 
 
 def training_counts(dataset: Dataset) -> dict[str, int]:
@@ -135,3 +136,77 @@ def training_counts(dataset: Dataset) -> dict[str, int]:
       "--config.test_fraction=0."
     )
   return {name: counts[name] for name in np.unique(index.names).tolist()}
+
+
+def from_features(dataset: FeatureSet, config: ConfigDict) -> dict[str, AspectData]:
+  """Makes the file's features the only fused aspect. Its training rows decide the kernel."""
+  training = np.flatnonzero(~dataset.index.is_test)
+  parts = np.array_split(training, -(-len(training) // _BLOCK_ROWS))
+  lowest = min(dataset.features[part].min() for part in parts)
+  kernel = resolve_kernel(config.aspects.general.kernel or config.kernel, lowest)
+  aspects = {GENERAL: AspectData(dataset.features, kernel)}
+  if dataset.index.boxes is not None and BOX in config.aspects:
+    aspects[BOX] = AspectData(
+      handcrafted.from_boxes(dataset.index.boxes), "intersection", "control"
+    )
+  return aspects
+
+
+def from_photos(photos: Sequence[Photo], table: Table, config: ConfigDict) -> dict[str, AspectData]:
+  """Describes every region. Codebooks are learned from the photographs that are not for testing."""
+  declared = declared_aspects(table, config)
+  training = [photo for photo in photos if photo.split != "test"]
+  made: dict[str, Descriptor] = {}
+  for name, aspect in declared.items():
+    if name != GENERAL and aspect.descriptor == GENERAL:
+      made[name] = made[GENERAL]
+    else:
+      own = descriptors.create(aspect.descriptor, aspect.settings.to_dict(), training, config.seed)
+      made[name] = processes.agreed(own)
+  features = describe(photos, made)
+  return {
+    name: AspectData(
+      features=features[name],
+      kernel=aspect.kernel or config.kernel,
+      role=aspect.role,
+      table_aspect=names.fold(aspect.rows or name),
+      weight=aspect.weight,
+      descriptor=made[name],
+    )
+    for name, aspect in declared.items()
+  }
+
+
+def describe(photos: Sequence[Photo], by_aspect: Mapping[str, Descriptor]) -> dict[str, Rows]:
+  """Returns each aspect's features [N, D]. Aspects that have one descriptor share an array."""
+  distinct = {descriptor.fingerprint: descriptor for descriptor in by_aspect.values()}
+  features = processes.describe(photos, distinct)
+  return {name: features[descriptor.fingerprint] for name, descriptor in by_aspect.items()}
+
+
+def declared_aspects(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
+  """Returns the config's aspects that the table has rows for, then the table's attributes."""
+  in_table = dict.fromkeys(aspect for category in table for aspect in category.aspects)
+  rows = {name: names.fold(aspect.rows or name) for name, aspect in config.aspects.items()}
+  declared = {GENERAL: config.aspects.general}
+  for name, aspect in config.aspects.items():
+    if rows[name] in (*in_table, GENERAL, NAME, NEIGHBOURS):
+      declared[name] = aspect
+    elif aspect.role == "fused":
+      log.info(f"No row of the table has {rows[name]!r} in its column `aspect`: that is left out.")
+    else:  # It only informs, so the general rows will do.
+      declared[name] = ConfigDict({**aspect.to_dict(), "rows": GENERAL})
+  undeclared = [name for name in in_table if name not in (*rows, *rows.values(), NAME, "final")]
+  if config.attributes and undeclared:
+    log.info(
+      f"Taken as attributes, since the config does not declare them: {', '.join(undeclared)}."
+    )
+    kernel = config.aspects.general.kernel
+    attribute = default.aspect(GENERAL, kernel=kernel, role="attribute", weight=_ATTRIBUTE_WEIGHT)
+    declared |= dict.fromkeys(undeclared, attribute)
+  return declared
+
+
+def _training(index: RegionIndex) -> Labels:
+  rows = np.flatnonzero(~index.is_test)
+  return Labels(index.names[rows], index.images[rows], rows)

@@ -1,25 +1,73 @@
 """Opens a trained run, and describes new data as its training data was described."""
 
 import dataclasses
+import json
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from comparative_sim import configuration, names
-from comparative_sim.cli import layout, record
+from comparative_sim.cli import layout, preparing
 from comparative_sim.data import splits
+from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Dataset, FeatureSet
-from comparative_sim.data.similarity.table import GENERAL
+from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
-from comparative_sim.features import geometry
+from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
-from comparative_sim.model import scoring, sources
+from comparative_sim.model import score
 from comparative_sim.model.model import Model
 from comparative_sim.search import marks
 from comparative_sim.search.marks import Mark
 from comparative_sim.storage import checkpoint, workdir
+
+ORIGIN = "data.json"
+_ORIGIN_VERSION = 2  # Format 1 had no class_level.
+_PATHS = ("data", "test_data", "images", "aliases", "drop")
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+  """Where a run's data was, so that later verbs can find it and recognise it."""
+
+  source: DataSpec
+  digest: str
+  synthetic: bool
+
+  def write(self, folder: Path) -> None:
+    """Paths inside `folder` are stored relative to it, so that it can be moved."""
+    fields = dataclasses.asdict(self)
+    for key in _PATHS:
+      if fields["source"][key]:
+        path, home = fields["source"][key].resolve(), folder.resolve()
+        fields["source"][key] = str(path.relative_to(home) if path.is_relative_to(home) else path)
+    text = json.dumps({"format_version": _ORIGIN_VERSION, **fields}, indent=2)
+    (folder / ORIGIN).write_text(text + "\n", "ascii")
+
+  @classmethod
+  def read(cls, folder: Path) -> "Origin | None":
+    """Returns None for a model that was saved from Python."""
+    path = folder / ORIGIN
+    if not path.exists():
+      return None
+    try:
+      fields = json.loads(path.read_bytes())
+      version, source = fields["format_version"], fields["source"]
+      if version <= _ORIGIN_VERSION:
+        source |= {key: folder / source[key] for key in _PATHS if source[key]}
+        source.setdefault("class_level", 1)  # The outermost folders were always the classes.
+        return cls(DataSpec(**source), fields["digest"], fields["synthetic"])
+    except (ValueError, KeyError, TypeError) as error:
+      raise InputError(f"{path} is damaged. Delete it, and name the data with --data.") from error
+    raise InputError(f"{path} has the newer format {version}. Upgrade comparative-sim.")
+
+
+def digest(dataset: Dataset) -> str:
+  """Returns a hash of the regions' names, images and boxes."""
+  index = dataset.index
+  return cache.key(index.names, index.images, index.boxes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +75,15 @@ class Run:
   """What a workdir holds."""
 
   model: Model
-  record: record.Record | None
+  origin: Origin | None
   marks: list[Mark]
 
+  @property
+  def record(self) -> Origin | None:  # SHIM
+    return self.origin
+
   def trained_on(self, dataset: Dataset) -> bool:
-    return self.record is not None and self.record.digest == record.digest(dataset)
+    return self.origin is not None and self.origin.digest == digest(dataset)
 
   def split(self, dataset: Dataset) -> Dataset:
     """Returns the run's own data as the run split it. Other data without a split is all tested."""
@@ -47,7 +99,7 @@ def restore(path: Path, config: configuration.Source = None) -> Run:
   with workdir.reading(path):
     model = checkpoint.load(path, next(filter(callable, kernels), None))
     marked = marks.read(path / layout.MARKS) if (path / layout.MARKS).exists() else []
-    return Run(model, record.read(path), marked)
+    return Run(model, Origin.read(path), marked)
 
 
 def column(model: Model, category: str) -> int:
@@ -73,15 +125,15 @@ def descriptors(model: Model, aspects: Collection[str]) -> dict[str, Descriptor]
 def features(model: Model, dataset: Dataset, aspects: Collection[str]) -> dict[str, Rows]:
   """Returns the features [N, D] of those `aspects` that the data can supply."""
   if not isinstance(dataset, FeatureSet):
-    return sources.describe(dataset.photos, descriptors(model, aspects))
-  if len(needed := scoring.needed(model)) > 1:
+    return preparing.describe(dataset.photos, descriptors(model, aspects))
+  if len(needed := score.needed(model)) > 1:
     raise InputError(
       f"This run fuses several aspects ({', '.join(needed)}), so it needs photographs and not a "
       "feature file."
     )
   model.general.space.prepare(np.asarray(dataset.features[:1]))  # Refuses another width.
   found: dict[str, Rows] = {GENERAL: dataset.features}
-  box, boxes = model.aspects.get(sources.BOX), dataset.index.boxes
-  if sources.BOX in aspects and box and box.descriptor is None and boxes is not None:
-    found[sources.BOX] = geometry.from_boxes(boxes)
+  box, boxes = model.aspects.get(preparing.BOX), dataset.index.boxes
+  if preparing.BOX in aspects and box and box.descriptor is None and boxes is not None:
+    found[preparing.BOX] = handcrafted.from_boxes(boxes)
   return found

@@ -1,43 +1,91 @@
-"""`run`: read, describe, tune, train, evaluate, report."""
+"""Train, evaluate and write a report. Without --data, run the synthetic demo.
+
+comparative-sim run --data=annotations --similar=similar.csv --workdir=runs/first
+"""
+
+from __future__ import annotations
 
 import contextlib
 import dataclasses
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import jax
+from etils import epy
 
-from comparative_sim import configuration
-from comparative_sim.cli import layout, preparing, record, results
-from comparative_sim.cli.preparing import Job, Prepared
-from comparative_sim.data.demo import scenes
-from comparative_sim.data.reading import Source
-from comparative_sim.data.similarity import writing
+from comparative_sim import names
+from comparative_sim.cli import layout, options
 from comparative_sim.errors import InputError
-from comparative_sim.features import cache, processes
-from comparative_sim.model import fitting
-from comparative_sim.model.model import Model
-from comparative_sim.progress import log
-from comparative_sim.storage import checkpoint, workdir
 from comparative_sim.version import __version__
+
+with epy.lazy_imports():
+  import jax
+
+  from comparative_sim import configuration, progress
+  from comparative_sim.cli import preparing, restoring, results
+  from comparative_sim.data import reading, similarity
+  from comparative_sim.data.demo import scenes
+  from comparative_sim.features import cache, processes
+  from comparative_sim.model import tune
+  from comparative_sim.storage import checkpoint, workdir
+
+if TYPE_CHECKING:
+  from ml_collections import ConfigDict
+
+  from comparative_sim.cli.preparing import Job, Prepared
+  from comparative_sim.model.model import Model
+
+
+def declare(flags: options.Parser) -> None:
+  flags.output("workdir", "DIR", "The folder of the run.", required=True)
+  flags.path("data", "PATH", "A data set's folder or annotation file, or a feature file.")
+  flags.path("similar", "FILE", "A table of category and similar. Without it, one is drafted.")
+  flags.text(
+    "config",
+    "NAME",
+    "One of sift, paper, aspects, dinov2 and best, or a file. --config.KEY=VALUE sets a key. "
+    "Default: dinov2, which downloads 88 MB; for the demo, sift.",
+  )
+  flags.overrides()
+  flags.path(
+    "partition", "FILE", "A table of name and partition, to take negatives from a category's own."
+  )
+  flags.path("unlabelled", "DIR", "Photographs without outlines, to draw negatives from.")
+  flags.switch("overwrite", "Replace the run that is there, with all that `add` taught it.")
+  options.declare_reading(flags)
+  options.declare_job(flags)
+
+
+def main(args: options.Arguments) -> str:
+  return run(job_of(args), args.workdir, overwrite=args.overwrite)
+
+
+def job_of(args: options.Arguments) -> Job:
+  options.join_job(args)
+  files = args.similar, args.partition, args.unlabelled
+  return preparing.Job(options.source(args), *files, args.config, args.overrides, args.inputs)
 
 
 def run(job: Job, path: Path, *, overwrite: bool = False) -> str:
   """Fills the workdir at `path`. Returns the results, and what to do next."""
-  config = job.settings()
   with staged(job, path, overwrite, "run") as staging:
     filled = with_data(job, staging)
     assert filled.source is not None
-    prepared = preparing.prepare(filled, preparing.read(filled.source), config)
-    summary = finish(filled, prepared, staging, synthetic=job.source is None)
+    dataset = preparing.read(filled.source)
+    config = job.settings(dataset)
+    prepared = preparing.prepare(filled, dataset, config)
+    summary = finish(filled.source, prepared, config, staging, synthetic=job.source is None)
   return summary and f"{summary}\n\n{next_step(job, prepared, path)}"
 
 
 @contextlib.contextmanager
-def staged(job: Job, path: Path, overwrite: bool, command: object) -> Iterator[Path]:
+def staged(
+  job: Job, path: Path, overwrite: bool, command: object, more_files: Sequence[str] = ()
+) -> Iterator[Path]:
   """Yields the folder to fill. What the same command left there when it was killed is kept."""
+  job.settings()  # A mistyped key is refused first.
   if job.source is None and (job.similar or job.partition or job.unlabelled):
     raise InputError("--similar, --partition and --unlabelled need --data. The demo has its own.")
   if not processes.is_first():
@@ -45,13 +93,18 @@ def staged(job: Job, path: Path, overwrite: bool, command: object) -> Iterator[P
       yield Path(scratch)
     return
   own = [layout.DEMO] if job.source is None else [] if job.similar else [layout.DRAFT]
-  workdir.require_free(path, [*layout.OF_A_RUN, *own], overwrite)
-  if added := _added_categories(path):
-    log.warning(f"This replaces what `add` taught {path}: {'; '.join(added)}. Ctrl-C keeps it.")
-  # All processes must train together, so one cannot skip what it finished earlier.
-  fingerprint = _fingerprint(job, path, command) if jax.process_count() == 1 else None
-  with workdir.updating(path, replaces=layout.OF_A_RUN, resume=fingerprint) as staging:
-    workdir.require_free(path, layout.OF_A_RUN, overwrite)  # Another run may just have ended.
+  written = [checkpoint.FOLDER, layout.CONFIG, restoring.ORIGIN, *layout.RESULTS, *own, *more_files]
+  with workdir.updating(
+    path,
+    replaces=written,
+    outdates=[name for name in layout.OF_A_RUN if name not in written],
+    inputs=job.inputs,
+    overwrite=overwrite,
+    # All processes must train together, so one cannot skip what it finished earlier.
+    resume=_fingerprint(job, path, command) if jax.process_count() == 1 else None,
+  ) as staging:
+    if added := "; ".join(_added_categories(path)):
+      progress.log.warning(f"This replaces what `add` taught {path}: {added}. Ctrl-C keeps it.")
     yield staging
 
 
@@ -59,55 +112,58 @@ def with_data(job: Job, staging: Path) -> Job:
   """Returns the job, with the demo as its data if it has none."""
   if job.source is not None:
     return job
-  log.info("There is no --data, so this is the demo, on synthetic scenes.")
+  progress.log.info("There is no --data, so this is the demo, on synthetic scenes.")
   demo = scenes.write(staging / layout.DEMO)
-  return dataclasses.replace(job, source=Source(demo.data), similar=demo.similar)
+  return dataclasses.replace(job, source=reading.DataSpec(demo.data), similar=demo.similar)
 
 
-def finish(job: Job, prepared: Prepared, staging: Path, *, synthetic: bool) -> str:
+def finish(
+  source: reading.DataSpec,
+  prepared: Prepared,
+  config: ConfigDict,
+  staging: Path,
+  *,
+  synthetic: bool,
+) -> str:
   """Trains, and writes every file of a run. Returns the results, or "" if another process does."""
-  assert job.source is not None
-  model = _trained(prepared, staging / checkpoint.FOLDER)
+  model = _trained(prepared, config, staging / checkpoint.FOLDER)
   if not processes.is_first():
     return ""
-  config = json.dumps(configuration.to_json(prepared.config), indent=2)
-  (staging / layout.CONFIG).write_text(config + "\n", "ascii")
-  record.write(staging, record.Record(job.source, record.digest(prepared.dataset), synthetic))
-  if not job.similar:
-    writing.write(prepared.table, staging / layout.DRAFT)
-  features = {name: source.features for name, source in prepared.lesson.sources.items()}
-  title = results.title(job.source, synthetic)
-  return results.write(staging, model, prepared.dataset, features, title, synthetic)
+  text = json.dumps(configuration.to_json(config), indent=2)
+  (staging / layout.CONFIG).write_text(text + "\n", "ascii")
+  restoring.Origin(source, restoring.digest(prepared.dataset), synthetic).write(staging)
+  if prepared.drafted:
+    similarity.write(prepared.drafted, staging / layout.DRAFT)
+  title = results.title(source, synthetic)
+  return results.write(staging, model, prepared.dataset, prepared.features, title, synthetic)
 
 
 def next_step(job: Job, prepared: Prepared, path: Path) -> str:
   draft = f"The drafted table is {path / layout.DRAFT}: edit it, and pass it as --similar.\n"
   photos = path / layout.DEMO / "photos" if job.source is None else "PHOTOS"
-  search = layout.command(
-    "rank", workdir=path, data=photos, category=prepared.table[0].name, out=path / "found"
-  )
+  category = prepared.problem.table[0].name
+  search = layout.command("rank", workdir=path, data=photos, category=category, out=path / "found")
   return (
-    f"{draft if job.source and not job.similar else ''}"
+    f"{draft if prepared.drafted else ''}"
     f"Open {path / layout.REPORT}. To search new images: {search}"
   )
 
 
-def _added_categories(path: Path) -> list[str]:
+def _added_categories(path: Path) -> Sequence[str]:
   if (path / checkpoint.FOLDER).exists():
     with contextlib.suppress(InputError):  # A run that cannot be read may still be replaced.
-      model = checkpoint.load(path)
-      later = {column for bank in model.general.banks[1:] for column in bank.columns.tolist()}
-      return [name for column, name in enumerate(model.categories) if column in later]
-  return []
+      return checkpoint.load(path).added
+  return ()
 
 
-def _trained(prepared: Prepared, folder: Path) -> Model:
+def _trained(prepared: Prepared, config: ConfigDict, folder: Path) -> Model:
   if folder.exists():
     with contextlib.suppress(InputError):  # It was not finished, or needs a kernel function.
       model = checkpoint.read(folder)
-      log.info("Resuming from the model that the interrupted run had trained.")
+      progress.log.info("Resuming from the model that the interrupted run had trained.")
       return model
-  model = fitting.fit(prepared.lesson)
+  progress.log.info(f"Training {names.counted(len(prepared.problem.table), 'category')}.")
+  model = tune.tuned_fit(prepared.problem, config)
   model = dataclasses.replace(model, notes=(*prepared.notes, *model.notes))
   if processes.is_first():
     checkpoint.write(folder, model)

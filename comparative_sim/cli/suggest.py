@@ -1,30 +1,43 @@
-"""`suggest`: draft a similarity table from names alone."""
+"""Draft a similarity table from the names alone.
 
-from collections.abc import Sequence
-from pathlib import Path
+comparative-sim suggest --data=annotations --out=similar.csv
+"""
 
-from comparative_sim import configuration
-from comparative_sim.cli import preparing
-from comparative_sim.data import reading, splits
-from comparative_sim.data.reading import Source
-from comparative_sim.data.similarity import writing
-from comparative_sim.errors import InputError
-from comparative_sim.model import suggestion
+from __future__ import annotations
+
+from etils import epy
+
+from comparative_sim.cli import options
+
+with epy.lazy_imports():
+  from comparative_sim import configuration
+  from comparative_sim.cli import preparing
+  from comparative_sim.data import reading, similarity, splits
+  from comparative_sim.model import meaning
+  from comparative_sim.storage import workdir
+
+_HEADER = ("category", "aspect", "similar")
 
 
-def suggest(
-  source: Source, out: Path, categories: Sequence[str] = (), *, overwrite: bool = False
-) -> str:
-  """Writes a table for `categories`, or else for the data's rare names."""
-  if out.exists() and not overwrite:
-    raise InputError(f"{out} exists, and may hold your edits. Name another, or pass --overwrite.")
-  dataset = reading.read(source, need_images=False)
-  preparing.require_regions(dataset, source)
-  config = configuration.get_config()  # Prototypes must have regions on `run`'s training side.
-  dataset = splits.assign(dataset, config.test_fraction, config.seed)
-  table, basis = suggestion.draft(preparing.training_counts(dataset), categories)
-  out.parent.mkdir(parents=True, exist_ok=True)
-  writing.write(table, out)
+def declare(flags: options.Parser) -> None:
+  flags.path(
+    "data", "PATH", "A data set's folder or annotation file, or a feature file.", required=True
+  )
+  flags.output("out", "FILE", "The table.", required=True)
+  flags.texts("category", "NAMES", 'As "a; b". By default, the rare names.')
+  flags.switch("overwrite", "Replace the table that is there.")
+  options.declare_reading(flags)
+
+
+def main(args: options.Arguments) -> str:
+  source, out = options.source(args), args.out
+  with workdir.updating_table(out, _HEADER, inputs=args.inputs, overwrite=args.overwrite) as draft:
+    dataset = reading.read(source, need_images=False)
+    preparing.require_regions(dataset, source)
+    config = configuration.get_config()  # Prototypes must have regions on `run`'s training side.
+    counts = preparing.training_counts(splits.assign(dataset, config.test_fraction, config.seed))
+    table, basis = meaning.draft(counts, options.items(args.category))
+    similarity.write(table, draft)
   return (
     f"Drafted {len(table):,} categories from their names, by {basis}. Edit {out}, then pass it to "
     "`run` as --similar."

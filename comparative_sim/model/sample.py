@@ -31,9 +31,11 @@ class Sample:
   images: np.ndarray  # [P] Unicode
   counts: Mapping[str, int]  # Training regions of each name, kept or not.
   contents: Mapping[str, tuple[str, ...]]  # All names in each image, if an aspect needs them.
-  thumbnails: tuple[bytes, ...] = ()  # [P] JPEG, if there were pictures
+  thumbnails: tuple[bytes, ...] = ()  # [P] JPEG or empty, if there were pictures
   # For each folded category, the rows that a person marked as something else.
   rejected: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+  # Those of them that were marked as similar to it.
+  lookalikes: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
 
   @property
   def total(self) -> int:
@@ -75,7 +77,7 @@ def strata(names: np.ndarray) -> np.ndarray:
   codes = np.unique(names, return_inverse=True)[1]
   unlabelled = np.flatnonzero(names == UNLABELLED)
   codes[unlabelled] = len(names) + np.arange(len(unlabelled)) // _UNLABELLED_PER_NAME
-  return np.unique(codes, return_inverse=True)[1]
+  return np.unique(codes, return_inverse=True)[1] if len(unlabelled) else codes
 
 
 def _contents(labels: Labels, images: np.ndarray) -> dict[str, tuple[str, ...]]:

@@ -1,9 +1,11 @@
 """Named arrays on disk: an Orbax checkpoint, and a JSON manifest that vouches for it."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import logging
+import operator
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ import orbax.checkpoint as ocp
 
 from comparative_sim.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # In format 1, the leaves were numbered.
 _MANIFEST = "manifest.json"
 _ORBAX = "arrays"
 
@@ -22,17 +24,19 @@ _ORBAX = "arrays"
 def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
   """Writes JSON `metadata` and `arrays` into a folder, over what a killed call left there.
 
+  A key such as "aspects/general/mean" is the array's path in Orbax's tree. Its parts may hold only
+  letters, digits and "_": Orbax gives other characters a meaning.
+
   The manifest comes last, so `read` accepts only a finished folder. To replace a checkpoint
   safely, write inside `workdir.updating`. In a job of several processes, only one calls this.
   """
   folder = Path(folder).resolve()
-  entries, tree = [], {}
-  for number, (key, value) in enumerate(arrays.items()):
+  entries, leaves = [], {}
+  for key, value in arrays.items():
     array = np.asarray(value)
     entry = {"key": key, "dtype": array.dtype.str, "shape": array.shape, "sha256": _hash(array)}
     if array.size and array.dtype.kind != "U":
-      entry["leaf"] = leaf = f"array{number}"  # Orbax gives some characters in a key a meaning.
-      tree[leaf] = array
+      entry["leaf"], leaves[key] = key, array
     else:  # Orbax stores neither text nor empty arrays.
       entry["values"] = array.ravel().tolist()
     entries.append(entry)
@@ -41,9 +45,9 @@ def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> Non
   try:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MANIFEST).unlink(missing_ok=True)
-    if tree:
+    if leaves:
       with _checkpointer() as checkpointer:
-        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(tree), force=True)
+        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(_nested(leaves)), force=True)
     (folder / _MANIFEST).write_text(json.dumps(manifest), "ascii")
   except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
     raise InputError(
@@ -52,11 +56,11 @@ def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> Non
     ) from error
 
 
-def read(folder: Path) -> tuple[dict, dict[str, np.ndarray]]:
-  """Returns the metadata and arrays that `write` was given, once their hashes are checked."""
+def read(folder: Path) -> tuple[dict, dict[str, np.ndarray], int]:
+  """Returns the metadata and arrays that `write` was given, checked, and their format."""
   folder = Path(folder).resolve()
-  contents = _read_manifest(folder)
-  leaves = {entry["leaf"]: 0 for entry in contents["arrays"] if "leaf" in entry}
+  contents, version = _read_manifest(folder)
+  leaves = [entry["leaf"] for entry in contents["arrays"] if "leaf" in entry]
   tree = _restore(folder, leaves) if leaves else {}
   arrays = {}
   for entry in contents["arrays"]:
@@ -64,10 +68,10 @@ def read(folder: Path) -> tuple[dict, dict[str, np.ndarray]]:
     if _hash(values) != entry["sha256"]:
       raise _damaged(folder, f"the array {entry['key']!r} does not match its hash")
     arrays[entry["key"]] = np.asarray(values).view(entry["dtype"]).reshape(entry["shape"])
-  return contents["metadata"], arrays
+  return contents["metadata"], arrays, version
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
+def _read_manifest(folder: Path) -> tuple[dict[str, Any], int]:
   if not folder.is_dir():
     raise InputError(f"There is no checkpoint at {folder}. Check the path.")
   try:
@@ -82,16 +86,26 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     )
   if version < 1 or _hash_json(contents) != expected:
     raise _damaged(folder, f"{_MANIFEST} does not match its hash")
-  return contents
+  return contents, version
 
 
-def _restore(folder: Path, leaves: dict[str, int]) -> dict[str, np.ndarray]:
-  as_numpy = {leaf: ocp.RestoreArgs(restore_type=np.ndarray) for leaf in leaves}
+def _restore(folder: Path, leaves: list[str]) -> dict[str, np.ndarray]:
+  as_numpy = _nested(dict.fromkeys(leaves, ocp.RestoreArgs(restore_type=np.ndarray)))
+  wanted = ocp.args.PyTreeRestore(_nested(dict.fromkeys(leaves, 0)), as_numpy)
   try:
     with _checkpointer() as checkpointer:
-      return checkpointer.restore(folder / _ORBAX, ocp.args.PyTreeRestore(leaves, as_numpy))
+      tree = checkpointer.restore(folder / _ORBAX, wanted)
+    return {leaf: functools.reduce(operator.getitem, leaf.split("/"), tree) for leaf in leaves}
   except Exception as error:  # What Orbax raises depends on which of its files was hit.
     raise _damaged(folder, _cause(error)) from error
+
+
+def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+  tree: dict[str, Any] = {}
+  for key, value in flat.items():
+    *parents, name = key.split("/")
+    functools.reduce(lambda node, part: node.setdefault(part, {}), parents, tree)[name] = value
+  return tree
 
 
 @contextlib.contextmanager

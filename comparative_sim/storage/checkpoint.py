@@ -1,79 +1,85 @@
 """A model as the metadata and arrays of a checkpoint, and back.
 
-The metadata mirrors `learning.model`, with each array replaced by its key. A change to this
-layout needs a new `arrays.FORMAT_VERSION`, and a way to read the old one.
+Both mirror `model.model`. The metadata has each array's key in its place. A change to this layout
+needs a new `arrays.FORMAT_VERSION`, and a way to read the old one.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from comparative_sim import configuration
-from comparative_sim.data.similarity.table import Category, Likeness
+from comparative_sim.core import Kernel, Machine, Terms
+from comparative_sim.data.similarity import GENERAL, Category, Likeness
 from comparative_sim.errors import InputError
-from comparative_sim.evaluation.calibration import Calibration
-from comparative_sim.features import cache, descriptors
-from comparative_sim.features.base import Descriptor
-from comparative_sim.model.methods import Setting
-from comparative_sim.model.model import Aspect, Bank, Known, Model, NameAspect
-from comparative_sim.model.old.kernels import Kernel
+from comparative_sim.model import fit
+from comparative_sim.model.model import Aspect, Calibration, Known, Model, NameAspect, Space
+from comparative_sim.model.problem import BASELINE1, BASELINE2, CLASS_MEANS, Setting
 from comparative_sim.model.sample import Sample
-from comparative_sim.model.space import Space
 from comparative_sim.storage import arrays, workdir
+
+if TYPE_CHECKING:
+  from comparative_sim.features.base import Descriptor
 
 FOLDER = "checkpoint"  # Its name in a workdir.
 
+_SHARED = ("rows", "arrays")  # Aspects may have these in common, and then they are stored once.
+
 Json = dict[str, Any]
-Put = Callable[[np.ndarray], str]  # Stores an array, and returns its key.
 Arrays = Mapping[str, np.ndarray]
 
 
 def write(folder: Path, model: Model) -> None:
   """Writes all that scoring, adding and explaining need into a new folder."""
   stored: dict[str, np.ndarray] = {}
+  shared: list[str] = []
 
-  def put(array: np.ndarray) -> str:
-    key = cache.key(array)  # By content, since aspects may share features and codebooks.
-    stored[key] = array
+  def with_keys(value: Any, path: list[str]) -> Any:
+    if isinstance(value, dict):
+      parts = _leaf_names(value)
+      return {key: with_keys(inner, [*path, parts[key]]) for key, inner in value.items()}
+    if not isinstance(value, np.ndarray | jax.Array):
+      return value
+    key = "/".join(path)
+    if path[0] == "aspects" and any(part in _SHARED for part in path[2:]):
+      if same := next((old for old in shared if np.array_equal(stored[old], value)), None):
+        return same
+      shared.append(key)
+    stored[key] = np.asarray(value)
     return key
 
-  known = model.known
-  metadata = {
+  jpegs = model.sample.thumbnails
+  sample = vars(model.sample) | {
+    "thumbnails": np.frombuffer(b"".join(jpegs), np.uint8),
+    "thumbnail_ends": np.cumsum([len(jpeg) for jpeg in jpegs], dtype=np.int64),
+  }
+  parts = {
+    "examples": model.examples,
+    "sample": sample,
+    "aspects": {name: _aspect_state(aspect) for name, aspect in model.aspects.items()},
+    "known": model.known and vars(model.known),
+    "history": model.history._asdict(),
+  }
+  metadata = with_keys(parts, []) | {
     "table": [dataclasses.asdict(category) for category in model.table],
-    "examples": put(model.examples),
     "config": configuration.to_json(model.config),
-    "sample": _sample_json(model.sample, put),
-    "aspects": {name: _aspect_json(aspect, put) for name, aspect in model.aspects.items()},
-    "fusion": model.fusion,
-    "discount": model.discount,
-    "known": known and [known.names, *map(put, known[1:])],
-    "partition": model.partition,
-    "notes": model.notes,
-    "feature_titles": model.feature_titles,
+    **{name: getattr(model, name) for name in ("fusion", "discount", "partition")},
+    **{name: getattr(model, name) for name in ("added", "notes", "feature_titles")},
   }
   arrays.write(folder, metadata, stored)
 
 
 def read(folder: Path, kernel: Callable | None = None) -> Model:
   """Undoes `write`. A kernel function is never stored, so the caller supplies it again."""
-  metadata, stored = arrays.read(folder)
-  known = metadata["known"]
-  return Model(
-    table=tuple(map(_category, metadata["table"])),
-    examples=stored[metadata["examples"]],
-    config=configuration.get_config(metadata["config"]),
-    sample=_sample(metadata["sample"], stored),
-    aspects={name: _aspect(state, stored, kernel) for name, state in metadata["aspects"].items()},
-    fusion=metadata["fusion"],
-    discount=metadata["discount"],
-    known=known and Known(tuple(known[0]), *(stored[key] for key in known[1:])),
-    partition=metadata["partition"],
-    notes=tuple(metadata["notes"]),
-    feature_titles=tuple(metadata["feature_titles"]),
-  )
+  metadata, stored, version = arrays.read(folder)
+  if version == 1:
+    return _from_format_1(metadata, stored, kernel)
+  return _model(metadata, stored, kernel)
 
 
 def load(path: Path, kernel: Callable | None = None) -> Model:
@@ -84,6 +90,54 @@ def load(path: Path, kernel: Callable | None = None) -> Model:
     return read(path / FOLDER, kernel)
 
 
+def _leaf_names(keys: Mapping[str, Any]) -> dict[str, str]:
+  """A name that Orbax or a file system could not take, or could mix up, gets its number."""
+  return {
+    key: key if re.fullmatch("[a-z][a-z0-9_]{,40}", key) else f"_{number}"
+    for number, key in enumerate(keys)
+  }
+
+
+def _aspect_state(aspect: Aspect | NameAspect) -> Json:
+  state = vars(aspect) | {"calibration": aspect.calibration._asdict()}
+  if aspect.descriptor:
+    from comparative_sim.features import descriptors  # Only photographs need their libraries.
+
+    settings, learned = descriptors.to_state(aspect.descriptor)
+    state["descriptor"] = {"settings": settings, "arrays": learned}
+  if isinstance(aspect, NameAspect):
+    return state | {"kind": "name"}
+  kernel, mean = state.pop("space")
+  return state | {
+    "kind": "machines",
+    "kernel": kernel.name,
+    "gamma": float(kernel.gamma),
+    "mean": mean,
+    "settings": {method: setting._asdict() for method, setting in aspect.settings.items()},
+    "machine": aspect.machine._asdict(),
+  }
+
+
+def _model(metadata: Json, stored: Arrays, kernel: Callable | None) -> Model:
+  known = metadata["known"]
+  return Model(
+    table=tuple(map(_category, metadata["table"])),
+    examples=stored[metadata["examples"]],
+    config=configuration.get_config(metadata["config"]),
+    sample=_sample(metadata["sample"], stored),
+    aspects={name: _aspect(state, stored, kernel) for name, state in metadata["aspects"].items()},
+    fusion=metadata["fusion"],
+    discount=metadata["discount"],
+    known=known
+    and Known(tuple(known["names"]), stored[known["coefficients"]], stored[known["biases"]]),
+    partition=metadata["partition"],
+    history=Terms(**_looked_up(metadata["history"], stored)),
+    added=tuple(metadata["added"]),
+    notes=tuple(metadata["notes"]),
+    feature_titles=tuple(metadata["feature_titles"]),
+  )
+
+
 def _category(state: Json) -> Category:
   aspects = {
     name: Likeness(tuple(likeness["similar"]), tuple(likeness["dissimilar"]))
@@ -92,62 +146,33 @@ def _category(state: Json) -> Category:
   return Category(state["name"], aspects, state["type"], state["description"])
 
 
-def _sample_json(sample: Sample, put: Put) -> Json:
-  return {
-    "names": put(sample.names),
-    "images": put(sample.images),
-    "counts": sample.counts,
-    "contents": sample.contents,
-    "thumbnails": put(np.frombuffer(b"".join(sample.thumbnails), np.uint8)),
-    "thumbnail_ends": put(np.cumsum([len(jpeg) for jpeg in sample.thumbnails], dtype=np.int64)),
-    "rejected": sample.rejected,
-  }
-
-
 def _sample(state: Json, stored: Arrays) -> Sample:
   jpegs = np.split(stored[state["thumbnails"]], stored[state["thumbnail_ends"]])[:-1]
   return Sample(
     names=stored[state["names"]],
     images=stored[state["images"]],
     counts=state["counts"],
-    contents={image: tuple(names) for image, names in state["contents"].items()},
     thumbnails=tuple(jpeg.tobytes() for jpeg in jpegs),
-    rejected={name: tuple(rows) for name, rows in state["rejected"].items()},
+    **{
+      field: {key: tuple(values) for key, values in state[field].items()}
+      for field in ("contents", "rejected", "lookalikes")
+    },
   )
-
-
-def _aspect_json(aspect: Aspect | NameAspect, put: Put) -> Json:
-  common = {"role": aspect.role, "descriptor": _descriptor_json(aspect.descriptor, put)}
-  if isinstance(aspect, NameAspect):
-    parts = (aspect.vocabulary, aspect.reference, aspect.texts, *aspect.calibration)
-    return {**common, "kind": "name", "arrays": [put(array) for array in parts]}
-  return {
-    **common,
-    "kind": "machines",
-    "table_aspect": aspect.table_aspect,
-    "kernel": aspect.space.kernel.name,
-    "gamma": aspect.space.kernel.gamma,
-    "mean": put(aspect.space.mean),
-    "rows": put(aspect.rows),
-    "settings": {method: setting._asdict() for method, setting in aspect.settings.items()},
-    "banks": [[put(array) for array in (*bank[:3], *bank.calibration)] for bank in aspect.banks],
-  }
 
 
 def _aspect(state: Json, stored: Arrays, function: Callable | None) -> Aspect | NameAspect:
   descriptor = state["descriptor"] and _descriptor(state["descriptor"], stored)
+  calibration = Calibration(**_looked_up(state["calibration"], stored))
   if state["kind"] == "name":
-    vocabulary, reference, texts, *extremes = (stored[key] for key in state["arrays"])
-    return NameAspect(
-      state["role"], descriptor, vocabulary, reference, texts, Calibration(*extremes)
-    )
+    vocabulary, reference, texts = (stored[state[k]] for k in ("vocabulary", "reference", "texts"))
+    return NameAspect(state["role"], descriptor, vocabulary, reference, texts, calibration)
   is_custom = state["kernel"] == "custom"
   if is_custom and function is None:
     raise InputError(
       "This model was trained with your own kernel function, which a checkpoint does not hold. "
       "Supply it again: load(path, kernel=function) in Python, or --config=FILE."
     )
-  kernel = Kernel(state["kernel"], state["gamma"], function if is_custom else None)
+  kernel = Kernel(state["kernel"], state["gamma"], function=function if is_custom else None)
   return Aspect(
     role=state["role"],
     table_aspect=state["table_aspect"],
@@ -155,23 +180,77 @@ def _aspect(state: Json, stored: Arrays, function: Callable | None) -> Aspect | 
     space=Space(kernel, stored[state["mean"]]),
     rows=stored[state["rows"]],
     settings={method: Setting(**setting) for method, setting in state["settings"].items()},
-    banks=tuple(_bank(*(stored[key] for key in keys)) for keys in state["banks"]),
+    machine=Machine(**_looked_up(state["machine"], stored)),
+    center_rows=stored[state["center_rows"]],
+    fitted=state["fitted"],
+    calibration=calibration,
+    present=stored[state["present"]],
   )
 
 
-def _bank(
-  columns: np.ndarray, centers: np.ndarray, coefficients: np.ndarray, *extremes: np.ndarray
-) -> Bank:
-  return Bank(columns, centers, coefficients, Calibration(*extremes))
+def _descriptor(state: Json, stored: Arrays) -> "Descriptor":
+  from comparative_sim.features import descriptors
+
+  return descriptors.from_state(state["settings"], _looked_up(state["arrays"], stored))
 
 
-def _descriptor_json(descriptor: Descriptor | None, put: Put) -> Json | None:
-  if descriptor is None:
-    return None
-  settings, learned = descriptors.to_state(descriptor)
-  return {"settings": settings, "arrays": {name: put(array) for name, array in learned.items()}}
+def _looked_up(keys: Mapping[str, str], stored: Arrays) -> dict[str, np.ndarray]:
+  return {name: stored[key] for name, key in keys.items()}
 
 
-def _descriptor(state: Json, stored: Arrays) -> Descriptor:
-  learned = {name: stored[key] for name, key in state["arrays"].items()}
-  return descriptors.from_state(state["settings"], learned)
+def _from_format_1(metadata: Json, stored: dict[str, np.ndarray], kernel: Callable | None) -> Model:
+  """There, each call of `fit` or `add` left a bank: [columns, centres, coefficients, low, high].
+
+  Centres were row numbers, and a category's machines were in the last bank that had its column.
+  """
+
+  def put(array: np.ndarray) -> str:
+    stored[key := f"migrated {len(stored)}"] = array
+    return key
+
+  count, known = len(metadata["table"]), metadata["known"]
+  banks = {}
+  for name, state in metadata["aspects"].items():
+    if state["kind"] == "name":
+      *parts, low, high = state["arrays"]
+      state |= zip(("vocabulary", "reference", "texts"), parts, strict=True)
+      state["calibration"] = {"low": low, "high": high}
+      continue
+    banks[name] = [[stored[key] for key in bank] for bank in state["banks"]]
+    center_rows = stored[known[1]] if known and name == GENERAL else banks[name][0][1]
+    shape = count, len(state["settings"])
+    state |= {
+      "machine": {
+        "centers": put(stored[state["rows"]][center_rows]),
+        "coefficients": put(np.zeros((*shape, len(center_rows)), np.float32)),
+      },
+      "center_rows": put(center_rows),
+      "fitted": len(center_rows),
+      "calibration": dict.fromkeys(Calibration._fields, put(np.zeros(shape, np.float32))),
+      "present": put(np.zeros(count, bool)),
+    }
+
+  points = fit.history_length(fit.Solver.of(configuration.get_config(metadata["config"])))
+  later = sorted({column for bank in banks[GENERAL][1:] for column in bank[0].tolist()} - {-1})
+  metadata["sample"]["lookalikes"] = {}
+  metadata["known"] = known and {"names": known[0], "coefficients": known[2], "biases": known[3]}
+  metadata["history"] = dict.fromkeys(Terms._fields, put(np.full((count, points), np.nan, "f")))
+  metadata["added"] = [metadata["table"][column]["name"] for column in later]
+  baselines = metadata["discount"].keys() & {BASELINE1, BASELINE2, CLASS_MEANS}
+  if known and any(any(metadata["discount"][method]) for method in baselines):
+    metadata["notes"].append(
+      "An earlier release trained this model, and gave the baselines a discount too. They are not "
+      "as the paper has them."
+    )
+  model = _model(metadata, stored, kernel)
+
+  aspects = dict(model.aspects)
+  for name, aspect in model.aspects.items():
+    if isinstance(aspect, Aspect):
+      for columns, center_rows, coefficients, low, high in banks[name]:
+        live = columns >= 0
+        aspect = aspect.with_machines(
+          columns[live], center_rows, coefficients[live], Calibration(low[live], high[live])
+        )
+      aspects[name] = aspect
+  return dataclasses.replace(model, aspects=aspects)

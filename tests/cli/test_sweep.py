@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from comparative_sim.model.sweeping import Sweep
+from comparative_sim.model.sweep import Sweep
 
 GRID = ["regularization=0.01,3", "A=0.1,4", "seed=0,1"]
 
@@ -36,10 +36,10 @@ def test_it_resumes_chunk_by_chunk(cli, feature_job, results, tmp_path, monkeypa
     return train(self, settings)
 
   monkeypatch.setattr(Sweep, "train", interrupted_once)
-  monkeypatch.setattr(Sweep, "chunk_size", lambda *_: 1)
+  monkeypatch.setattr(Sweep, "chunks", lambda _, settings: [[each] for each in settings])
   words = cli.words("sweep", workdir=tmp_path, grid="A=1,2,3", **feature_job)
   assert [cli.execute(words)[0] for _ in range(2)] == [130, 0]
-  assert [setting.A for (setting,) in trained] == [1, 2, 2, 3]
+  assert [setting["A"] for (setting,) in trained] == [1, 2, 2, 3]
   assert len(results(tmp_path).rows("sweep.csv")) == 3
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,10 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import comparative_sim as cs
-from comparative_sim.data.similarity import reading
-from comparative_sim.features.scene import Scene
-from comparative_sim.model import fitting, fusion, scoring, sources
+from comparative_sim.cli import preparing
+from comparative_sim.data import similarity
+from comparative_sim.model import score
+from comparative_sim.model.problem import Problem
 from comparative_sim.model.sample import Labels
+from comparative_sim.features.sift import Scene
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
 
@@ -22,18 +25,18 @@ NOISE = np.random.default_rng(0).permutation(TRAIN.features)
 def _scores(model):
   features = dict.fromkeys(model.aspects, TEST.features)
   columns = np.arange(len(model.table))
-  by_aspect = scoring.by_aspect(model, features, columns, ["comparative"])[0]["comparative"]
-  return by_aspect, scoring.final(model, features, columns)
+  by_aspect = score.by_aspect(model, features, columns, ["comparative"])[0]["comparative"]
+  return by_aspect, score.final(model, features, columns)
 
 
 @pytest.fixture(scope="module")
 def model():
   described = {
-    "general": world.source(TRAIN.features, role="reported"),
-    "texture": world.source(TRAIN.features, "texture", weight=0.6),
-    "shape": world.source(TRAIN.features, "shape", weight=0.2),
-    "striped": world.source(TRAIN.features, "striped", "attribute", 0.2),
-    "box": world.source(TRAIN.features, role="control"),
+    "general": world.aspect(TRAIN.features, role="reported"),
+    "texture": world.aspect(TRAIN.features, "texture", weight=0.6),
+    "shape": world.aspect(TRAIN.features, "shape", weight=0.2),
+    "striped": world.aspect(TRAIN.features, "striped", "attribute", 0.2),
+    "box": world.aspect(TRAIN.features, role="control"),
   }
   similar = {
     "tiger": {"general": "cat", "texture": "zebra", "shape": "leopard", "striped": "zebra"},
@@ -41,7 +44,7 @@ def model():
     "serval": "leopard",
     "goose": {"texture": "hen", "shape": "duck"},
   }
-  return fitting.fit(world.lesson(described, similar, learn_fusion=False))
+  return world.learn(world.problem(described, similar), learn_fusion=False)
 
 
 def test_the_final_score_is_the_weighted_mean_of_what_a_category_has(model):
@@ -69,7 +72,12 @@ def test_each_aspect_learns_from_its_own_rows_and_general_borrows_them(model):
     )
 
 
-def test_a_fused_model_refuses_a_single_array(model):
+def test_a_fused_model_takes_its_aspects_by_name_traced_or_not(model):
+  features, expected = dict.fromkeys(model.aspects, TEST.features), _scores(model)[1]
+  np.testing.assert_array_equal(cs.score(model, features), expected)
+  np.testing.assert_allclose(jax.jit(cs.score)(model, features), expected, atol=1e-4)
+  slopes = jax.jit(jax.grad(lambda rows: cs.score(model, rows).sum()))(features)
+  assert all(np.isfinite(slope).all() for slope in slopes.values())
   with pytest.raises(cs.InputError, match="fuses several aspects"):
     cs.score(model, TEST.features)
 
@@ -81,19 +89,19 @@ def test_a_fused_model_refuses_a_single_array(model):
 )
 def test_fusing_is_a_masked_average(scores, missing, weights):
   scores[1:] = np.where(missing[:, None], np.nan, scores[1:])
-  fused = fusion.fuse(dict(zip("abc", scores, strict=True)), dict(zip("abc", weights, strict=True)))
+  fused = score.fuse(dict(zip("abc", scores, strict=True)), dict(zip("abc", weights, strict=True)))
   expected = np.ma.average(np.ma.masked_invalid(scores), axis=0, weights=weights)
   np.testing.assert_allclose(fused, expected, atol=1e-5)
 
 
 def test_learned_weights_leave_out_an_aspect_that_is_noise():
   described = {
-    "general": world.source(TRAIN.features, weight=0.1),
-    "noise": world.source(NOISE, weight=0.7),
-    "rare": world.source(TRAIN.features, "rare", "attribute", 0.2),
+    "general": world.aspect(TRAIN.features, weight=0.1),
+    "noise": world.aspect(NOISE, weight=0.7),
+    "rare": world.aspect(TRAIN.features, "rare", "attribute", 0.2),
   }
   similar = SIMILAR | {"tiger": {"general": SIMILAR["tiger"], "rare": "zebra"}}
-  weights = fitting.fit(world.lesson(described, similar)).fusion["comparative"]
+  weights = world.learn(world.problem(described, similar)).fusion["comparative"]
   assert weights["general"] > 0.65 and 0 < weights["noise"] < 0.15
   assert weights["rare"] == pytest.approx(0.2)  # Too few categories have it to learn from.
   assert sum(weights.values()) == pytest.approx(1)
@@ -104,20 +112,20 @@ def test_a_scene_is_similar_if_it_contains_a_prototype():
   scenes = np.eye(world.WIDTH, dtype=np.float32)[:2]
   names = np.array(["wall", "zebra"] * 8 + ["wall", "hen"] * 8)
   rows = np.arange(len(names))
-  source = world.source(scenes.repeat(16, axis=0))
-  lesson = fitting.Lesson(
+  source = world.aspect(scenes.repeat(16, axis=0))
+  given = Problem(
     Labels(names, (rows // 2).astype(str), rows),
     {"general": dataclasses.replace(source, descriptor=Scene())},
-    reading.from_mapping({"okapi": "zebra", "goose": "hen"}, {"wall": 16, "zebra": 8, "hen": 8}),
-    cs.get_config(world.SMALL),
+    similarity.from_mapping({"okapi": "zebra", "goose": "hen"}, {"wall": 16, "zebra": 8, "hen": 8}),
   )
-  np.testing.assert_allclose(cs.score(fitting.fit(lesson), scenes), np.eye(2), atol=1e-4)
+  np.testing.assert_allclose(cs.score(world.learn(given), scenes), np.eye(2), atol=1e-4)
 
 
 def test_a_partition_takes_prototypes_from_outside_and_negatives_from_inside():
   partition = dict.fromkeys(["serval", "leopard", "zebra"], "wild") | {"cat": "home"}
-  model = fitting.fit(world.lesson(partition=partition))
+  model = world.learn(world.problem(partition=partition))
   assert model.methods == ("comparative", "unpartitioned")
+  assert model.likenesses()[0].similar == ("cat",)
   by_hand = world.fit({"serval": "cat"}, dissimilar={"serval": "leopard; zebra"})
   for found, expected in [
     (world.scores(model, "serval"), world.scores(by_hand, "serval")),
@@ -131,11 +139,11 @@ def test_a_partition_takes_prototypes_from_outside_and_negatives_from_inside():
   ("attributes", "more"), [(False, {}), (True, {"shiny": ("attribute", "general")})]
 )
 def test_the_table_decides_which_aspects_are_used(attributes, more):
-  table = reading.from_mapping({"okapi": {"shape": "horse", "shiny": "horse"}}, {"horse": 1})
+  table = similarity.from_mapping({"okapi": {"shape": "horse", "shiny": "horse"}}, {"horse": 1})
   config = cs.get_config(
     "aspects", attributes=attributes, aspects={"general": {"descriptor": "phog"}}
   )
-  declared = sources._declared(table, config)
+  declared = preparing.declared_aspects(table, config)
   assert {name: (aspect.role, aspect.descriptor) for name, aspect in declared.items()} == {
     "general": ("reported", "phog"),
     "shape": ("fused", "phog"),

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import comparative_sim as cs
-from comparative_sim.model import methods
-from comparative_sim.model.methods import Recipe, Setting
+from comparative_sim.model import problem
+from comparative_sim.model.problem import Setting
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
 
@@ -26,14 +28,14 @@ SETTING = Setting(0.01, A=4, B=np.log(3) / 5, C=5, example_weight=1, negative_we
   ],
 )
 def test_term_weights_with_no_example_and_with_ten_of_a_hundred(method, weighting, expected):
-  weights = methods.weights(Recipe(method, SETTING), np.array([0, 10]), 100, weighting)
+  weights = problem.weights(method, SETTING, np.array([0, 10]), 100, weighting)
   for term, value in weights._asdict().items():
     np.testing.assert_allclose(value, (expected | {"regularization": 0.01}).get(term, 0))
 
 
 def test_the_example_and_negative_weights_scale_their_terms():
   setting = SETTING._replace(example_weight=0.3, negative_weight=2)
-  weights = methods.weights(Recipe("comparative", setting), np.array([10]), 100, "balanced")
+  weights = problem.weights("comparative", setting, np.array([10]), 100, "balanced")
   np.testing.assert_allclose([weights.own, weights.others, weights.pairs], [[0.3], [2], [1]])
 
 
@@ -71,7 +73,45 @@ def test_class_means_are_similar_plus_own_minus_all():
   )
 
 
+def test_only_the_comparative_method_is_discounted():
+  discounted = world.fit(methods=world.ALL_METHODS, discount=0.3)
+  for method in world.ALL_METHODS:
+    with_it, without = (cs.score(m, TEST.features, method=method) for m in (discounted, world.model()))
+    assert np.allclose(with_it, without, atol=1e-5) == (method != "comparative")
+  assert discounted.discount["baseline2_discounted"] == [0.3, 0.3]
+
+
+@given(st.lists(st.lists(st.integers(0, 5), min_size=6, max_size=6), min_size=1, max_size=3))
+def test_even_quantiles_draw_each_row_as_often_as_its_group_says(counts):
+  sizes = np.array([3, 8, 4, 12, 6, 3])
+  group = np.repeat(range(6), sizes)
+  distributions = np.float32(counts / np.sum(counts, 1, keepdims=True).clip(1))
+  quantiles = np.tile(np.linspace(0, 1, 10_000), (len(counts), 1))
+  drawn = problem.Groups(None, sizes, None, {}, None).at(distributions, quantiles)
+  for distribution, groups, rows in zip(distributions, *drawn, strict=True):
+    assert (group[rows] == groups).all()
+    if distribution.any():
+      shares = np.bincount(rows, minlength=len(group)) / 10_000
+      np.testing.assert_allclose(shares, (distribution / sizes)[group], atol=3e-4)
+      assert distribution[groups].all()
+
+
 def test_the_papers_recipe_learns_from_likeness():
   config = cs.get_config("paper", tune=False, steps=2000, methods="comparative")
   model = cs.fit(*TRAIN, SIMILAR, config=config)
   assert world.auc(model, "serval", against=["horse", "hen", "oak", "goose"]) > 0.9
+  assert np.isnan(model.history.pairs).all()  # No margin could reach 1, so F was never read.
+
+
+def test_leaving_f_unread_changes_nothing():
+  paper = cs.get_config("paper", tune=False, steps=2000, methods="comparative", table_levels=0)
+  unread, read = (cs.fit(*TRAIN, SIMILAR, config=paper, loss=f) for f in (None, cs.core.hinge))
+  np.testing.assert_allclose(unread.machine.coefficients, read.machine.coefficients, atol=1e-8)
+  # With F near 0 every loss is near 1, so a term is about its weight: alpha = 40 / 2.
+  assert read.history.pairs.mean() == pytest.approx(20, rel=0.05)
+  assert (read.history.own + read.history.others).mean() == pytest.approx(1, rel=0.05)
+
+
+def test_the_online_solver_refuses_a_lambda_that_would_overflow():
+  with pytest.raises(cs.InputError, match="lambda of at most 4"):
+    world.fit(solver="online", regularization=200)

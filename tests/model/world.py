@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
-from comparative_sim.data.similarity import reading
-from comparative_sim.model import fitting, sources
+from comparative_sim.data import similarity
+from comparative_sim.model import tune
+from comparative_sim.model.problem import AspectData, Problem
 from comparative_sim.model.sample import Labels
 
 WIDTH = 24
@@ -92,18 +93,21 @@ def auc(model, category, against=None, **options):
   return roc_auc_score(TEST.names[rows] == category, scores(model, category, **options)[rows])
 
 
-def source(features, table_aspect="general", role="fused", weight=1.0):
-  return sources.Source(role, table_aspect, "auto", weight, None, features)
+def aspect(features, table_aspect="general", role="fused", weight=1.0):
+  return AspectData(features, "auto", role, table_aspect, weight)
 
 
-def lesson(described=None, similar=SIMILAR, partition=None, **overrides):
+def problem(aspects=None, similar=SIMILAR, partition=None):
   """The training regions are the first rows of the features, three to an image."""
   rows = np.arange(len(TRAIN.names))
   counts = dict(zip(*np.unique(TRAIN.names, return_counts=True), strict=True))
-  return fitting.Lesson(
+  return Problem(
     Labels(TRAIN.names, (rows // 3).astype(str), rows),
-    described or {"general": source(TRAIN.features)},
-    reading.from_mapping(similar, counts),
-    cs.get_config(SMALL | overrides),
+    aspects or {"general": aspect(TRAIN.features)},
+    similarity.from_mapping(similar, counts),
     partition or {},
   )
+
+
+def learn(given, **overrides):
+  return tune.tuned_fit(given, cs.get_config(SMALL | overrides))

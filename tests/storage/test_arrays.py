@@ -15,13 +15,13 @@ from comparative_sim.storage import arrays
 METADATA = {"categories": ["serval", "猫"], "kernel": {"width": 0.1, "name": None}}
 ARRAYS = {
   "general/centers": np.random.default_rng(0).random((64, 50), np.float32),
-  "general.centers": np.arange(12.0).reshape(3, 4).T / 7,
+  "general/machine/centers": np.arange(12.0).reshape(3, 4).T / 7,
   "large": np.array([2**40 + 1]),
-  "not finite": np.array([np.nan, -np.inf], np.float16),
+  "not_finite": np.array([np.nan, -np.inf], np.float16),
   "thumbnails": np.arange(24, dtype=np.uint8).reshape(2, 4, 3),
   "flags": np.array([True, False]),
   "scalar": np.array(3.5),
-  "on the device": jnp.arange(3),
+  "_0/on_the_device": jnp.arange(3),
   "names": np.array([["a", ""], ["猫", "long name"]]),
   "no rows": np.zeros((0, 5), np.float32),
   "no names": np.array([], str),
@@ -29,7 +29,7 @@ ARRAYS = {
 
 
 def assert_intact(folder, expected=ARRAYS):
-  metadata, restored = arrays.read(folder)
+  metadata, restored, _ = arrays.read(folder)
   assert metadata == METADATA
   assert list(restored) == list(expected)
   for key, array in expected.items():

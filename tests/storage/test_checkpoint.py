@@ -7,13 +7,13 @@ import sys
 import jax
 import jax.numpy as jnp
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.evaluation.calibration import Calibration
+from comparative_sim.model import add as adding
+from comparative_sim.model.model import Calibration, NameAspect
 from comparative_sim.features.siglip import Siglip
-from comparative_sim.model import adding, fitting
-from comparative_sim.model.model import NameAspect
 from tests.model import world
 from tests.model.world import TEST, TRAIN
 
@@ -30,21 +30,33 @@ def _plain(value):
 
 
 def test_every_part_of_a_model_comes_back(tmp_path):
-  described = {name: world.source(TRAIN.features, name) for name in ("general", "shape")}
+  odd = "Sha.pe/é"  # No name for a leaf.
+  described = {"general": world.aspect(TRAIN.features), odd: world.aspect(TRAIN.features, "shape")}
   similar = {"serval": {"general": "cat", "shape": "oak"}, "<b>=1+1 é": "hen"}
-  lesson = world.lesson(described, similar, {"serval": "wild", "oak": "wild"}, discount=0.2)
-  lesson = dataclasses.replace(lesson, thumbnails=lambda rows: [b"\0" * (r % 3) for r in rows])
-  examples = adding.Examples(dict.fromkeys(described, TEST.features[:2]), np.array([True, False]))
-  model = adding.add(
-    fitting.fit(lesson), adding.Request("caracal", "cat", "oak", "tufts"), examples
-  )
+  given = world.problem(described, similar, {"serval": "wild", "oak": "wild"})
+  given = dataclasses.replace(given, thumbnails=lambda rows: [b"\0" * (r % 3) for r in rows])
+  is_right = np.array([True, False])
+  examples = adding.Examples(dict.fromkeys(described, TEST.features[:2]), is_right, (), ~is_right)
+  request = adding.Request("caracal", "cat", "oak", "tufts")
+  model = adding.add(world.learn(given, discount=0.2), request, examples)
   rows = TEST.features
   name = NameAspect("fused", Siglip(), rows[:2], rows[2:6], rows[6:9], Calibration(*rows[:2, :3]))
   model = dataclasses.replace(model, aspects={**model.aspects, "name": name})
-  assert model.known and model.notes and model.sample.rejected
+  assert model.known and model.notes and model.sample.lookalikes["caracal"]
 
   cs.save(model, tmp_path)
   assert _plain(cs.load(tmp_path)) == _plain(model)
+  assert len(list(tmp_path.glob("checkpoint/arrays/*.rows"))) == 1  # Both aspects have the same.
+
+
+def test_plain_orbax_restores_a_machine_that_the_core_scores(tmp_path):
+  cs.save(world.model(), tmp_path)
+  general = ocp.StandardCheckpointer().restore(tmp_path / "checkpoint/arrays")["aspects"]["general"]
+  machine = cs.core.Machine(**general["machine"])
+  raw = cs.core.score(machine, TEST.features, cs.core.Kernel("intersection"))
+  low, high = general["calibration"]["low"], general["calibration"]["high"]
+  expected = cs.score(world.model(), TEST.features)
+  np.testing.assert_allclose(((raw - low) / (high - low))[..., 0], expected, atol=1e-4)
 
 
 def test_another_process_gives_the_same_scores(tmp_path):

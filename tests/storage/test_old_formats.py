@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.model import sources
+from comparative_sim.cli import preparing
 from comparative_sim.storage import arrays
 from tests.storage.fixtures import make
 
@@ -36,8 +36,16 @@ def test_it_can_still_learn_a_category(folder):
 
 def test_its_codebook_still_gives_the_same_histograms(folder):
   descriptor = cs.load(folder / "sift").general.descriptor
-  found = sources.describe([make.photo(folder)], {"general": descriptor})["general"]
+  found = preparing.describe([make.photo(folder)], {"general": descriptor})["general"]
   # Another build of OpenCV may give a few patches another word.
   np.testing.assert_allclose(
     found, np.load(folder / "sift" / "expected.npz")["features"], atol=0.05
   )
+
+
+def test_it_can_be_saved_again_and_knows_what_was_added(folder):
+  model, features = cs.load(folder / "features"), np.load(folder / "features/expected.npz")["features"]
+  cs.save(model, folder / "again")
+  np.testing.assert_array_equal(*(cs.score(m, features) for m in (cs.load(folder / "again"), model)))
+  assert model.added == ("tiger",)
+  assert any("baselines a discount" in note for note in model.notes) == (folder.name == "format1")

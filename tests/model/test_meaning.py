@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from comparative_sim import InputError
-from comparative_sim.data.similarity import reading, writing
-from comparative_sim.features import text
-from comparative_sim.model import suggestion
+from comparative_sim.data import similarity
+from comparative_sim.model import meaning
+from comparative_sim.features import siglip
 
 # Each name's direction in a plane, in degrees.
 MEANINGS = {
@@ -23,11 +23,11 @@ def meanings(monkeypatch):
     angles = np.radians([MEANINGS[name] for name in names])
     return np.stack([np.cos(angles), np.sin(angles)], 1), "angles"
 
-  monkeypatch.setattr(text, "embed_names", embed_names)
+  monkeypatch.setattr(siglip, "embed_names", embed_names)
 
 
 def _draft(counts, wanted=()):
-  table, source = suggestion.draft(counts, wanted)
+  table, source = meaning.draft(counts, wanted)
   assert source == "angles"
   return {category.name: category.aspects["general"].similar for category in table}
 
@@ -52,20 +52,20 @@ def test_if_no_name_is_rare_all_are_drafted():
 
 
 def test_a_draft_is_a_valid_table(tmp_path):
-  table, _ = suggestion.draft(COUNTS | RARE)
-  writing.write(table, tmp_path / "similar.csv")
-  assert reading.read(tmp_path / "similar.csv", COUNTS | RARE) == table
+  table, _ = meaning.draft(COUNTS | RARE)
+  similarity.write(table, tmp_path / "similar.csv")
+  assert similarity.read(tmp_path / "similar.csv", COUNTS | RARE) == table
 
 
 def test_neighbours_may_be_rare_and_a_persons_own_rows_stay():
   own = {"lynx": "cat", "okapi": {"general": "zebra", "neighbours": "hen"}, "larch": "oak"}
-  table = suggestion.with_neighbours(reading.from_mapping(own, COUNTS | RARE), COUNTS | RARE)
+  table = meaning.with_neighbours(similarity.from_mapping(own, COUNTS | RARE), COUNTS | RARE)
   assert [c.aspects["general"].similar for c in table] == [("cat",), ("zebra",), ("oak",)]
   assert [c.aspects["neighbours"].similar for c in table[:2]] == [("cat", "leopard"), ("hen",)]
-  (cat,) = suggestion.with_neighbours(reading.from_mapping({"cat": "hen"}, COUNTS), COUNTS | RARE)
+  (cat,) = meaning.with_neighbours(similarity.from_mapping({"cat": "hen"}, COUNTS), COUNTS | RARE)
   assert cat.aspects["neighbours"].similar == ("lynx", "leopard")
 
 
 def test_it_needs_training_regions():
   with pytest.raises(InputError, match="no named training regions"):
-    suggestion.draft({"cat": 0})
+    meaning.draft({"cat": 0})

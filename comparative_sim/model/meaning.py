@@ -1,20 +1,25 @@
-"""Drafts rows of a similarity table from names alone."""
+"""What names themselves tell: which training names are near one, and how well a crop suits it."""
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data.similarity.table import GENERAL, NEIGHBOURS, Category, Likeness, Table
+from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS, Category, Likeness, Table
 from comparative_sim.errors import InputError
-from comparative_sim.features import siglip, text
+from comparative_sim.features import siglip
+from comparative_sim.features.base import Descriptor
+from comparative_sim.model import score
+from comparative_sim.model.model import Aspect, Calibration, NameAspect, put
+from comparative_sim.model.problem import AspectData
 
 _ENOUGH_REGIONS = 20  # A name with fewer is rare.
 _PROTOTYPE_REGIONS = 5
 _PROTOTYPES = 5  # As many as the paper allows.
 _NEIGHBOURS = 16
+_MOST_RIVALS = 1024
 
 
 def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table, str]:
@@ -55,6 +60,48 @@ def with_neighbours(table: Table, counts: Mapping[str, int], model: str = siglip
   )
 
 
+def for_aspects(
+  table: Table, counts: Mapping[str, int], aspects: Iterable[AspectData | Aspect | NameAspect]
+) -> Table:
+  """Drafts the rows of a neighbours aspect, if there is one, with the name aspect's model."""
+  descriptors = {aspect.table_aspect: aspect.descriptor for aspect in aspects}
+  if NEIGHBOURS not in descriptors:
+    return table
+  return with_neighbours(table, counts, (descriptors.get(NAME) or siglip.Siglip()).values["model"])
+
+
+def name_aspect(
+  data: AspectData, counts: Mapping[str, int], reference: np.ndarray, table: Table
+) -> NameAspect:
+  """Embeds the table's names, and calibrates them on the `reference` rows [R] of the features."""
+  descriptor = data.descriptor
+  if descriptor is None or not descriptor.costly:
+    raise InputError("An aspect that goes by the category's name needs the descriptor 'siglip'.")
+  commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_RIVALS]
+  vocabulary = _embed(descriptor, [Category(name, {}) for name in commonest])
+  crops, texts = data.features[reference], _embed(descriptor, table)
+  affinity = score.name_affinity(crops, texts, vocabulary)
+  calibration = Calibration(affinity.min(0), affinity.max(0))
+  return NameAspect(data.role, descriptor, vocabulary, crops, texts, calibration)
+
+
+def with_category(aspect: NameAspect, column: int, category: Category) -> NameAspect:
+  """Returns the aspect with `category` in a column that is new, or that it takes over."""
+  text = _embed(aspect.descriptor, [category])
+  affinity = score.name_affinity(aspect.reference, text, aspect.vocabulary)
+  low, high = aspect.calibration
+  calibration = Calibration(put(low, column, affinity.min(0)), put(high, column, affinity.max(0)))
+  return dataclasses.replace(aspect, texts=put(aspect.texts, column, text), calibration=calibration)
+
+
+def _embed(descriptor: Descriptor, categories: Sequence[Category]) -> np.ndarray:
+  return siglip.embed(
+    [category.name for category in categories],
+    [category.description for category in categories],
+    model=descriptor.values["model"],
+  )
+
+
 def _at_most(count: int, trained: Sized) -> int:
   return min(count, max(1, len(trained) // 4))  # Leave most names to be unlike.
 
@@ -63,7 +110,7 @@ def _nearest(
   categories: Sequence[str], known: Sequence[str], count: int, model: str
 ) -> tuple[list[Likeness], str]:
   """Returns the `count` other known names nearest to each category, and what was compared."""
-  embeddings, source = text.embed_names([*known, *categories], model)
+  embeddings, source = siglip.embed_names([*known, *categories], model)
   candidates, targets = np.split(embeddings - embeddings[: len(known)].mean(0), [len(known)])
   nearness = targets @ candidates.T / np.linalg.norm(candidates, axis=1).clip(1e-9)
   found = []

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.data.similarity.table import Likeness
-from comparative_sim.model import adding, fitting, scoring
+from comparative_sim.data.similarity import Likeness
+from comparative_sim.model import add as adding
+from comparative_sim.model import score
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
 
@@ -30,7 +31,7 @@ def test_adding_equals_having_listed_it(model):
   )
 
 
-@pytest.mark.parametrize("overrides", [{}, {"discount": 0.3}, {"solver": "online"}])
+@pytest.mark.parametrize("overrides", [{}, {"discount": 0.3}, {"solver": "online", "table_levels": 16}])
 def test_the_old_model_and_the_other_scores_do_not_change(overrides):
   model = world.fit(OTHERS, **overrides)
   before = cs.score(model, TEST.features)
@@ -62,7 +63,9 @@ def test_counterexamples_fall(model):
   plain = cs.add(model, "serval", LIKE)
   corrected = cs.add(model, "serval", LIKE, counterexamples=mistakes[:4])
   before, after = (world.scores(m, "serval", mistakes[4:]).mean() for m in (plain, corrected))
+  # Marks get only 15% of the negatives' weight, so that they cannot hide the category itself.
   assert after < before - 0.05
+  print("FALL", before, after)
   assert corrected.examples[-1] == 0
 
 
@@ -72,8 +75,9 @@ def test_examples_add_up_and_count_once(model):
   at_once = cs.add(model, "serval", LIKE, examples=SERVALS)
   assert second.categories == at_once.categories
   assert second.examples[-1] == 12
-  assert len(second.general.banks) == 2
-  np.testing.assert_array_equal(cs.score(second, TEST.features), cs.score(at_once, TEST.features))
+  assert second.added == ("serval",)
+  assert len(second.machine.centers) == len(at_once.machine.centers)  # Free slots are used again.
+  np.testing.assert_allclose(*(cs.score(m, TEST.features) for m in (second, at_once)), atol=1e-5)
 
 
 def test_a_later_judgement_replaces_an_earlier_one(model):
@@ -85,6 +89,29 @@ def test_a_later_judgement_replaces_an_earlier_one(model):
   np.testing.assert_array_equal(
     mended.general.rows[list(mended.sample.rejected["serval"])], SERVALS[1:3]
   )
+
+
+def test_a_forgotten_mark_leaves_no_trace_in_its_category_and_changes_no_other(model):
+  first = cs.add(model, "serval", LIKE, examples=SERVALS[:3], counterexamples=MISTAKES[:2])
+  both = cs.add(first, "caracal", "serval")
+  forgotten = adding.forget(both, "Serval", {"general": np.r_[SERVALS[1:3], MISTAKES[:1]]})
+  retrained = adding.add(forgotten, adding.Request("serval"))
+  expected = cs.add(model, "serval", LIKE, examples=SERVALS[:1], counterexamples=MISTAKES[1:2])
+  assert retrained.examples[-2] == 1
+  np.testing.assert_allclose(*(world.scores(m, "serval") for m in (retrained, expected)), atol=1e-5)
+  np.testing.assert_array_equal(*(world.scores(m, "caracal") for m in (retrained, both)))
+
+
+def test_a_lookalike_ranks_below_the_examples_and_above_a_wrong_hit(model):
+  rows = np.concatenate([SERVALS[:2], TEST.of("oak")[:4]])
+  is_right = np.arange(6) < 2
+
+  def level(is_similar, name):
+    judged = adding.Examples({"general": rows}, is_right, is_similar=is_similar)
+    grown = adding.add(model, adding.Request("serval", LIKE), judged)
+    return world.scores(grown, "serval", TEST.of(name)[4:]).mean()
+
+  assert level(None, "oak") + 0.1 < level(~is_right, "oak") < level(~is_right, "serval") - 0.1
 
 
 def test_an_added_category_can_be_a_prototype(model):
@@ -110,15 +137,15 @@ def test_numbers_serve_as_names():
 
 
 def test_a_new_likeness_drops_the_aspects_of_the_old_one():
-  described = {name: world.source(TRAIN.features, name) for name in ("general", "shape")}
+  described = {name: world.aspect(TRAIN.features, name) for name in ("general", "shape")}
   similar = {"serval": {"general": "cat", "shape": "oak"}, "okapi": {"shape": "horse"}}
-  model = fitting.fit(world.lesson(described, similar))
+  model = world.learn(world.problem(described, similar))
   features, columns = dict.fromkeys(described, TEST.features), np.arange(2)
 
   kept = adding.add(model, adding.Request("serval", description="a cat"))
   assert kept.table[0] == dataclasses.replace(model.table[0], description="a cat")
   replaced = adding.add(model, adding.Request("serval", "leopard"))
-  shape = scoring.by_aspect(replaced, features, columns, ["comparative"])[0]["comparative"]["shape"]
+  shape = score.by_aspect(replaced, features, columns, ["comparative"])[0]["comparative"]["shape"]
   assert np.isnan(shape).all(0).tolist() == [True, False]
 
 

@@ -1,1 +1,0 @@
-"""SHIM: the former core, until model/ is moved onto the public one."""
