@@ -11,15 +11,16 @@ from PIL import Image, ImageOps
 
 from comparative_sim import configuration
 from comparative_sim.data import images as pictures
-from comparative_sim.data import parallel, shapes
+from comparative_sim.data import shapes
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, extraction
 from comparative_sim.features.base import Descriptor
-from comparative_sim.features.picture import Picture
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
+
+_BATCH = 16  # Images that are on disk at a time, if they came from memory.
 
 
 def embed(
@@ -56,28 +57,22 @@ def embed(
     )
   by_aspect = _descriptors(model, config)
 
-  def describe(number: int) -> dict[str, np.ndarray]:
-    with tempfile.TemporaryDirectory() as folder:
-      path = _as_file(images[number], Path(folder))
-      width, height = pictures.header(path).upright_size
-      try:
-        regions = _regions(outlines[number], width, height, are_masks=masks is not None)
-      except InputError as error:
-        raise InputError(f"A box or mask of image {number} cannot be used: {error}.") from error
-      photo = Photo(path.name, path, width, height, regions)
-      picture = Picture(photo)
-      return {
-        name: extraction.LazyRows([photo], each)[:]
-        if each.costly or not regions
-        else extraction.region_rows(picture, each)
-        for name, each in by_aspect.items()
-      }
+  def photo(number: int, folder: Path) -> Photo:
+    path = _as_file(images[number], folder / f"{number}.tiff")
+    width, height = pictures.header(path).upright_size
+    try:
+      regions = _regions(outlines[number], width, height, are_masks=masks is not None)
+    except InputError as error:
+      raise InputError(f"A box or mask of image {number} cannot be used: {error}.") from error
+    return Photo(str(number), path, width, height, regions)
 
-  parts = list(parallel.imap(describe, range(len(images))))
-  rows = {
-    name: np.concatenate([np.empty((0, each.size), np.float32), *(part[name] for part in parts)])
-    for name, each in by_aspect.items()
-  }
+  parts = {name: [np.empty((0, each.size), np.float32)] for name, each in by_aspect.items()}
+  for start in range(0, len(images), _BATCH):
+    with tempfile.TemporaryDirectory() as folder:
+      photos = [photo(n, Path(folder)) for n in range(len(images))[start : start + _BATCH]]
+      for name, described in extraction.describe(photos, by_aspect).items():
+        parts[name].append(described[:])
+  rows = {name: np.concatenate(found) for name, found in parts.items()}
   return rows if len(rows) > 1 else rows[GENERAL]
 
 
@@ -103,7 +98,7 @@ def _descriptors(model: Model | None, config: configuration.Source) -> Mapping[s
   return found
 
 
-def _as_file(image: Any, folder: Path) -> Path:
+def _as_file(image: Any, spare: Path) -> Path:
   """An image in memory is saved without loss, so that it is read exactly as a file would be."""
   if isinstance(image, str | os.PathLike):
     if not Path(image).is_file():
@@ -116,8 +111,8 @@ def _as_file(image: Any, folder: Path) -> Path:
     )
   upright = ImageOps.exif_transpose(image)
   upright = upright.convert("RGBA") if upright.has_transparency_data else upright
-  upright.save(folder / "image.tiff", compression="raw")
-  return folder / "image.tiff"
+  upright.save(spare, compression="raw")
+  return spare
 
 
 def _regions(outlines: Any, width: int, height: int, *, are_masks: bool) -> tuple[Region, ...]:

@@ -47,12 +47,10 @@ class Job:
   def settings(self, dataset: Dataset | None = None, /, **more: Any) -> ConfigDict:
     """Returns the config. A value that is given by hand is not tuned away."""
     overrides = {**self.overrides, **more}
-    if overrides.keys() & set(configuration.TUNED_KEYS):
-      overrides.setdefault("tune", False)
     if self.unlabelled and dataset and not splits.has_split(dataset):
       overrides.setdefault("test_fraction", 0.0)  # A few crops are too precious to test on.
-    return configuration.get_config(
-      self.config or ("dinov2" if self.source else "sift"), **overrides
+    return configuration.with_choices(
+      self.config or ("dinov2" if self.source else "sift"), overrides
     )
 
 

@@ -24,7 +24,7 @@ from comparative_sim.evaluation.evaluation import (
   Scorer,
 )
 from comparative_sim.features import descriptors
-from comparative_sim.model import sample, scoring, tasks
+from comparative_sim.model import sample, score
 from comparative_sim.model.model import Aspect, Model
 from comparative_sim.progress import log
 from comparative_sim.reports import comparison, files, page, tables
@@ -52,7 +52,7 @@ def write(
   folder: Path,
   model: Model,
   dataset: Dataset,
-  features: scoring.Features,
+  features: score.Features,
   title: str,
   synthetic: bool,
 ) -> str:
@@ -62,7 +62,7 @@ def write(
   truth = _ground_truth(model, table, dataset, rows)
   if len(rows):
     log.info(f"Evaluating on {names.counted(len(rows), 'test region')}.")
-  blocks = _stored(scoring.blocks(model, features, rows), folder, model, truth)
+  blocks = _stored(score.blocks(model, features, rows), folder, model, truth)
   evaluation = evaluations.evaluate(truth, blocks)
 
   regions = list(dataset.regions()) if isinstance(dataset, PhotoSet) else None
@@ -223,7 +223,7 @@ def _features(model: Model) -> dict[str, str]:
 def _used_table(model: Model) -> Table:
   """Returns the table with only the likenesses that training used, by the model's aspects."""
   used = {
-    name: [tasks.likeness(category, aspect.table_aspect) for category in model.table]
+    name: model.likenesses(name)
     for name, aspect in model.aspects.items()
     if isinstance(aspect, Aspect) and aspect.role != "control"
   }

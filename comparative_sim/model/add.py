@@ -36,6 +36,7 @@ class Examples(NamedTuple):
   is_right: np.ndarray  # [N] False: it was taken for the category, and is not
   thumbnails: Sequence[bytes] = ()
   is_similar: np.ndarray | None = None  # [N] not the category, but to rank above the dissimilar
+  keys: Sequence[str] = ()  # [N] by which a later call can find each region again
 
 
 def add(model: Model, request: Request, examples: Examples | None = None) -> Model:
@@ -74,13 +75,23 @@ def add(model: Model, request: Request, examples: Examples | None = None) -> Mod
   return dataclasses.replace(model, aspects=aspects, history=history)
 
 
-def forget(model: Model, category: str, features: Mapping[str, np.ndarray]) -> Model:
-  """Returns the model without some regions [N, D] that `add` was given for a category.
+def has(model: Model, key: str) -> bool:
+  """Tells whether the model holds the example that had this key."""
+  return f"{_ADDED}{key}" in model.sample.images
+
+
+def forget(
+  model: Model,
+  category: str,
+  features: Mapping[str, np.ndarray] | None = None,
+  keys: Sequence[str] = (),
+) -> Model:
+  """Returns the model without the examples of a category that have these features [N, D] or keys.
 
   No machine changes until `add` trains the category again.
   """
   sample, name = model.sample, _spelling(model.sample, category)
-  places = _judged_rows(model, name, model.general.space.prepare(features[GENERAL]))
+  places = [*_by_key(model, name, keys), *(_by_features(model, name, features) if features else ())]
   is_kept = np.ones(len(sample.names), bool)
   is_kept[[row for row in places if row >= 0 and sample.images[row].startswith(_ADDED)]] = False
   moved = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)  # -1 stays -1.
@@ -166,12 +177,20 @@ def _spelling(sample: Sample, category: str) -> str:
   return next((known for known in sample.counts if names.fold(known) == key), category)
 
 
-def _judged_rows(model: Model, name: str, rows: np.ndarray) -> np.ndarray:
-  """Finds prepared `rows` [N, D] among a name's examples and rejected rows; -1 where it cannot."""
-  sample = model.sample
-  judged = [*np.flatnonzero(sample.names == name), *sample.rejected.get(names.fold(name), ())]
-  earlier = {model.general.rows[row].tobytes(): row for row in judged}
+def _judged(sample: Sample, name: str) -> list[int]:
+  return [*np.flatnonzero(sample.names == name), *sample.rejected.get(names.fold(name), ())]
+
+
+def _by_features(model: Model, name: str, features: Mapping[str, np.ndarray]) -> np.ndarray:
+  """Finds regions [N] among a name's examples and rejected rows; -1 where they are not."""
+  earlier = {model.general.rows[row].tobytes(): row for row in _judged(model.sample, name)}
+  rows = model.general.space.prepare(features[GENERAL])
   return np.array([earlier.get(row.tobytes(), -1) for row in rows], int)
+
+
+def _by_key(model: Model, name: str, keys: Sequence[str]) -> np.ndarray:
+  earlier = {model.sample.images[row]: row for row in _judged(model.sample, name)}
+  return np.array([earlier.get(f"{_ADDED}{key}", -1) for key in keys], int)
 
 
 def _remember(model: Model, category: str, examples: Examples) -> Model:
@@ -182,7 +201,10 @@ def _remember(model: Model, category: str, examples: Examples) -> Model:
     for key, aspect in model.aspects.items()
     if key in examples.features or isinstance(aspect, NameAspect)
   }
-  places = _judged_rows(model, name, model.general.space.prepare(examples.features[GENERAL]))
+  places = _by_features(model, name, examples.features)
+  if examples.keys:
+    keyed = _by_key(model, name, examples.keys)
+    places = np.where(keyed >= 0, keyed, places)
   is_new = places < 0
   places[is_new] = len(model.sample.names) + np.arange(is_new.sum())
   for key, aspect in aspects.items():
@@ -198,15 +220,16 @@ def _labelled(
 ) -> Sample:
   """Returns the sample with the examples at `places` [N], the new ones past its present end."""
   key, taken = names.fold(name), set(sample.images.tolist())
-  unused = (
-    f"{_ADDED}{n}" for n in itertools.count(len(sample.names)) if f"{_ADDED}{n}" not in taken
-  )
-  images = list(itertools.islice(unused, int(is_new.sum())))
-  labels = np.array([*sample.names, *[UNLABELLED] * len(images)], object)
+  unused = (f"{_ADDED}{n}" for n in itertools.count(len(taken)) if f"{_ADDED}{n}" not in taken)
+  images = [*sample.images.tolist(), *itertools.islice(unused, int(is_new.sum()))]
+  added = {place for place in places.tolist() if images[place].startswith(_ADDED)}
+  for place, own in zip(places.tolist(), examples.keys, strict=False):
+    images[place] = f"{_ADDED}{own}" if place in added else images[place]
+  labels = np.array([*sample.names, *[UNLABELLED] * int(is_new.sum())], object)
   labels[places] = np.where(examples.is_right, name, UNLABELLED)
   count = sample.counts.get(name, 0) + int(np.sum(labels == name) - np.sum(sample.names == name))
   pictures = np.array(examples.thumbnails or [b""] * len(places), object)[is_new]
-  contents = {image: (label,) for image, label in zip(images, labels[places[is_new]], strict=True)}
+  contents = {images[place]: (labels[place],) for place in sorted(added)}
 
   def marked(
     earlier: Mapping[str, tuple[int, ...]], mask: np.ndarray
@@ -217,7 +240,7 @@ def _labelled(
   is_similar = np.zeros(len(places), bool) if examples.is_similar is None else examples.is_similar
   return Sample(
     names=labels.astype(str),
-    images=np.array([*sample.images, *images], str),
+    images=np.array(images, str),
     counts={**sample.counts, name: count},
     contents={**sample.contents, **contents} if sample.contents else {},
     thumbnails=(*sample.thumbnails, *pictures) if sample.thumbnails else (),

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 import comparative_sim as cs
 from comparative_sim.cli import results as result_files
 from comparative_sim.data import reading
-from comparative_sim.features import text, weights
-from comparative_sim.model import fitting
+from comparative_sim.features import siglip, weights
+from comparative_sim.model import tune
 from comparative_sim.storage import workdir
 from tests.data import writers
 
@@ -73,7 +73,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(
     status, _, messages = cli.execute(cli.words("run", workdir=tmp_path / "run", **feature_job))
   assert (status, "Interrupted" in messages) == (130, True)
   assert not list((tmp_path / "run").glob("[a-z]*"))
-  monkeypatch.delattr(fitting, "fit")
+  monkeypatch.delattr(tune, "tuned_fit")
   cli.run(workdir=tmp_path / "run", **feature_job)
   np.testing.assert_equal(results(tmp_path / "run").scores(), results(feature_run).scores())
 
@@ -99,7 +99,7 @@ def test_without_a_table_one_is_drafted_and_saved(cli, feature_job, tmp_path, mo
   def offline(*_, **__):
     raise weights.Unavailable("There is no network.")
 
-  monkeypatch.setattr(text, "embed", offline)
+  monkeypatch.setattr(siglip, "embed", offline)
   job = {key: value for key, value in feature_job.items() if key != "similar"}
   assert "suggested.csv" in cli.run(workdir=tmp_path / "run", **job)
   assert "by spelling" in cli.messages
@@ -162,7 +162,7 @@ def test_aspects_and_a_partition_are_reported(cli, photo_job, demo, results, tmp
 
 
 def test_five_formats_give_one_auc(cli, photo_job, demo, results, tmp_path):
-  photos = reading.read(reading.Source(demo.data)).photos
+  photos = reading.read(reading.DataSpec(demo.data)).photos
   job = {**photo_job, "config": "default", "config.aspects.general.descriptor": "colour"}
   job = {key: value for key, value in job.items() if ".settings." not in key}
   areas = []
@@ -178,7 +178,7 @@ def test_five_formats_give_one_auc(cli, photo_job, demo, results, tmp_path):
 @pytest.fixture
 def crops(demo, tmp_path):
   """Five crops of each of three names, one folder a name."""
-  regions = list(reading.read(reading.Source(demo.data)).regions())
+  regions = list(reading.read(reading.DataSpec(demo.data)).regions())
   for name in ("leopard", "zebra", "oak"):
     (tmp_path / "crops" / name).mkdir(parents=True)
     for n, (photo, region) in enumerate([pair for pair in regions if pair[1].name == name][:5]):

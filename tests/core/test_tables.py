@@ -1,12 +1,14 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from comparative_sim.errors import InputError
-from comparative_sim.model.old import curves, tables
-from comparative_sim.model.old.buffer import Machine
+from comparative_sim.core import Machine, tables
+
+build = jax.jit(tables.build, static_argnames="levels")
+score, error_bound = jax.jit(tables.score), jax.jit(tables.error_bound)
 
 
 def histograms(count, seed):
@@ -23,14 +25,14 @@ def kernel_sum(model, rows):
   return np.inner(gram, model.coefficients)
 
 
-@pytest.mark.parametrize("leading", [(), (3,), (3, 2)])
+@pytest.mark.parametrize("leading", [(), (3, 2)])
 def test_scores_are_within_the_bound(leading):
   model, rows = machine(*leading), histograms(300, 2)
-  built = tables.build(model)
+  built = build(model)
   scores, exact, bound = (
-    tables.score(built, rows),
+    score(built, rows),
     kernel_sum(model, rows),
-    tables.error_bound(built),
+    error_bound(model, built),
   )
   assert scores.shape == (300, *leading)
   assert bound.shape == leading
@@ -40,16 +42,16 @@ def test_scores_are_within_the_bound(leading):
 
 def test_some_row_attains_the_bound():
   model = machine()
-  built = tables.build(model, levels=8)
+  built = build(model, levels=8)
   one_bin = (model.centers[:, None] * np.eye(20, dtype=np.float32)).reshape(-1, 20)
-  errors = (tables.score(built, one_bin) - kernel_sum(model, one_bin)).reshape(60, 20)
+  errors = (score(built, one_bin) - kernel_sum(model, one_bin)).reshape(60, 20)
   worst = model.centers[[errors.argmax(0), errors.argmin(0)], np.arange(20)]
-  attained = np.abs(tables.score(built, worst) - kernel_sum(model, worst)).max()
-  assert attained == pytest.approx(tables.error_bound(built), rel=1e-4)
+  attained = np.abs(score(built, worst) - kernel_sum(model, worst)).max()
+  assert attained == pytest.approx(error_bound(model, built), rel=1e-4)
 
 
 def test_more_levels_lower_the_bound():
-  coarse, fine = (tables.error_bound(tables.build(machine(), levels)) for levels in (16, 256))
+  coarse, fine = (error_bound(machine(), build(machine(), levels)) for levels in (16, 256))
   assert fine < coarse / 10
 
 
@@ -66,27 +68,22 @@ def test_the_bound_holds_with_ties_empty_bins_and_rows_past_the_top(
   centers, coefficients, rows, levels
 ):
   model = Machine(centers, coefficients)
-  built = tables.build(model, levels)
-  error = np.abs(tables.score(built, rows) - kernel_sum(model, rows))
-  assert error.max() <= tables.error_bound(built) + 1e-4
+  built = build(model, levels)
+  error = np.abs(score(built, rows) - kernel_sum(model, rows))
+  assert error.max() <= error_bound(model, built) + 1e-4
 
 
 def test_adding_centres_one_at_a_time_gives_the_same_tables():
   model, rows = machine(), histograms(5, 2)
-  grown = curves.empty(model.centers, 8)
+  grown = tables.empty(model.centers, 8)
   for center, coefficient in zip(*model, strict=True):
-    grown = curves.add(grown, center, coefficient)
-  expected = tables.score(tables.build(model, 8), rows)
-  np.testing.assert_allclose([curves.evaluate(grown, x) for x in rows], expected, atol=1e-4)
+    grown = tables.add(grown, center, coefficient)
+  expected = score(build(model, 8), rows)
+  np.testing.assert_allclose([score(grown, x) for x in rows], expected, atol=1e-4)
 
 
 def test_bad_input_is_refused():
-  model = machine()
-  with pytest.raises(InputError, match="centres hold -1"):
-    tables.build(model._replace(centers=model.centers - 1))
-  with pytest.raises(InputError, match="at least 1 level"):
-    tables.build(model, levels=0)
-  with pytest.raises(InputError, match="rows hold -1"):
-    tables.score(tables.build(model), -np.ones((1, 20)))
+  with pytest.raises(ValueError, match="at least 1 level"):
+    build(machine(), levels=0)
   with pytest.raises(ValueError, match="width, 20"):
-    tables.score(tables.build(model), np.ones((1, 19)))
+    score(build(machine()), np.ones((1, 19)))

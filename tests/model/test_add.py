@@ -31,7 +31,9 @@ def test_adding_equals_having_listed_it(model):
   )
 
 
-@pytest.mark.parametrize("overrides", [{}, {"discount": 0.3}, {"solver": "online", "table_levels": 16}])
+@pytest.mark.parametrize(
+  "overrides", [{}, {"discount": 0.3}, {"solver": "online", "table_levels": 16}]
+)
 def test_the_old_model_and_the_other_scores_do_not_change(overrides):
   model = world.fit(OTHERS, **overrides)
   before = cs.score(model, TEST.features)
@@ -65,7 +67,6 @@ def test_counterexamples_fall(model):
   before, after = (world.scores(m, "serval", mistakes[4:]).mean() for m in (plain, corrected))
   # Marks get only 15% of the negatives' weight, so that they cannot hide the category itself.
   assert after < before - 0.05
-  print("FALL", before, after)
   assert corrected.examples[-1] == 0
 
 
@@ -100,6 +101,17 @@ def test_a_forgotten_mark_leaves_no_trace_in_its_category_and_changes_no_other(m
   assert retrained.examples[-2] == 1
   np.testing.assert_allclose(*(world.scores(m, "serval") for m in (retrained, expected)), atol=1e-5)
   np.testing.assert_array_equal(*(world.scores(m, "caracal") for m in (retrained, both)))
+
+
+def test_a_key_finds_its_example_again_although_the_features_differ(model):
+  def judged(model, rows, is_right):
+    examples = adding.Examples({"general": rows}, np.array(is_right), keys=["a", "b"])
+    return adding.add(model, adding.Request("serval", LIKE), examples)
+
+  changed = judged(judged(model, SERVALS[:2], [True, True]), SERVALS[:2] * 1.001, [True, False])
+  assert (changed.examples[-1], len(changed.sample.names)) == (1, len(TRAIN.names) + 2)
+  forgotten = adding.forget(changed, "serval", keys=["a"])
+  assert [adding.has(forgotten, key) for key in "ab"] == [False, True]
 
 
 def test_a_lookalike_ranks_below_the_examples_and_above_a_wrong_hit(model):

@@ -12,10 +12,10 @@ from hypothesis.extra.numpy import arrays
 import comparative_sim as cs
 from comparative_sim.cli import preparing
 from comparative_sim.data import similarity
+from comparative_sim.features.sift import Scene
 from comparative_sim.model import score
 from comparative_sim.model.problem import Problem
 from comparative_sim.model.sample import Labels
-from comparative_sim.features.sift import Scene
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
 

@@ -107,7 +107,10 @@ def test_new_row_counts_and_gammas_do_not_compile(name, caplog):
 
 def test_a_memory_map_is_read_in_parts(tmp_path):
   np.save(tmp_path / "rows.npy", np.tile(histograms(1000).astype(np.float16), (100, 1)))
-  rows, scorer = np.load(tmp_path / "rows.npy", mmap_mode="r"), devices.scorer(KERNELS["rbf"], machine())
+  rows, scorer = (
+    np.load(tmp_path / "rows.npy", mmap_mode="r"),
+    devices.scorer(KERNELS["rbf"], machine()),
+  )
   expected = scorer(rows[:1000])
   tracemalloc.start()
   scores = scorer(rows)

@@ -5,8 +5,8 @@ import pytest
 
 from comparative_sim import InputError
 from comparative_sim.data import similarity
-from comparative_sim.model import meaning
 from comparative_sim.features import siglip
+from comparative_sim.model import meaning
 
 # Each name's direction in a plane, in degrees.
 MEANINGS = {

@@ -76,7 +76,9 @@ def test_class_means_are_similar_plus_own_minus_all():
 def test_only_the_comparative_method_is_discounted():
   discounted = world.fit(methods=world.ALL_METHODS, discount=0.3)
   for method in world.ALL_METHODS:
-    with_it, without = (cs.score(m, TEST.features, method=method) for m in (discounted, world.model()))
+    with_it, without = (
+      cs.score(m, TEST.features, method=method) for m in (discounted, world.model())
+    )
     assert np.allclose(with_it, without, atol=1e-5) == (method != "comparative")
   assert discounted.discount["baseline2_discounted"] == [0.3, 0.3]
 

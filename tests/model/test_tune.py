@@ -37,7 +37,9 @@ def test_episodes_can_be_trained_and_judged_on_separate_images(examples, per_ima
   assert len(plan.categories) >= tune.MIN_CATEGORIES
   assert not set(plan.training.labels.images) & set(plan.held_out.images)
   assert plan.positive.any(0).all() and not plan.positive.all(0).any()
-  for category, shots, positive in zip(plan.training.table, plan.shots, plan.positive.T, strict=True):
+  for category, shots, positive in zip(
+    plan.training.table, plan.shots, plan.positive.T, strict=True
+  ):
     assert shots <= np.sum(plan.training.labels.names == category.name)
     np.testing.assert_array_equal(positive, plan.held_out.names == category.name)
 
@@ -45,7 +47,9 @@ def test_episodes_can_be_trained_and_judged_on_separate_images(examples, per_ima
 def test_an_episode_sees_its_shots_and_no_other_example(plan):
   kept, _ = plan.training.sample(4096, 0)
   groups = problem.by_name(kept, "balanced", 0, plan.categories)
-  todo = list(tune.Trials(plan, "general", 4096, 1, fit.Solver.of(world.model().config)).tasks.values())
+  todo = list(
+    tune.Trials(plan, "general", 4096, 1, fit.Solver.of(world.model().config)).tasks.values()
+  )
   roles = groups.per_row(np.array(problem.roles(todo, groups))) > 0
   assert set(plan.shots) >= {0, 1, 2, 5}
   for column, task in enumerate(todo):
@@ -98,7 +102,9 @@ def test_the_discount_is_used_only_if_it_helps(plan, confused):
   assert without > 0.25 and with_some == 0
 
 
-def test_the_discount_needs_enough_categories_and_a_gain_beyond_its_error(plan, confused, monkeypatch):
+def test_the_discount_needs_enough_categories_and_a_gain_beyond_its_error(
+  plan, confused, monkeypatch
+):
   fused = plan.positive * 0.5 + confused * 0.75
   first, second = (np.array([c.name == n for c in plan.training.table]) for n in ("owl", "swan"))
   # One category gains, and another loses a little.
@@ -108,7 +114,9 @@ def test_the_discount_needs_enough_categories_and_a_gain_beyond_its_error(plan, 
   assert tune.discount(fused, confused * 1.0, plan) == [0, 0]
 
 
-def test_a_discount_that_sinks_categories_below_their_prototypes_is_refused(plan, confused, monkeypatch):
+def test_a_discount_that_sinks_categories_below_their_prototypes_is_refused(
+  plan, confused, monkeypatch
+):
   names = plan.held_out.names
   near = np.stack([np.isin(names, SIMILAR[c.name]) for c in plan.training.table], 1)
   far = ~near & ~plan.positive

@@ -11,9 +11,9 @@ import orbax.checkpoint as ocp
 import pytest
 
 import comparative_sim as cs
+from comparative_sim.features.siglip import Siglip
 from comparative_sim.model import add as adding
 from comparative_sim.model.model import Calibration, NameAspect
-from comparative_sim.features.siglip import Siglip
 from tests.model import world
 from tests.model.world import TEST, TRAIN
 

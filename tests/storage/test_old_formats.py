@@ -44,8 +44,13 @@ def test_its_codebook_still_gives_the_same_histograms(folder):
 
 
 def test_it_can_be_saved_again_and_knows_what_was_added(folder):
-  model, features = cs.load(folder / "features"), np.load(folder / "features/expected.npz")["features"]
+  model, features = (
+    cs.load(folder / "features"),
+    np.load(folder / "features/expected.npz")["features"],
+  )
   cs.save(model, folder / "again")
-  np.testing.assert_array_equal(*(cs.score(m, features) for m in (cs.load(folder / "again"), model)))
+  np.testing.assert_array_equal(
+    *(cs.score(m, features) for m in (cs.load(folder / "again"), model))
+  )
   assert model.added == ("tiger",)
   assert any("baselines a discount" in note for note in model.notes) == (folder.name == "format1")
