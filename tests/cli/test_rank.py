@@ -10,7 +10,7 @@ from pycocotools import mask
 from pycocotools.coco import COCO
 
 import comparative_sim as cs
-from comparative_sim.features import dense_sift
+from comparative_sim.features import sift
 
 BOX = ("x", "y", "width", "height")
 
@@ -58,7 +58,7 @@ def test_windows_find_the_spotted_cats(cli, photo_job, demo, results, tmp_path):
 
 def test_a_second_query_encodes_nothing(search, monkeypatch):
   first = search()
-  monkeypatch.delattr(dense_sift, "on_grid")
+  monkeypatch.delattr(sift, "on_grid")
   assert search(top=5) == first[:5]
   assert len(search(category="tiger")) == 12
 

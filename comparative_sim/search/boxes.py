@@ -1,0 +1,84 @@
+"""Overlaps, peaks and heat maps of boxes [W, (x, y, width, height)]."""
+
+import numpy as np
+
+from comparative_sim.data.regions import Box
+
+_MOST_IOU = 0.3
+_MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
+_HEAT_CELLS = 48  # Along the longer side.
+
+
+def iou(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+  """Returns the intersection over union [W] of `boxes` with `box` [4]."""
+  shared, areas, area = _areas(boxes, box)
+  return shared / (areas + area - shared)
+
+
+def overlapping(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+  """Tells which `boxes` show the same thing as `box` [4]."""
+  shared, areas, area = _areas(boxes, box)
+  is_inside = shared > _MOST_INSIDE * np.minimum(areas, area)
+  return is_inside | (shared > _MOST_IOU * (areas + area - shared))
+
+
+def rescaled(box: Box, frame: tuple[int, int] | None, size: tuple[int, int]) -> Box:
+  """Returns a box that was drawn in `frame`, for the same picture at another `size`."""
+  across, down = np.divide(size, frame or size)
+  x, y = int(box[0] * across), int(box[1] * down)
+  return x, y, max(1, int(box[2] * across)), max(1, int(box[3] * down))
+
+
+def suppressed(boxes: np.ndarray, scores: np.ndarray, count: int, most_iou: float) -> list[int]:
+  """Plain non-maximum suppression. Returns up to `count` of the boxes' numbers, best first."""
+  kept: list[int] = []
+  left = scores.copy()
+  while len(kept) < count and left.max() > -np.inf:
+    kept.append(int(left.argmax()))
+    left[iou(boxes, boxes[kept[-1]]) > most_iou] = -np.inf
+  return kept
+
+
+def peaks(
+  boxes: np.ndarray, scores: np.ndarray, count: int, tolerance: float = 0
+) -> list[tuple[float, int]]:
+  """Returns the score and box of up to `count` distinct things. A score of -inf rules a box out.
+
+  A peak is shown by the largest box over it that falls short of it by at most `tolerance` times
+  its lead over the photograph's median box.
+  """
+  found: list[tuple[float, int]] = []
+  left = scores.copy()
+  while len(found) < count and (top := left.max()) > -np.inf:
+    shown = int(left.argmax())
+    around = overlapping(boxes, boxes[shown])
+    if tolerance:
+      lead = max(0, top - np.median(scores[np.isfinite(scores)]))
+      is_near = around & (left >= top - tolerance * lead)
+      shown = int(np.argmax(boxes[:, 2:].prod(1) * is_near))
+      around |= overlapping(boxes, boxes[shown])
+    found.append((float(top), shown))
+    left[around] = -np.inf
+  return found
+
+
+def heat(boxes: np.ndarray, scores: np.ndarray, width: int, height: int) -> np.ndarray:
+  """Returns the mean score [rows, columns] of the windows over each place.
+
+  A window's weight falls off from its centre, and with its area: small windows place things best.
+  """
+
+  def profiles(axis: int, extent: int) -> np.ndarray:
+    cells = max(1, round(_HEAT_CELLS * extent / max(width, height)))
+    places = (np.arange(cells) + 0.5) * extent / cells
+    starts, lengths = boxes[:, axis, None], boxes[:, axis + 2, None]
+    return np.exp(-4 * ((places - starts) / lengths - 0.5) ** 2) / lengths
+
+  across, down = profiles(0, width), profiles(1, height)
+  return (down.T * scores) @ across / (down.T @ across)
+
+
+def _areas(boxes: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+  near = np.maximum(boxes[:, :2], box[:2])
+  far = np.minimum(boxes[:, :2] + boxes[:, 2:], box[:2] + box[2:])
+  return np.maximum(far - near, 0).prod(1), boxes[:, 2:].prod(1), box[2:].prod()

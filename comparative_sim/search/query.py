@@ -1,0 +1,218 @@
+"""What a person asks for, and the scorer that is learned from it.
+
+A box's score is a prior from the words, plus a linear machine that minimises Eq. 2 around that
+prior on the examples and marks. Scores are in standard deviations of the collection's boxes.
+
+N: rows, E: the size of an embedding, L: the size of the looks.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from comparative_sim import names
+from comparative_sim.errors import InputError
+from comparative_sim.search.space import Features
+
+MOST_EXAMPLES, MOST_OF_A_LIKE = 64, 16  # Read of one name. Each may cost a pass of the networks.
+_LONGEST = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Query:
+  """The words about one category."""
+
+  category: str
+  like: tuple[str, ...] = ()
+  unlike: tuple[str, ...] = ()
+  description: str = ""
+  use_name: bool = True  # False: the name means nothing to the model, such as a part number.
+
+  def __post_init__(self) -> None:
+    if not isinstance(self.category, str) or not self.category.strip():
+      raise InputError(f"A category needs a name, as text; got {self.category!r}.")
+    object.__setattr__(self, "category", names.tidy(self.category))
+    for field in ("like", "unlike"):
+      object.__setattr__(self, field, listed(getattr(self, field)))
+    if max(map(len, (self.category, self.description, *self.like, *self.unlike))) > _LONGEST:
+      raise InputError(f"A name or a description has at most {_LONGEST:,} characters. Shorten it.")
+    if both := set(map(names.fold, self.like)) & set(map(names.fold, self.unlike)):
+      raise InputError(f"{self.category!r} is both like and unlike {min(both)!r}. Choose one.")
+
+
+class NoLead(InputError):
+  """Nothing says what to look for."""
+
+
+def listed(words: str | Iterable[str]) -> tuple[str, ...]:
+  """Returns the distinct names of a list, or of a text such as "leopard; cat"."""
+  items = words.split(";") if isinstance(words, str) else map(str, words)
+  return tuple({names.fold(item): names.tidy(item) for item in items if item.strip()}.values())
+
+
+class Words(NamedTuple):
+  """A query's texts as vectors. Any part may have no rows."""
+
+  name: np.ndarray  # [1, E]
+  description: np.ndarray  # [phrases, E]
+  like: np.ndarray  # [likes, E]
+  unlike: np.ndarray  # [unlikes, E]
+
+
+class Evidence(NamedTuple):
+  """The boxes that a person has said something about. Any part may have no rows."""
+
+  own: Features  # Examples, and right marks.
+  like: Features  # Examples of the likes.
+  unlike: Features  # Examples of the unlikes.
+  similar: Features  # Marked "similar, but not it".
+  wrong: Features
+
+
+class Settings(NamedTuple):
+  """The numbers of a search. `experiments/search_benchmark.py --split=train` measures them."""
+
+  rivals: float = 0.6  # The share of the rival names' log-sum-exp that a logit loses.
+  description: float = 0.5  # Its weight beside the name.
+  like: float = 0.0  # The weight of the likes' words beside a name or examples.
+  unlike: float = 0.5
+  confusion: float = 0.3  # With only likes to go on: the cost of being plainly one of them.
+  objectness: float = 0.2  # Its weight where there is no name.
+  # Eq. 2 and 3.
+  margin: float = 2.0  # In standard deviations.
+  threshold: float = 3.0  # The prior at which a box is as likely right as wrong.
+  regularization: float = 0.3
+  others: float = 1.0
+  wrong: float = 0.15  # The share of the negatives' weight that marks have at most.
+  A: float = 1.0
+  B: float = 1.0
+  C: float = 0.0
+  A_named: float = 0.1  # A, where there is a name.
+  trust: float = 0.1  # How freely the machine may change the weight of each source of the prior.
+  baseline2: bool = False  # Similar boxes are further positives, in place of the pairs.
+
+
+class Source(NamedTuple):
+  """One linear part of a score."""
+
+  weights: Features  # Of one row.
+  offset: float
+
+  def __call__(self, features: Features) -> np.ndarray:
+    """[N]."""
+    parts = (
+      x.reshape(len(x), -1) @ w.ravel()
+      for x, w in zip(features, self.weights, strict=True)
+      if w.any()
+    )
+    return sum(parts, np.full(len(features.looks), self.offset, np.float32))
+
+  def times(self, factor: float) -> "Source":
+    return Source(Features(*(np.float32(factor) * w for w in self.weights)), factor * self.offset)
+
+
+class Penalty(NamedTuple):
+  """The cost of being plainly one of some other things."""
+
+  texts: np.ndarray  # [T, E]
+  weight: float
+
+  def __call__(self, features: Features) -> np.ndarray:
+    """[N]: 0 unless a text's logit comes near that of all the rivals together."""
+    lead = features.logits(self.texts).max(0) - features.objectness
+    return self.weight * np.logaddexp(0, lead + 3)
+
+
+class Scorer(NamedTuple):
+  """One category's score: the sum of its sources, less its penalties."""
+
+  sources: Mapping[str, Source]
+  penalties: Sequence[Penalty] = ()
+
+  def __call__(self, features: Features) -> np.ndarray:
+    """[N]."""
+    scores = self.linear(features)
+    return scores - sum(penalty(features) for penalty in self.penalties)
+
+  @property
+  def linear(self) -> Source:
+    """The score before penalties, which is never lower."""
+    weights, offsets = zip(*self.sources.values(), strict=True)
+    return Source(Features(*map(sum, zip(*weights, strict=True))), sum(offsets))
+
+
+NAME, DESCRIPTION, LIKE, OBJECTNESS, MACHINE = (
+  "name",
+  "description",
+  "like",
+  "objectness",
+  "machine",
+)
+
+
+def has_lead(words: Words, evidence: Evidence) -> bool:
+  """Tells whether anything says what to look for, and not only what to avoid."""
+  positive = (*words[:3], evidence.own.looks, evidence.like.looks, evidence.similar.looks)
+  return any(len(part) for part in positive)
+
+
+def learn(words: Words, evidence: Evidence, background: Features, settings: Settings) -> Scorer:
+  """Returns the scorer of one category. `background` stands for the collection."""
+  prior = _prior(words, bool(len(evidence.own.looks)), background, settings)
+  if not any(len(part.looks) for part in evidence):
+    return prior
+  from comparative_sim.search import machine  # optax is slow to import, and words alone need none.
+
+  is_named = bool(len(words.name) or len(words.description))
+  return machine.around(prior, evidence, background, settings, is_named)
+
+
+def name_alone(name: np.ndarray, background: Features) -> Scorer:
+  """Returns the detector's own logit for a `name` [1, E]."""
+  return Scorer({NAME: _standard(_text(name, background, 0), background)})
+
+
+def _prior(words: Words, has_examples: bool, background: Features, settings: Settings) -> Scorer:
+  is_named = len(words.name) or len(words.description)
+  only_likes = not is_named and not has_examples
+  wanted = (
+    (NAME, words.name, 1.0),
+    (DESCRIPTION, words.description, settings.description if len(words.name) else 1.0),
+    (LIKE, words.like, 1.0 if only_likes else settings.like),
+  )
+  sources = {
+    key: _standard(_text(texts, background, settings.rivals), background).times(weight)
+    for key, texts, weight in wanted
+    if len(texts)
+  }
+  blank = zeros(background)
+  objectness = Source(blank._replace(objectness=blank.objectness + 1), 0.0)
+  sources[OBJECTNESS] = _standard(objectness, background).times(
+    0 if is_named else settings.objectness
+  )
+  costs = ((words.unlike, settings.unlike), (words.like, settings.confusion * only_likes))
+  return Scorer(sources, [Penalty(texts, cost) for texts, cost in costs if len(texts) and cost])
+
+
+def zeros(like: Features) -> Features:
+  """Returns weights that give every row 0."""
+  return Features(*(np.zeros_like(field[:1]) for field in like))
+
+
+def _text(texts: np.ndarray, background: Features, rivals: float) -> Source:
+  """The logit of the texts' mean direction, less a share of the rivals'."""
+  mean = texts.mean(0)
+  vector = mean * np.linalg.norm(texts, axis=1).mean() / np.linalg.norm(mean)
+  blank = zeros(background)
+  semantics = np.append(vector, np.float32(1))[None]
+  return Source(Features(semantics, blank.objectness - np.float32(rivals), blank.looks), 0.0)
+
+
+def _standard(source: Source, background: Features) -> Source:
+  """Returns the source in standard deviations of the collection."""
+  scores = source(background)
+  return source._replace(offset=source.offset - float(scores.mean())).times(
+    1 / (float(scores.std()) or 1)
+  )
