@@ -2,8 +2,10 @@
 
   python experiments/reading_speed.py [--regions=30000,300000] [--formats=coco,voc,label_maps]
   python experiments/reading_speed.py --data=$NYU
+  python experiments/reading_speed.py --photographs
 
-The generated sets have annotations only. With --data, every image is decoded too.
+The generated sets have annotations only. With --data, every image is decoded too. --photographs
+lists 100,000 files, and decodes 100-megapixel photographs in six threads.
 """
 
 import json
@@ -13,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +23,18 @@ import numpy as np
 from absl import app, flags
 from PIL import Image
 
-from comparative_sim.data import reading
+from comparative_sim.data import files, images, reading
+from comparative_sim.data.regions import Photo
 
 _REGIONS = flags.DEFINE_list("regions", "30000,300000", "The sizes of the generated sets.")
 _FORMATS = flags.DEFINE_list("formats", "coco,voc,label_maps", "Their formats.")
 _DATA = flags.DEFINE_string("data", None, "A data set to read instead.")
+_PHOTOGRAPHS = flags.DEFINE_bool("photographs", False, "Measure listing and decoding instead.")
 
 _CELL, _GRID = 32, 5  # An image is a grid of cells, with a disc in each.
 _SIDE, _PER_IMAGE = _CELL * _GRID, _GRID**2
 _CORNERS = _CELL * np.indices((_GRID, _GRID)).reshape(2, -1).T
+_LARGE = 11_600, 8_700
 _NAMES = [f"thing {number}" for number in range(1000)]
 
 
@@ -88,6 +93,32 @@ def _measure(path: Path, need_images: bool) -> str:
   return f"| {dataset.format} | {len(dataset.index.names):,} | {seconds:.1f} | {megabytes:.0f} |"
 
 
+def _write_photographs(folder: Path) -> None:
+  coarse = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+  Image.fromarray(coarse).resize(_LARGE, Image.Resampling.NEAREST).save(folder / "large.jpg")
+  for number in range(100_000):
+    if number % 500 == 0:
+      (card := folder / str(number)).mkdir()
+    (card / f"IMG_{number}.JPG").touch()
+
+
+def _measure_photographs(folder: Path, job: str) -> str:
+  Image.MAX_IMAGE_PIXELS = None
+  large = Photo("", folder / "large.jpg", *_LARGE)
+
+  def decode(_: int) -> None:
+    if job == "load_reduced":
+      images.load_reduced(large.path, (768, 768))
+      return
+    with images.reserved(large.width * large.height):
+      images.load(large)
+
+  before, start = _peak_megabytes(), time.process_time()
+  with ThreadPoolExecutor(6) as pool:
+    files.photographs(folder) if job == "list" else list(pool.map(decode, range(6)))
+  return f"| {job} | {time.process_time() - start:.1f} | {_peak_megabytes() - before:.0f} |"
+
+
 def _in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
   """A process's peak memory never falls, so each job gets a process of its own."""
   with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -95,6 +126,13 @@ def _in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def main(_: list[str]) -> None:
+  if _PHOTOGRAPHS.value:
+    print("| Job | CPU seconds | Added peak memory, MB |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+      _in_new_process(_write_photographs, Path(folder))
+      for job in ("list", "load", "load_reduced"):
+        print(_in_new_process(_measure_photographs, Path(folder), job), flush=True)
+    return
   print("| Format | Regions | CPU seconds | Added peak memory, MB |\n| --- | --- | --- | --- |")
   if _DATA.value:
     print(_measure(Path(_DATA.value), need_images=True))

@@ -46,6 +46,8 @@ _READERS = {
   "photos": Format(folders.claim_bare, folders.read_bare),
 }
 FORMATS = tuple(_READERS)
+# These yield to class folders where a level is given, as it is for every run stored without them.
+_BELOW_CLASS_LEVEL = ("megadetector", "cityscapes", "yolo", "boxes", "tags")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,7 +166,7 @@ def _recognise(tree: files.Tree, spec: DataSpec) -> tuple[str, list[Path]]:
     what = "photographs" if name == "photos" else f"data in the format {name}"
     raise InputError(f"{tree.path} holds no {what}. Check the path.")
   for name, reader in _READERS.items():
-    if spec.class_level and name in ("boxes", "tags") and tree.pictures:
+    if spec.class_level and name in _BELOW_CLASS_LEVEL and tree.pictures:
       continue
     # With --images, a table annotates photographs, whatever else it holds.
     if (paths := reader.claim(tree)) and (spec.images or not reader.gives_way(paths, tree)):

@@ -87,7 +87,8 @@ def _load(path: Path, whole: bool = True) -> bytes:
     with Path(path).open("rb") as file:
       start = file.read(_HEAD_BYTES)
       if not whole and not start.startswith(_ZIP):
-        return start
+        is_cut = len(start) == _HEAD_BYTES and b"\0" not in start  # Perhaps inside a letter.
+        return start.rpartition(b"\n")[0] or start if is_cut else start
       _check_size(path, Path(path).stat().st_size)
       return start + file.read(MAX_BYTES)
   except OSError as error:
@@ -156,7 +157,9 @@ def _worksheets(path: Path, data: bytes) -> list[list[list[str]]]:
 
 
 def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:
-  return (Row(n, tuple(cells)) for n, cells in enumerate(rows, 1) if any(map(str.strip, cells)))
+  filled = ((n, cells) for n, cells in enumerate(rows, 1) if any(map(str.strip, cells)))
+  # A table that is pasted from a chat or a README stands between lines of three backticks.
+  return (Row(n, tuple(cells)) for n, cells in filled if not cells[0].startswith("```"))
 
 
 @dataclasses.dataclass(frozen=True)

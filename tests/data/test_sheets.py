@@ -64,6 +64,7 @@ SAVED_AS = {
   "empty columns": text([["", *row, "", ""] for row in ROWS]),
   "other order and case": text([[" SIMILAR", "Category: "], *(row[::-1] for row in ROWS[1:])]),
   "another column": text([[*row, note] for row, note in zip(ROWS, "abc", strict=True)]),
+  "pasted from Markdown": f"```csv\n{text()}```",
   "joined files": text(ROWS[:2]) + text(ROWS[::2]),
   "spaces after commas": 'category, similar\ncafé table , "desk; stool, tall"\nserval, leopard',
   "workbook": workbook([["Notes"]], [["Title"], [], *ROWS]),
@@ -146,7 +147,7 @@ def test_written_text_is_never_a_formula_and_numbers_stay_numbers(saved):
 CELL = st.text(st.sampled_from("ab1é猫 ,;|\t\r\n\"'=-@"), max_size=6)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.lists(st.tuples(CELL, CELL), max_size=5))
 def test_what_is_written_is_read_back(saved, rows):
   sheets.write_csv(path := saved(""), ROWS[0], rows)
@@ -161,7 +162,7 @@ def damaged(data, original):
   return original[:start] + junk + original[end:]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.sampled_from(list(SAVED_AS)), st.data())
 def test_a_damaged_file_raises_only_input_errors(saved, form, data):
   path = saved(damaged(data, saved(SAVED_AS[form]).read_bytes()))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from comparative_sim.data import sheets
 from comparative_sim.errors import InputError
 from tests.data.documents import CAT, boxes, picture
 from tests.data.writers import save
@@ -66,6 +67,15 @@ def test_open_images_codes_become_names_and_its_files_the_split(tmp_path, read):
     save(tmp_path / f"{subset}-annotations-bbox.csv", row)
   data = read()
   assert (boxes(data), data.index.is_test.tolist(), data.skipped) == ([CAT] * 2, [False, True], ())
+
+
+def test_a_long_table_is_recognised_from_its_start_and_refused_past_the_limit(tabled, monkeypatch):
+  text = "\ufeffimage,name\n" + "a.jpg,猫\n" * 9
+  monkeypatch.setattr(sheets, "_HEAD_BYTES", 31)  # Inside a letter.
+  assert tabled(text).index.names.tolist() == ["猫"]
+  monkeypatch.setattr(sheets, "MAX_BYTES", 50)
+  with pytest.raises(InputError, match="the limit for a table"):
+    tabled(text)
 
 
 def test_a_column_may_give_the_split(tabled):

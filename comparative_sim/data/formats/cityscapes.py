@@ -75,6 +75,8 @@ def _paint(path: Path) -> LabelMap:
       label = field(item, "label", str)
       if item.get("deleted") or label == "license plate":  # A plate is part of its car.
         continue
+      if not label.strip():
+        raise InputError("it has no name")
       region = shapes.region(label, [shapes.polygon(field(item, "polygon", list))], *size)
     except InputError as error:
       faults.append((f"object {position}", str(error)))

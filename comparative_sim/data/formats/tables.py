@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +58,10 @@ class _Layout(NamedTuple):
     return row.cell(self.columns[key]) if key in self.columns else ""
 
 
+_Tables = dict[Path, tuple[_Layout, list[Row]]]
+_seen = weakref.WeakKeyDictionary[files.Tree, _Tables]()  # A workbook is slow to open.
+
+
 def claim_boxes(tree: files.Tree) -> list[Path]:
   return [path for path, (layout, _) in _tables(tree).items() if layout.box]
 
@@ -85,14 +90,16 @@ def gives_way(paths: list[Path], tree: files.Tree) -> bool:
 
 def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   for path in paths:
-    found = _find_layout(path, whole=True)
-    assert found is not None  # It was claimed.
+    if not (found := _find_layout(path, whole=True)):
+      raise InputError(f'{path} changes its form or encoding part way. Save it as "CSV UTF-8".')
     yield from _entries(path, *found, state)
 
 
-def _tables(tree: files.Tree) -> dict[Path, tuple[_Layout, list[Row]]]:
+def _tables(tree: files.Tree) -> _Tables:
   """Returns the layout and the first rows of each table that annotates images."""
-  tables = {}
+  if tree in _seen:
+    return _seen[tree]
+  tables = _seen[tree] = {}
   stems = {path.stem for path in tree.pictures}
   for path in tree.ending(".csv", ".tsv", ".xlsx", *[".txt"] * tree.is_file):
     try:

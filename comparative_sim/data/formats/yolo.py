@@ -116,7 +116,7 @@ def _subset(image: Path, settings: _Settings) -> str | None:
 
 def _settings_file(folder: Path, tree: files.Tree) -> Path | None:
   """Returns the nearest YAML file with names, or else the nearest plain list of names."""
-  if tree.path.suffix.lower() in _YAML:
+  if tree.path.suffix.lower() in _YAML and tree.path.is_file():
     return tree.path
   # --data may name the folder of labels, or one inside it, and the names lie beside that.
   top = next((p.parent for p in (tree.root, tree.root.parent) if p.name == "labels"), tree.root)
