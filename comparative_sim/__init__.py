@@ -17,11 +17,15 @@ if TYPE_CHECKING:
   from comparative_sim.embedding import embed
   from comparative_sim.estimator import ComparativeClassifier
   from comparative_sim.model.model import Model
+  from comparative_sim.search.query import Query
+  from comparative_sim.search.session import Index
 
 __all__ = [
   "ComparativeClassifier",
+  "Index",
   "InputError",
   "Model",
+  "Query",
   "add",
   "core",
   "embed",
@@ -37,7 +41,9 @@ __all__ = [
 # The module of each name that is not in `api`.
 _HOMES = {
   "ComparativeClassifier": "estimator",
+  "Index": "search.session",
   "Model": "model.model",
+  "Query": "search.query",
   "core": "core",
   "embed": "embedding",
   "get_config": "configuration",

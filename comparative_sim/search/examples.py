@@ -43,28 +43,39 @@ def read(
         "category's crops in a folder of its name."
       )
     dataset = reading.read_crops(spec.data, *categories)
+  photos = [photo for photo in dataset.photos if photo.split != "test" and photo.path]
+  if not (found := of_names(proposer, photos, categories, others, spec.strict)):
+    first = next(iter(categories))
+    known = {region.name for photo in photos for region in photo.regions}
+    raise InputError(
+      f"{spec.data} has no training picture of {first!r}, or of anything that it is like. "
+      f"{names.hint(first, known)}"
+    )
+  return found
+
+
+def of_names(
+  proposer: Proposer,
+  photos: Iterable[Photo],
+  categories: Iterable[str],
+  others: Iterable[str],
+  strict: bool = False,
+) -> dict[str, np.ndarray]:
+  """As `read`, from annotated photographs. A name's choice does not depend on the other names."""
   limits = dict.fromkeys(map(names.fold, others), MOST_OF_A_LIKE)
   limits |= dict.fromkeys(map(names.fold, categories), MOST_EXAMPLES)
-  photos = [photo for photo in dataset.photos if photo.split != "test" and photo.path]
   chosen = collections.defaultdict(list)
   for photo in sorted(photos, key=lambda photo: zlib.crc32(os.fsencode(photo.id))):
     for number, region in enumerate(photo.regions):
       if len(chosen[name := names.fold(region.name)]) < limits.get(name, 0):
         chosen[name].append((photo, number))
   needed = {photo.id: photo for places in chosen.values() for photo, _ in places}
-  if not needed:
-    first = next(iter(categories))
-    found = {region.name for photo in photos for region in photo.regions}
-    raise InputError(
-      f"{spec.data} has no training picture of {first!r}, or of anything that it is like. "
-      f"{names.hint(first, found)}"
-    )
 
   def describe(photo: Photo) -> np.ndarray | None:
     try:
       return of_photo(proposer, photo)
     except InputError as error:
-      if spec.strict or isinstance(error, weights.Unavailable | OtherWeights):
+      if strict or isinstance(error, weights.Unavailable | OtherWeights):
         raise
       progress.log.warning(f"Skipped the example {photo.id}: {error}")
       return None

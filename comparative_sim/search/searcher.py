@@ -61,7 +61,7 @@ class Searcher:
     return Ranking(asked.category, asked.like, hits, notes)
 
   def measure(
-    self, asked: Query, examples: Examples, annotated: "truth.Truth"
+    self, asked: Query, examples: Examples, annotated: "truth.Truth", compare: bool = True
   ) -> "truth.Comparison | None":
     """Measures a search of every photograph, marked or not. None: the category is in none."""
     if not (objects := annotated.objects.get(names.fold(asked.category))):
@@ -75,7 +75,7 @@ class Searcher:
 
     words, evidence = self.words(asked), self.evidence(asked, examples, judged, snapshot)
     ours = measured(self.scorer(asked, words, evidence, snapshot))
-    if not len(words.name):
+    if not (compare and len(words.name)):
       return truth.Comparison(len(objects), ours, None)
     return truth.Comparison(
       len(objects), ours, measured(queries.name_alone(words.name, snapshot.background))

@@ -45,10 +45,20 @@ class Comparison(NamedTuple):
 
 
 def read(catalogue: Catalogue, spec: reading.DataSpec) -> Truth:
-  """Finds the annotated photographs in the index: by content, or without a file by name."""
+  """Returns what annotations or a table of tags say of the index's photographs."""
   dataset = reading.read(spec, need_images=False)
   if isinstance(dataset, FeatureSet) or not any(photo.regions for photo in dataset.photos):
     raise InputError(f"{spec.data} names nothing in any photograph. Give annotations or tags.")
+  if not (found := of_photos(catalogue, dataset.photos)).photographs:
+    raise InputError(
+      f"None of the photographs of {spec.data}, such as {dataset.photos[0].id}, is in the index. "
+      "Check --truth."
+    )
+  return found
+
+
+def of_photos(catalogue: Catalogue, photos: Iterable[Photo]) -> Truth:
+  """Finds annotated photographs in the index: by content, or without a file by name."""
   entries = catalogue.page(0, -1, "")
   by_digest = {entry.digest: entry for entry in entries}
   by_path = {entry.photo.path: entry for entry in entries}
@@ -63,7 +73,7 @@ def read(catalogue: Catalogue, spec: reading.DataSpec) -> Truth:
 
   objects: dict[str, dict[int, set[tuple[float, ...]]]] = collections.defaultdict(dict)
   covered = set()
-  for photo in dataset.photos:
+  for photo in photos:
     if entry := find(photo):
       covered.add(entry.number)
       scale = (entry.photo.width / photo.width, entry.photo.height / photo.height) * 2
@@ -71,11 +81,6 @@ def read(catalogue: Catalogue, spec: reading.DataSpec) -> Truth:
         found = objects[names.fold(region.name)].setdefault(entry.number, set())
         if photo.upright and not region.whole_image:
           found.add(tuple(np.multiply(region.box, scale)))
-  if not covered:
-    raise InputError(
-      f"None of the photographs of {spec.data}, such as {dataset.photos[0].id}, is in the index. "
-      "Check --truth."
-    )
   arrays = {
     name: {number: np.array(sorted(found)).reshape(-1, 4) for number, found in places.items()}
     for name, places in objects.items()
