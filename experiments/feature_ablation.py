@@ -20,15 +20,13 @@ from absl import app, flags, logging
 from benchmarks import measuring
 
 from comparative_sim import configuration
-from comparative_sim.data import reading, splits
+from comparative_sim.data import parallel, reading, similarity, splits
 from comparative_sim.data.regions import Photo, PhotoSet
-from comparative_sim.data.similarity import reading as table_reading
-from comparative_sim.data.similarity.table import GENERAL, Table
-from comparative_sim.evaluation.estimates import estimate
-from comparative_sim.features import cache, geometry, parallel
+from comparative_sim.data.similarity import GENERAL, Table
+from comparative_sim.evaluation.metrics import estimate
+from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.picture import Picture
-from comparative_sim.model import fitting, sample, sources, suggestion, tuning, validation
-from comparative_sim.model.methods import COMPARATIVE, Recipe, Setting
+from comparative_sim.model import fit, meaning, problem, sample, tune
 
 _DATA = flags.DEFINE_string("data", None, "Annotated photographs.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.", required=True)
@@ -49,7 +47,7 @@ _MOST_SHOTS = 5
 
 def main(_: Sequence[str]) -> None:
   logging.set_verbosity(logging.ERROR)
-  dataset = splits.assign(reading.read(reading.Source(Path(_DATA.value))), 0.3, 0)
+  dataset = splits.assign(reading.read(reading.DataSpec(Path(_DATA.value))), 0.3, 0)
   # Consecutive training images may show one room, so they are held out together.
   runs = itertools.groupby(dataset.photos, lambda photo: photo.split == "test")
   scenes = [list(run) for is_test, run in runs if not is_test]
@@ -86,16 +84,16 @@ def _variants(photos: PhotoSet) -> Iterator[tuple[str, np.ndarray]]:
   yield "Layer 10 of 12", part["layer 10"]
   yield "Both layers", beside(part["layer 10"], 1)
   yield "With the surroundings", beside(part["surroundings"], 0.3)
-  yield "With the box's geometry", beside(geometry.from_boxes(photos.index.boxes), 0.2)
+  yield "With the box's geometry", beside(handcrafted.from_boxes(photos.index.boxes), 0.2)
 
 
 def _widened_table(training: PhotoSet) -> Table:
   """Adds drafted rows for the other rare names, since more categories mean less noise."""
   counts = collections.Counter(training.index.names.tolist())
-  table = table_reading.read(Path(_SIMILAR.value), counts)
+  table = similarity.read(Path(_SIMILAR.value), counts)
   listed = {category.name for category in table}
   others = [name for name, count in counts.items() if 2 <= count < 20 and name not in listed]
-  return table + suggestion.draft(counts, others)[0]
+  return table + meaning.draft(counts, others)[0]
 
 
 def _thinned(training: PhotoSet) -> PhotoSet:
@@ -125,16 +123,14 @@ def _areas(features: np.ndarray, labels: sample.Labels, table: Table) -> pd.Data
   """Returns each category's mean AUC, in one column without examples and one with."""
   records = []
   for seed in range(_SEEDS):
-    config = configuration.get_config({"tuning": {"episodes": 10_000}}, seed=seed)
-    described = sources.from_features(features, labels.rows, None, config)
-    plan = validation.plan(labels, table, config)
-    lesson = fitting.Lesson(labels, described, table, config)
-    aspect, trainer, episodes = fitting.trials(lesson, plan, GENERAL)
-    episodes = {n: task for n, task in episodes.items() if task.examples <= _MOST_SHOTS}
-    recipes = [Recipe(COMPARATIVE, Setting.of(config))]
-    areas = tuning.trial_auc(aspect, trainer, episodes, recipes, plan, features[plan.held_out.rows])
-    for task, (area,) in zip(episodes.values(), areas, strict=True):
-      records.append((task.name, "With 1 to 5" if task.examples else "No example", area))
+    config = configuration.get_config(budget=1024, steps=32, seed=seed)
+    given = problem.Problem(labels, {GENERAL: problem.AspectData(features)}, table)
+    plan = tune.validation(given, 10_000, None, seed)
+    trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, fit.Solver.of(config))
+    areas = trials.auc([(problem.COMPARATIVE, problem.Setting.of(config))])
+    for task, (area,) in zip(trials.tasks.values(), areas, strict=True):
+      if task.examples <= _MOST_SHOTS:
+        records.append((task.name, "With 1 to 5" if task.examples else "No example", area))
   return pd.DataFrame(records).pivot_table(values=2, index=0, columns=1)
 
 

@@ -42,6 +42,3 @@ def _is_whole(photo: Photo) -> bool:
   except InputError as error:
     log.warning(f"Skipped {photo.id}: {error}")
     return False
-
-
-backdrop = negatives  # SHIM
