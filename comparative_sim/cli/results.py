@@ -102,20 +102,20 @@ def summary(evaluation: Evaluation, run: RunInfo) -> str:
     *tables.aspects(evaluation, run)[:1],
   ]
   parts = [_laid_out(table) for table in shown]
-  entries = [entry for table in shown for entry in table.entries]
+  cells = [cell for table in shown for cell in table.cells]
   if images := len(evaluation.correspondence.sizes):
     matched = {
       comparison.label(scorer).lower(): tables.mean(evaluation, "matching", scorer, "all")
       for scorer in comparison.paper_methods(evaluation)
     }
-    entries += matched.values()
-    listed = ", ".join(f"{label} {_text(entry).strip()}" for label, entry in matched.items())
+    cells += matched.values()
+    listed = ", ".join(f"{label} {_text(cell).strip()}" for label, cell in matched.items())
     parts.append(
       f"Accuracy in matching each image's names to its regions, in {names.counted(images, 'image')}"
       f": {listed}, chance {evaluation.chance('matching'):.3f}."
     )
   terms = [f"{term}: {meaning}." for term, meaning in tables.terms(evaluation, run).items()]
-  caveats = [tables.FOOTNOTE] * any(entry.is_rough for entry in entries)
+  caveats = [tables.FOOTNOTE] * any(cell.is_rough for cell in cells)
   parts += ["\n".join(terms), "\n".join(caveats + tables.caveats(evaluation, run))]
   lines = "\n\n".join(filter(None, parts)).splitlines()
   return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
@@ -176,8 +176,8 @@ def _laid_out(table: tables.TextTable) -> str:
   return "\n".join([f"{table.title}.", *map(str.rstrip, laid)])
 
 
-def _text(entry: tables.Entry) -> str:
-  return entry.text + ("*" if entry.is_rough else " ")
+def _text(cell: tables.TableCell) -> str:
+  return cell.text + ("*" if cell.is_rough else " ")
 
 
 def _config_name(config: Mapping[str, Any]) -> str:

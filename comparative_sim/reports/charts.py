@@ -135,9 +135,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> Iterator[Captioned]:
       scorer: [evaluation.mean("auc", Scorer(a, scorer.method), shared) for a in [*scored, FINAL]]
       for scorer in comparison.paper_methods(evaluation)
     }
-    _dots(
-      figure, axes, [_tick(aspect, len(scored) + 1) for aspect in [*scored, "all, fused"]], means
-    )
+    _dots(figure, axes, [_tick(aspect, len(scored) + 1) for aspect in [*scored, "fused"]], means)
     yield Captioned("aspects", figure, _noted(f"Each aspect and their fusion, on {basis}.", star))
 
 

@@ -133,7 +133,8 @@ def counts_above(evaluation: Evaluation, scorer: Scorer, group: Group) -> dict[s
 
 def share(evaluation: Evaluation, count: int) -> str:
   """Returns "3 of 21 categories", for a figure that rests on `count` of them."""
-  return f"{count:,} of {names.counted(len(evaluation.test_counts), 'category')}"
+  total = len(evaluation.test_counts)
+  return f"{count:,} of " * bool(count < total) + names.counted(total, "category")
 
 
 def _bands(counts: np.ndarray, starts: Sequence[int]) -> Subsets:

@@ -43,7 +43,7 @@ _NEGLIGIBLE = 0.001  # The last digit shown. A steady lead smaller than this is 
 _PHRASES: dict[Verdict, str] = {"ahead": "is ahead of", "tie": "ties with", "behind": "is behind"}
 
 
-class Entry(NamedTuple):
+class TableCell(NamedTuple):
   """One cell of a table."""
 
   text: str = "-"
@@ -53,7 +53,7 @@ class Entry(NamedTuple):
   verdict: Verdict = "unknown"
 
 
-Rows = dict[str, list[Entry]]  # By label.
+Rows = dict[str, list[TableCell]]  # By label.
 
 
 class TextTable(NamedTuple):
@@ -64,8 +64,8 @@ class TextTable(NamedTuple):
   sections: dict[str, Rows]
 
   @property
-  def entries(self) -> list[Entry]:
-    return [entry for rows in self.sections.values() for row in rows.values() for entry in row]
+  def cells(self) -> list[TableCell]:
+    return [cell for rows in self.sections.values() for row in rows.values() for cell in row]
 
 
 def accuracy(evaluation: Evaluation, metrics: Sequence[Metric]) -> TextTable:
@@ -93,10 +93,10 @@ def differences(evaluation: Evaluation) -> TextTable:
   metrics = [metric for metric in wanted if evaluation.mean(metric).count]
   rivals = comparison.methods(evaluation)[1:]
 
-  def lead(metric: Metric, rival: Scorer, group: Group) -> Entry:
+  def lead(metric: Metric, rival: Scorer, group: Group) -> TableCell:
     difference = evaluation.advantage(metric, rival, group)
-    entry = _entry(difference, evaluation.support(metric, group), "+z.3f")
-    return entry._replace(verdict=verdict(difference))
+    cell = _cell(difference, evaluation.support(metric, group), "+z.3f")
+    return cell._replace(verdict=verdict(difference))
 
   sections = {
     heading: {comparison.label(r): [lead(metric, r, group) for metric in metrics] for r in rivals}
@@ -127,7 +127,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
       _column(evaluation, metric, [Scorer(aspect, scorer.method) for aspect in listed], shared)
       for metric, scorer in measured
     ]
-    columns.append([Entry(_number(run.fusion.get(aspect, math.nan))) for aspect in listed])
+    columns.append([TableCell(_number(run.fusion.get(aspect, math.nan))) for aspect in listed])
     title = f"On the {comparison.share(evaluation, shared.sum())} that have every aspect"
     rows = _rows([*scored, "All, fused"], columns)
     tables.append(TextTable(title, [*header, "Fusion\nweight"], {"": rows}))
@@ -135,7 +135,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
     rows = {
       aspect: [
         *(mean(evaluation, metric, Scorer(aspect, s.method), members) for metric, s in measured),
-        Entry(f"{members.sum():,}"),
+        TableCell(f"{members.sum():,}"),
       ]
       for aspect, members in own.items()
     }
@@ -156,7 +156,7 @@ def likenesses(evaluation: Evaluation, run: RunInfo) -> TextTable:
     indices = np.flatnonzero(members)
     sample = indices[:: math.ceil(len(indices) / 3)]
     likes = (f"{truth.categories[i]}: {', '.join(truth.prototypes[i]) or '-'}" for i in sample)
-    rows[kind] = [Entry("\n".join(likes)), Entry(f"{len(indices):,}")]
+    rows[kind] = [TableCell("\n".join(likes)), TableCell(f"{len(indices):,}")]
   title = "Some categories and their prototypes, by how close the closest is said to be (Table 1)"
   return TextTable(title, ["Similarity type", "For example", "Categories"], {"": rows})
 
@@ -171,27 +171,27 @@ def settings(run: RunInfo) -> TextTable:
   for method in run.discount if has_discount else run.settings:
     values = [run.settings[method.removesuffix("_discounted")][key] for key in keys]
     values += run.discount[method] if has_discount else []
-    rows[comparison.label(Scorer(FINAL, method))] = [Entry(f"{value:.4g}") for value in values]
+    rows[comparison.label(Scorer(FINAL, method))] = [TableCell(f"{value:.4g}") for value in values]
   title = "The settings of each method" + " in the general aspect" * bool(run.fusion)
   return TextTable(title, header, {"": rows})
 
 
 def mean(
   evaluation: Evaluation, metric: Metric, scorer: Scorer, group: Group | np.ndarray
-) -> Entry:
+) -> TableCell:
   """Returns the mean over `group`; of ranks, the median."""
   support = evaluation.support(metric, group)
   if metric == "best_rank":
-    entry = _entry(Estimate(evaluation.median_rank(scorer, group), math.nan, 0), support, ",.1f")
-    return entry._replace(text=entry.text.removesuffix(".0"))
+    cell = _cell(Estimate(evaluation.median_rank(scorer, group), math.nan, 0), support, ",.1f")
+    return cell._replace(text=cell.text.removesuffix(".0"))
   value = evaluation.mean(metric, scorer, group)
   if metric == "hit_rate":
-    return _entry(value, support, ".0%")._replace(error="")
-  return _entry(value, support)
+    return _cell(value, support, ".0%")._replace(error="")
+  return _cell(value, support)
 
 
-def chance(evaluation: Evaluation, metric: Metric, group: Group) -> Entry:
-  return Entry(_number(evaluation.chance(metric, group)))
+def chance(evaluation: Evaluation, metric: Metric, group: Group) -> TableCell:
+  return TableCell(_number(evaluation.chance(metric, group)))
 
 
 def verdict(difference: Estimate) -> Verdict:
@@ -249,12 +249,12 @@ def terms(evaluation: Evaluation, run: RunInfo) -> dict[str, str]:
     "Example": "a training region of the category itself",
     "Prototypes": "the names that a category is said to be like",
     "Balanced AUC": "how often a true region beats another; all names weigh the same",
-    "AP": "average precision: the mean share of true regions, down to each true one",
+    "AP": "average precision, the mean of the precision at each true region's rank",
   }
   if counts := evaluation.test_counts[evaluation.test_counts > 0].tolist():
     most = np.minimum(counts, 10).mean() / min(10, len(evaluation.truth.names))
-    limit = f"; at best {most:.2f} over all" * bool(most < 1)
-    found["Precision at 10"] = f"true regions among the first ten{limit}"
+    limit = f"; its mean cannot pass {most:.2f}" * bool(most < 1)
+    found["Precision at 10"] = f"the top ten's share of true regions{limit}"
   found["Best rank"] = "the place of the first true region; for a group, the median"
   found["AUC against prototypes"] = "below 0.5, the prototypes outscore the category itself"
   if any(map(any, run.discount.values())) or Scorer(FINAL, "undiscounted") in evaluation.results:
@@ -263,9 +263,7 @@ def terms(evaluation: Evaluation, run: RunInfo) -> dict[str, str]:
     found["Partition"] = "groups of names; a category is trained against its own group"
   for scorer in comparison.methods(evaluation):
     is_discounted = any(run.discount.get(comparison.key(scorer), ()))
-    found[comparison.label(scorer)] = (
-      comparison.meaning(scorer) + ", with the discount" * is_discounted
-    )
+    found[comparison.label(scorer)] = comparison.meaning(scorer) + " (discounted)" * is_discounted
   return found
 
 
@@ -282,30 +280,30 @@ def _group_headings(evaluation: Evaluation) -> dict[Group, str]:
 
 def _column(
   evaluation: Evaluation, metric: Metric, scorers: Sequence[Scorer], group: Group | np.ndarray
-) -> list[Entry]:
+) -> list[TableCell]:
   """Returns each scorer's mean. Those that show the best value are marked, unless all do."""
-  entries = [mean(evaluation, metric, scorer, group) for scorer in scorers]
-  shown = {entry.text for entry in entries if entry != Entry()}
+  cells = [mean(evaluation, metric, scorer, group) for scorer in scorers]
+  shown = {cell.text for cell in cells if cell != TableCell()}
   if len(shown) < 2:
-    return entries
+    return cells
   choose = min if metric == "best_rank" else max
   best = choose(shown, key=lambda text: float(text.replace(",", "").removesuffix("%")))
-  return [entry._replace(is_best=entry.text == best) for entry in entries]
+  return [cell._replace(is_best=cell.text == best) for cell in cells]
 
 
-def _rows(labels: Sequence[str], columns: Sequence[Sequence[Entry]]) -> Rows:
+def _rows(labels: Sequence[str], columns: Sequence[Sequence[TableCell]]) -> Rows:
   return {label: [column[row] for column in columns] for row, label in enumerate(labels)}
 
 
-def _entry(value: Estimate, support: int, form: str = ".3f") -> Entry:
+def _cell(value: Estimate, support: int, form: str = ".3f") -> TableCell:
   if math.isnan(value.mean):
-    return Entry()
+    return TableCell()
   error = "" if math.isnan(value.standard_error) else f"{value.standard_error:.3f}"
-  return Entry(format(value.mean, form), error, is_rough=support < MIN_REGIONS)
+  return TableCell(format(value.mean, form), error, is_rough=support < MIN_REGIONS)
 
 
 def _number(value: float) -> str:
-  return Entry().text if math.isnan(value) else f"{value:.3f}"
+  return TableCell().text if math.isnan(value) else f"{value:.3f}"
 
 
 def _listed(items: list[str]) -> str:

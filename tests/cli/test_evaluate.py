@@ -78,10 +78,10 @@ def test_results_say_that_they_are_stale_until_renewed(cli, feature_run, results
 
 
 def test_the_report_names_its_run_and_only_the_likenesses_used(cli, feature_job, results, tmp_path):
-  table = "category,aspect,similar\nrare 0,general,common 0\nrare 0,texture,common 5\n"
-  (tmp_path / "similar.csv").write_text(table)
+  rows = "".join(f"rare {n},general,common {n}\nrare {n},texture,rare 7\n" for n in range(7))
+  (tmp_path / "similar.csv").write_text(f"category,aspect,similar\n{rows}rare 7,general,common 7")
   cli.run(**{**feature_job, "similar": tmp_path / "similar.csv"}, workdir=tmp_path / "run")
-  assert '"likeness":[[["general",["common 0"],[]]]]' in (tmp_path / "run/report.html").read_text()
+  assert '"likeness":[[["general",["common 0"],[]]],' in (tmp_path / "run/report.html").read_text()
   metrics = results(tmp_path / "run").metrics()
   assert metrics["config"] == "sift, with budget=256, steps=30, tune=False"
   assert metrics["features"] == {"general": "a feature file, 16 numbers a region, rbf kernel"}

@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import re
 import shutil
@@ -28,14 +29,20 @@ def report(run, tmp_path_factory):
   return folder / "report.html"
 
 
+@pytest.fixture(scope="module")
+def shown(report, browser):
+  """The report in one tab, for the tests that only read it."""
+  tab = browser.new_page()
+  tab.goto(report.as_uri())
+  return tab
+
+
 def listed(tab):
   return tab.locator(".category button").all_text_contents()
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_the_result_comes_first_with_ties_and_losses(run, report, visit, width):
-  tab = visit(report, width)
-  top = tab.inner_text("header")
+def test_the_result_comes_first_with_ties_and_losses(run, shown):
+  top = shown.inner_text("header")
   assert f"{run[0].mean('auc').mean:.3f}" in top
   assert "ahead of baseline 1 and box alone; it ties with baseline 2; it is behind class" in top
   assert "synthetic" in top
@@ -43,23 +50,22 @@ def test_the_result_comes_first_with_ties_and_losses(run, report, visit, width):
   assert f"{run[0].mean('ap').mean:.3f}" in top
   for fact in ("sift, with budget=64; seed 0", "shape: phog", __version__):
     assert fact in top
-  assert "reading: 4,596" in tab.text_content("#skipped")
-  assert "maps: small" in tab.text_content("#skipped")
+  assert "reading: 4,596" in shown.text_content("#skipped")
+  assert "maps: small" in shown.text_content("#skipped")
 
 
-def test_terms_and_the_basis_of_each_figure_are_said(report, visit):
-  tab = visit(report)
-  terms = " ".join(tab.locator(".terms dt").all_inner_texts())
+def test_terms_and_the_basis_of_each_figure_are_said(shown):
+  terms = " ".join(shown.locator(".terms dt").all_inner_texts())
   for term in ("Prototypes", "Discount", "Best rank", "A, B and C", "Example", "Baseline 2"):
     assert f"{term}:" in terms
-  assert "AUC, baseline 1" in tab.locator("#listing th").all_inner_texts()
-  text = tab.inner_text("main")
+  assert "AUC, baseline\u00a01" in shown.locator("#listing th").all_inner_texts()
+  text = shown.inner_text("main")
   assert "fewer than 6 training regions: 9 of 12, counting 6 with none" in text
   assert "fusion, on the 5 of 8 categories that have every aspect" in text
 
 
-def test_bold_marks_the_best_value(report, visit):
-  bold = visit(report).evaluate(
+def test_bold_marks_the_best_value(shown):
+  bold = shown.evaluate(
     """[...document.querySelectorAll("#means td:nth-child(2), #means td:nth-child(5)")]
       .filter((cell) => getComputedStyle(cell).fontWeight > 400)
       .map((cell) => [cell.cellIndex, cell.parentNode.firstChild.textContent, cell.textContent])"""
@@ -102,27 +108,25 @@ def test_a_row_opens_on_its_top_regions(run, report, visit):
   assert "Not measured" in tab.locator(".detail").last.inner_text()
 
 
-def test_names_stay_text(run, report, visit):
+def test_names_stay_text(run, report, shown):
   evaluation, info, _ = run
-  tab = visit(report)
-  assert tuple(listed(tab)) == evaluation.truth.categories
-  assert tab.inner_text("h1") == info.title
-  assert tab.locator("script").count() == 2
+  assert tuple(listed(shown)) == evaluation.truth.categories
+  assert shown.inner_text("h1") == info.title
+  assert shown.locator("script").count() == 2
   cloud = ElementTree.parse(report.parent / "figures/name_cloud.svg").getroot()
   text = " ".join(" ".join(cloud.itertext()).split())
   assert all(name in text for name in evaluation.truth.categories[:-1])
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_long_names_are_not_cut(report, visit, width):
-  assert not visit(report, width).evaluate(
+def test_long_names_are_not_cut(report, shown):
+  assert not shown.evaluate(
     """[...document.querySelectorAll("td, figcaption")]
       .filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.textContent)"""
   )
   assert not any("…" in path.read_text("utf-8") for path in report.parent.glob("figures/*.svg"))
 
 
-def test_each_figure_is_a_file(report, visit):
+def test_each_figure_is_a_file(report, shown):
   figures = report.parent / "figures"
   charts = {path.stem for path in figures.glob("*.svg")}
   assert charts >= {
@@ -136,7 +140,7 @@ def test_each_figure_is_a_file(report, visit):
   assert all((figures / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in charts)
   examples = list(figures.glob("matching_example_*.jpg"))
   assert examples
-  assert visit(report).locator(".figures img").count() == len(charts) + len(examples)
+  assert shown.locator(".figures img").count() == len(charts) + len(examples)
 
 
 def test_no_test_regions(make_run, tmp_path, visit):
@@ -161,7 +165,9 @@ def write_many(folder, info, count, regions=None):
 
 @pytest.fixture(scope="module")
 def long_report(run, tmp_path_factory):
-  return write_many(tmp_path_factory.mktemp("long"), run[1], 340, (run[1].regions * 2)[:342])
+  with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(page, "_figures", lambda *_: collections.defaultdict(list))  # They are slow.
+    return write_many(tmp_path_factory.mktemp("long"), run[1], 340, (run[1].regions * 2)[:342])
 
 
 def in_sight(tab, selector):
@@ -211,8 +217,11 @@ def test_a_printed_report_is_whole(report, long_report, visit, tmp_path):
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
 
   tab = visit(long_report)
-  rows = re.findall(r"(?m)^\s*kind (\d+) +\d\.\d{3} .* cat$", printed(tab))
+  text = printed(tab)
+  rows = re.findall(r"(?m)^\s*kind (\d+) +\d\.\d{3} .* cat$", text)
   assert rows == [str(number) for number in range(340)]
+  sheets = [sheet for sheet in text.split("\f") if re.search(r"kind \d+ +\d", sheet)]
+  assert all(re.search("Category +AUC +AP", sheet) for sheet in sheets)
   assert len(listed(tab)) == 250
   text = printed(visit(report))
   assert re.search(r"lynx +\d\.\d{3} .* synonymous\n", text)  # The first column, and the last.

@@ -135,7 +135,7 @@ def test_a_discounted_baseline_is_labelled(make_run):
   evaluation, run, _ = make_run()
   assert "discount" not in tables.terms(evaluation, run)["Baseline 1"]
   old = dataclasses.replace(run, discount={"baseline1": (0.3, 0)})
-  assert tables.terms(evaluation, old)["Baseline 1"].endswith("with the discount")
+  assert tables.terms(evaluation, old)["Baseline 1"].endswith("(discounted)")
 
 
 @pytest.mark.filterwarnings("error")

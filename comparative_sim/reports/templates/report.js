@@ -134,7 +134,8 @@ function remember() {
 }
 
 const headings = data.columns.map(({ title, decimals }, column) => {
-  const heading = element("th", { class: decimals === null ? "text" : "" }, element("button", {}, title));
+  const button = element("button", {}, title.replace(/ (\d)/, "\u00a0$1"));
+  const heading = element("th", { class: decimals === null ? "text" : "" }, button);
   heading.addEventListener("click", () => {
     sorting = [column, sorting?.[0] === column ? -sorting[1] : 1];
     update();
