@@ -15,11 +15,12 @@ import pandas as pd
 from absl import app, flags
 
 from comparative_sim import InputError, progress
-from comparative_sim.cli import preparing, results, run
+from comparative_sim.cli import layout, preparing, results, run
 from comparative_sim.cli.preparing import Job
 from comparative_sim.data import splits
 from comparative_sim.data.reading import Source
-from comparative_sim.model import fitting
+from comparative_sim.model import tune
+from comparative_sim.storage import workdir
 
 _DATA = flags.DEFINE_string("data", None, "A data set or a feature file.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "Its similarity table.", required=True)
@@ -53,15 +54,15 @@ def _resplit(job: Job, seed: int, folder: Path) -> pd.DataFrame:
   config = job.settings()
   dataset = splits.assign(preparing.read(job.source), config.test_fraction, config.seed)
   prepared = preparing.prepare(job, splits.reshuffle(dataset, seed), config)
-  features = {name: source.features for name, source in prepared.lesson.sources.items()}
-  folder.mkdir(exist_ok=True)
-  results.write(
-    folder, fitting.fit(prepared.lesson), prepared.dataset, features, folder.name, False
-  )
+  model = tune.tuned_fit(prepared.problem, config)
+  with workdir.updating(folder, replaces=layout.RESULTS) as staging:
+    results.write(staging, model, prepared.dataset, prepared.features, folder.name, False)
   means = {
     method: {
       "AUC": found["auc"]["all"]["mean"],
       "AUC, no example": found["auc"]["no_example"]["mean"],
+      "AP": found["ap"]["all"]["mean"],
+      "AP, no example": found["ap"]["no_example"]["mean"],
       "Matching": found["matching"]["all"]["mean"],
     }
     for method, found in json.loads((folder / "metrics.json").read_bytes())["methods"].items()

@@ -54,7 +54,7 @@ def main(args: options.Arguments) -> str:
   if not dataset.index.is_test.any():
     raise InputError("The run trained on all of this data. Name other data with --data.")
 
-  synthetic = is_own and run.record is not None and run.record.synthetic
+  synthetic = is_own and run.origin is not None and run.origin.synthetic
   apart = path / layout.EVALUATIONS / source.data.resolve().stem
   out = args.out or (path if is_own and not overrides else apart)
   inputs = [*args.inputs, *(value for value in vars(source).values() if isinstance(value, Path))]
@@ -66,8 +66,8 @@ def main(args: options.Arguments) -> str:
 
 
 def _recorded_source(run: restoring.Run, path: Path) -> reading.DataSpec:
-  if run.record is None:
+  if run.origin is None:
     raise InputError(f"{path} does not say what data it was trained on. Name some with --data.")
-  if not run.record.source.data.exists():
-    raise InputError(f"The run's data is no longer at {run.record.source.data}. Pass --data.")
-  return run.record.source
+  if not run.origin.source.data.exists():
+    raise InputError(f"The run's data is no longer at {run.origin.source.data}. Pass --data.")
+  return run.origin.source

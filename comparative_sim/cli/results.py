@@ -129,34 +129,34 @@ def mark_stale(path: Path, staging: Path, categories: Sequence[str]) -> str:
   for metrics in sorted(path.glob(f"{layout.EVALUATIONS}/*/{files.METRICS}")):
     with workdir.updating(metrics.parent) as apart:
       _stage_stale(metrics.parent, apart, categories)
-  if not _stage_stale(path, staging, categories):
-    return ""
-  command = layout.command("evaluate", workdir=path)
-  return f"{path / layout.REPORT} is now out of date. To renew it: {command}"
+  return _stage_stale(path, staging, categories)
 
 
-def _stage_stale(folder: Path, staging: Path, categories: Sequence[str]) -> bool:
-  """Stages marked copies of the report and the metrics. Tells whether there was a report."""
+def _stage_stale(folder: Path, staging: Path, categories: Sequence[str]) -> str:
+  """Stages marked copies of those of the report and the metrics that are as we wrote them."""
   ledger = ownership.read_ledger(folder)
   has_metrics, has_report = (
     ownership.owner(folder, name, ledger) is ownership.Owner.US
     for name in (files.METRICS, layout.REPORT)
   )
-  changed = list(categories)
+  changed, is_renewable = list(categories), True
   if has_metrics:
     metrics = json.loads((folder / files.METRICS).read_bytes())
     changed = list(dict.fromkeys([*metrics.get("changed_since", ()), *changed]))
+    is_renewable = metrics["test_regions"] > 0  # Or `evaluate` would find nothing to test.
     files.write_metrics(staging / files.METRICS, metrics | {"changed_since": changed})
   if has_report:
     more = f" and {len(changed) - _MAX_NAMED:,} more" * (len(changed) > _MAX_NAMED)
     notice = (
       "This report is out of date. Since it was made, the run has been taught "
-      f"{', '.join(f'“{name}”' for name in changed[:_MAX_NAMED])}{more}. "
-      "To renew it and the files beside it, run “comparative-sim evaluate”."
-    )
+      f"{', '.join(f'“{name}”' for name in changed[:_MAX_NAMED])}{more}."
+    ) + " To renew it and the files beside it, run “comparative-sim evaluate”." * is_renewable
     marked = page.with_notice((folder / layout.REPORT).read_text("utf-8"), notice)
     (staging / layout.REPORT).write_text(marked, "utf-8", "replace")
-  return has_report
+  if not (folder / layout.REPORT).exists():
+    return ""
+  advice = f" To renew it: {layout.command('evaluate', workdir=folder)}" * is_renewable
+  return f"{folder / layout.REPORT} is now out of date.{advice}"
 
 
 def _laid_out(table: tables.TextTable) -> str:

@@ -1,1 +1,1 @@
-"""Scores in, numbers out: AUC and AP, calibration, matching, and the evaluation of a run."""
+"""Scores in, numbers out: AUC and AP, matching, and the evaluation of a run."""
