@@ -1,96 +1,169 @@
-"""`add`: one more category in a trained run, or corrections to one that it has."""
+"""Teach a trained run more categories, or learn from a gallery's marks.
 
+comparative-sim add --workdir=runs/first --category=serval --like="leopard; cat"
+"""
+
+from __future__ import annotations
+
+import collections
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from comparative_sim import configuration, names
-from comparative_sim.cli import examples as judged
-from comparative_sim.cli import layout, restoring
-from comparative_sim.data.reading import Source
+from etils import epy
+
+from comparative_sim import names
+from comparative_sim.cli import layout, options
 from comparative_sim.errors import InputError
-from comparative_sim.model import adding
-from comparative_sim.model.adding import Examples, Request
-from comparative_sim.model.model import Model, NameAspect
-from comparative_sim.progress import log
-from comparative_sim.search import marks
-from comparative_sim.search.marks import Mark
-from comparative_sim.storage import checkpoint, workdir
+
+with epy.lazy_imports():
+  from comparative_sim import progress
+  from comparative_sim.cli import examples, restoring, results
+  from comparative_sim.model import add
+  from comparative_sim.search import marks
+  from comparative_sim.storage import checkpoint, workdir
+
+if TYPE_CHECKING:
+  from comparative_sim.data.reading import DataSpec
+  from comparative_sim.model.model import Model
+  from comparative_sim.search.marks import Mark
 
 
-def add(
-  path: Path,
-  request: Request,
-  examples: Source | None = None,
-  searched: Source | None = None,
-  *,
-  overwrite: bool = False,
-  config: configuration.Source = None,
-) -> str:
-  """Trains one category, or each one in a file of marks, and updates the checkpoint.
+def declare(flags: options.Parser) -> None:
+  flags.output("workdir", "DIR", "The folder of the run.", required=True)
+  flags.texts("category", "NAMES", 'The new categories, as "a; b". With marks, all by default.')
+  flags.texts("like", "NAMES", 'The training names that each resembles, as "a; b".')
+  flags.texts("unlike", "NAMES", "Those that it does not. By default, all others.")
+  flags.text("description", "TEXT", "A few words on how it looks, which the config `best` uses.")
+  flags.path("examples", "PATH", "Crops, annotated data, or the marks that a gallery saved.")
+  flags.switch("overwrite", "Allow a name that the run already has.")
+  flags.path(
+    "data", "PATH", "What was searched, if the marked images have moved or it is a feature file."
+  )
+  options.declare_kernel_file(flags)
+  options.declare_reading(flags, test_data=False)
 
-  Args:
-    path: the workdir.
-    request: what is said of the category. With marks, its name may be empty.
-    examples: crops, annotated data or marks.
-    searched: where the marked images are now, or the feature file that was marked.
-    overwrite: allows a name that the run has. Marks alone need no such leave.
-    config: as in `restoring.restore`.
-  """
-  marked = _marks(examples, request)
-  if not marked and not request.name.strip():
-    raise InputError('`add` needs --category=NAME, with --like="a; b" or --examples.')
+
+def main(args: options.Arguments) -> str:
+  path, history = args.workdir, args.workdir / layout.MARKS
+  said = ("; ".join(args.like), "; ".join(args.unlike), args.description or "")
+  wanted, given = _wanted(args, has_words=any(said))
+  source = args.examples and options.source(args, "examples")
+  searched = args.data and options.source(args)
+  # A file that was saved over the history does not tell what has been learned.
+  is_history = bool(given) and history.exists() and history.samefile(args.examples)
+
   with workdir.reading(path):  # Refuses a missing workdir, which `updating` would make.
     pass
-  with workdir.updating(path) as staging:
-    run = restoring.restore(path, config)
-    model = run.model
-    is_known = names.fold(request.name) in map(names.fold, model.categories)
-    if is_known and not overwrite and (not marked or any(request[1:])):
-      raise InputError(f"The run already has {request.name!r}. To replace it, pass --overwrite.")
-    wanted = list(dict.fromkeys(mark.category for mark in marked)) or [request.name]
+  with workdir.updating(path, inputs=args.inputs) as staging:
+    run = restoring.restore(path, args.config)
+    if not args.overwrite and (any(said) or not given):
+      _refuse_known(run.model, wanted)
+    model, learned, taught = run.model, [] if is_history else run.marks, []
+    crops = examples.from_data(run, source, wanted) if source and not given else {}
     for name in wanted:
-      found = None
-      if marked:
-        found = judged.from_marks(model, [m for m in marked if m.category == name], searched)
-      elif examples:
-        found = judged.from_data(run, examples, name)
-      model = _with_category(model, request._replace(name=name), found)
+      found = crops.get(name)
+      if given:
+        own = [mark for mark in given if names.fold(mark.category) == names.fold(name)]
+        model, found, changes = _with_marks(model, name, own, learned, searched)
+        learned = [mark for mark in learned if mark not in changes] + list(changes.values())
+        if not changes and not any(said):
+          continue
+      if found:
+        progress.log.info(f"Learning {name!r} from {_tally(found)}.")
+      model = add.add(model, add.Request(name, *said), found)
+      taught.append(name)
+    if not taught:
+      return f"{args.examples} holds nothing that the run in {path} has not learned already."
     checkpoint.write(staging / checkpoint.FOLDER, model)
-    if marked:
-      marks.write(staging / layout.MARKS, [*run.marks, *marked])
+    if given and not is_history:
+      marks.write(staging / layout.MARKS, learned)
+    stale = results.mark_stale(path, staging, taught)
   search = layout.command(
-    "rank", workdir=path, data="PHOTOS", category="; ".join(wanted), out=path / "found"
+    "rank", workdir=path, data="PHOTOS", category="; ".join(taught), out=path / "found"
   )
-  return f"The run in {path} has learned {', '.join(map(repr, wanted))}. To search: {search}"
+  done = f"The run in {path} has learned {', '.join(map(repr, taught))}. To search: {search}"
+  return f"{stale}\n{done}".strip()
 
 
-def _marks(examples: Source | None, request: Request) -> Sequence[Mark]:
-  """Returns the marks on the requested category, or on all if none is named."""
-  if examples is None or not marks.is_marks_file(examples.data):
-    return ()
-  found = marks.read(examples.data)
-  listed = sorted({mark.category for mark in found})
-  if not request.name and len(listed) > 1 and any(request[1:]):
-    raise InputError(f"{examples.data} marks {', '.join(listed)}. Choose one with --category.")
-  own = [mark for mark in found if names.fold(request.name) in ("", names.fold(mark.category))]
-  if not own:
-    hint = names.hint(request.name, listed)
-    raise InputError(f"{examples.data} has no marks on {request.name!r}. {hint}")
-  return own
+def _wanted(args: options.Arguments, *, has_words: bool) -> tuple[list[str], list[Mark]]:
+  """Returns the categories to teach, and the marks in --examples if that is what it holds."""
+  file: Path | None = args.examples
+  if file and not file.exists():
+    raise InputError(f"There is no file or folder at {file}. Check --examples.")
+  given = marks.read(file, withdrawn=True) if file and marks.is_marks_file(file) else []
+  marked = _distinct([mark.category for mark in given])
+  wanted = _distinct(options.items(args.category))
+  if not wanted and not marked:
+    cause = f"{file} is not a marks file, so " if file else ""
+    raise InputError(f'{cause}`add` needs --category=NAME, with --like="a; b" or --examples.')
+  if not wanted and len(marked) > 1 and has_words:
+    raise InputError(f"{file} marks {', '.join(marked)}. Choose among them with --category.")
+  if len(wanted) > 1 and args.description:
+    raise InputError("A --description is of one category. Add these one at a time.")
+  for name in wanted:
+    if marked and names.fold(name) not in map(names.fold, marked):
+      raise InputError(f"{file} has no marks on {name!r}. {names.hint(name, marked)}")
+  return wanted or marked, given
 
 
-def _with_category(model: Model, request: Request, found: Examples | None) -> Model:
-  if found:
-    right = int(found.is_right.sum())
-    wrong = len(found.is_right) - right
-    hits = f" and {names.counted(wrong, 'wrong hit')}" if wrong else ""
-    log.info(f"Learning {request.name!r} from {names.counted(right, 'example')}{hits}.")
-    # A control that these examples have no features for can no longer be trained.
-    usable = {
-      name: aspect
-      for name, aspect in model.aspects.items()
-      if name in found.features or isinstance(aspect, NameAspect)
-    }
-    model = dataclasses.replace(model, aspects=usable)
-  return adding.add(model, request, found)
+def _distinct(spellings: Sequence[str]) -> list[str]:
+  return list({names.fold(name): name for name in spellings}.values())
+
+
+def _refuse_known(model: Model, wanted: Sequence[str]) -> None:
+  for name in wanted:
+    if names.fold(name) in map(names.fold, model.categories):
+      raise InputError(f"The run already has {name!r}. To replace it, pass --overwrite.")
+
+
+def _with_marks(
+  model: Model, name: str, given: Sequence[Mark], learned: Sequence[Mark], searched: DataSpec | None
+) -> tuple[Model, add.Examples | None, dict[Mark, Mark]]:
+  """Compares one category's marks with those that the run has learned.
+
+  Returns:
+    The model without the marks that are taken back; the marks that are new or changed, as
+    examples; and each entry for the history, under the mark that it replaces or else itself.
+  """
+  by_box = collections.defaultdict(list)
+  for mark in learned:
+    if names.fold(mark.category) == names.fold(name):
+      by_box[mark.box].append(mark)
+  fresh, withdrawn, repeated = {}, [], 0
+  for mark in given:
+    old = next((each for each in by_box[mark.box] if _is_same_photo(each, mark)), None)
+    if mark.verdict == marks.WITHDRAWN:
+      withdrawn += [old] if old else []
+    elif old and old.verdict == mark.verdict:
+      repeated += 1
+    else:
+      fresh[old or mark] = mark
+  if repeated:
+    progress.log.info(f"Marks on {name!r} that were learned before: {repeated:,}.")
+  if withdrawn:
+    progress.log.info(f"Forgetting {names.counted(len(withdrawn), 'mark')} on {name!r}.")
+    model = examples.without_marks(model, name, withdrawn, searched)
+  found, located = None, []
+  if fresh:
+    found, located = examples.from_marks(model, list(fresh.values()), searched)
+  changes = {old: dataclasses.replace(old, verdict=marks.WITHDRAWN) for old in withdrawn}
+  return model, found, changes | dict(zip(fresh, located, strict=True))
+
+
+def _is_same_photo(one: Mark, other: Mark) -> bool:
+  if one.digest and other.digest:
+    return one.digest == other.digest
+  return one.path == other.path if one.path else one.image == other.image
+
+
+def _tally(found: add.Examples) -> str:
+  right = int(found.is_right.sum())
+  similar = 0 if found.is_similar is None else int(found.is_similar.sum())
+  counts = {
+    "example": right,
+    "similar hit": similar,
+    "wrong hit": len(found.is_right) - right - similar,
+  }
+  return " and ".join(names.counted(count, noun) for noun, count in counts.items() if count)

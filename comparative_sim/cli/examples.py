@@ -1,93 +1,147 @@
 """Reads what `add --examples` names: crops, annotated data, or a gallery's marks."""
 
 import dataclasses
+import functools
+import hashlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from comparative_sim import names
 from comparative_sim.cli import pool as pools
 from comparative_sim.cli import restoring
-from comparative_sim.data import reading
-from comparative_sim.data.reading import Source
+from comparative_sim.data import images, parallel, reading
+from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Dataset, Photo, PhotoSet, Region
-from comparative_sim.data.similarity.table import GENERAL
+from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
-from comparative_sim.features import parallel, windows
+from comparative_sim.features import windows
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
-from comparative_sim.model.adding import Examples
+from comparative_sim.model import add
+from comparative_sim.model.add import Examples
 from comparative_sim.model.model import Aspect, Model
+from comparative_sim.progress import log
 from comparative_sim.reports import crops
+from comparative_sim.search import marks
 from comparative_sim.search.marks import Mark
 
 
-def from_data(run: restoring.Run, source: Source, category: str) -> Examples:
-  """Returns a folder's crops, or the regions of a data set that have the category's name."""
+def from_data(run: restoring.Run, source: DataSpec, wanted: Sequence[str]) -> dict[str, Examples]:
+  """Returns a folder's crops, or for each category the regions that have its name."""
   dataset = reading.read(source)
   if dataset.format == "photos":
-    dataset = reading.read_crops(source.data, category)
+    if len(wanted) > 1:
+      raise InputError(
+        f"{source.data} does not say which crop shows what. Give each category a folder of its "
+        "name, or add them one at a time."
+      )
+    dataset = reading.read_crops(source.data, wanted[0])
   is_own = run.trained_on(dataset)
   index = (run.split(dataset) if is_own else dataset).index
   found = np.unique(index.names).tolist()
-  is_named = np.isin(index.names, [n for n in found if names.fold(n) == names.fold(category)])
-  if not is_named.any():
-    raise InputError(
-      f"{source.data} has no region named {category!r}. {names.hint(category, found)}"
-    )
-  rows = np.flatnonzero(is_named & ~(index.is_test & is_own))
-  if not len(rows):
-    raise InputError(f"Every {category!r} of {source.data} is in the run's test images.")
-  regions = None
-  if isinstance(dataset, PhotoSet):
-    everything = list(dataset.regions())
-    regions = [everything[row] for row in rows]
-    dataset, rows = _only(regions), np.arange(len(rows))
-  described = restoring.features(run.model, dataset, _trained_aspects(run.model))
-  features = {name: np.asarray(values[rows]) for name, values in described.items()}
-  thumbnails = crops.thumbnails(regions, crops.SAMPLE_SIZE) if regions else ()
-  return Examples(features, np.ones(len(rows), bool), thumbnails)
+  rows = {}
+  for name in wanted:
+    is_named = np.isin(index.names, [n for n in found if names.fold(n) == names.fold(name)])
+    if not is_named.any():
+      raise InputError(f"{source.data} has no region named {name!r}. {names.hint(name, found)}")
+    rows[name] = np.flatnonzero(is_named & ~(index.is_test & is_own))
+    if not len(rows[name]):
+      raise InputError(f"Every {name!r} of {source.data} is in the run's test images.")
+  return {name: _examples(run.model, dataset, chosen) for name, chosen in rows.items()}
 
 
-def from_marks(model: Model, marks: Sequence[Mark], source: Source | None) -> Examples:
-  """Returns the marked hits. `source` is what was searched, if the marks cannot point to it."""
-  is_right = np.array([mark.verdict == "right" for mark in marks])
-  pool = source and pools.read(model, source)
+def from_marks(
+  model: Model, marked: Sequence[Mark], searched: DataSpec | None
+) -> tuple[Examples, list[Mark]]:
+  """Returns the marked boxes, and the marks with their photographs' present paths and digests.
+
+  `searched` is where to look, if the marks cannot point to it.
+  """
+  pool = searched and pools.read(model, searched)
+  thumbnails: Sequence[bytes] = ()
   if isinstance(pool, pools.FeaturePool):
-    return Examples(_looked_up(pool, marks), is_right)
-  moved = {photo.id: photo for photo in pool.photos} if pool else {}
-  regions = [(moved.get(mark.image) or _photo(mark), Region("", mark.box)) for mark in marks]
-  for photo, region in regions:
-    x, y, width, height = region.box
-    if x + width > photo.width or y + height > photo.height:
-      raise InputError(f"The marked box {list(region.box)} is outside {photo.path}. Mark it again.")
-  descriptors = restoring.descriptors(model, _trained_aspects(model))
-  rows = list(parallel.imap(lambda pair: _describe(*pair, descriptors), regions))
-  features = {name: np.stack([row[name] for row in rows]) for name in descriptors}
-  return Examples(features, is_right, crops.thumbnails(regions, crops.SAMPLE_SIZE))
+    features, located = _looked_up(pool, marked), list(marked)
+  else:
+    digest = functools.cache(marks.digest)
+    located = [_located(mark, pool.photos if pool else (), digest) for mark in marked]
+    regions = [(_photo(mark), Region("", mark.box)) for mark in located]
+    descriptors = restoring.descriptors(model, _trained_aspects(model))
+    rows = list(parallel.imap(lambda pair: _describe(*pair, descriptors), regions))
+    features = {name: np.stack([row[name] for row in rows]) for name in descriptors}
+    thumbnails = crops.thumbnails(regions, crops.SAMPLE_SIZE)
+  verdicts = np.array([mark.verdict for mark in marked])
+  keys = [_key(mark) for mark in located]
+  found = Examples(features, verdicts == marks.RIGHT, thumbnails, verdicts == marks.SIMILAR, keys)
+  return found, located
+
+
+def without_marks(
+  model: Model, category: str, learned: Sequence[Mark], searched: DataSpec | None
+) -> Model:
+  """Returns the model without the examples that these marks gave it."""
+  # Release 0.1.0 gave an example no key, so it has to be described again to be found.
+  keyless = [mark for mark in learned if not add.has(model, _key(mark))]
+  features = from_marks(model, keyless, searched)[0].features if keyless else None
+  return add.forget(model, category, features, keys=[_key(mark) for mark in learned])
+
+
+def _key(mark: Mark) -> str:
+  parts = (names.fold(mark.category), mark.digest or mark.image, mark.box)
+  return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 def _trained_aspects(model: Model) -> list[str]:
   return [name for name, aspect in model.aspects.items() if isinstance(aspect, Aspect)]
 
 
-def _only(regions: Sequence[tuple[Photo, Region]]) -> Dataset:
-  photos = (
-    dataclasses.replace(photo, regions=tuple(region for _, region in pairs))
-    for photo, pairs in itertools.groupby(regions, lambda pair: pair[0])
+def _examples(model: Model, dataset: Dataset, rows: np.ndarray) -> Examples:
+  thumbnails: Sequence[bytes] = ()
+  if isinstance(dataset, PhotoSet):  # Only these regions are described.
+    everything = list(dataset.regions())
+    regions = [everything[row] for row in rows]
+    photos = (
+      dataclasses.replace(photo, regions=tuple(region for _, region in pairs))
+      for photo, pairs in itertools.groupby(regions, lambda pair: pair[0])
+    )
+    dataset, rows = PhotoSet("", tuple(photos)), np.arange(len(rows))
+    thumbnails = crops.thumbnails(regions, crops.SAMPLE_SIZE)
+  described = restoring.features(model, dataset, _trained_aspects(model))
+  features = {name: np.asarray(values[rows]) for name, values in described.items()}
+  return Examples(features, np.ones(len(rows), bool), thumbnails)
+
+
+def _located(mark: Mark, photos: Sequence[Photo], digest: Callable[[Path], str]) -> Mark:
+  """Returns the mark on the file that has its content: its own, or else one of `photos`."""
+  own = [mark.path] if mark.path and mark.path.is_file() else []
+  namesakes = [photo.path for photo in photos if photo.path and mark.is_on(photo, None)]
+  if mark.digest:
+    paths = itertools.chain(own, namesakes, (photo.path for photo in photos if photo.path))
+    path = next((path for path in paths if digest(path) == mark.digest), None)
+  else:
+    path = next(iter(own + namesakes), None)
+    if path and not own:
+      log.warning(f"{path} is taken for {mark.image} by its name and size: its mark has no digest.")
+  if path:
+    return dataclasses.replace(mark, path=path.absolute(), digest=digest(path))
+  if others := own + namesakes:
+    raise InputError(
+      f"{others[0]} is not the photograph that was marked as {mark.image}: its content differs. "
+      "Name the folder that has the original with --data."
+    )
+  raise InputError(
+    f"The marked image {mark.path or mark.image} is not to be found. Name what was searched "
+    "with --data."
   )
-  return PhotoSet("", tuple(photos))
 
 
 def _photo(mark: Mark) -> Photo:
-  if mark.path is None or not mark.path.is_file():
-    raise InputError(
-      f"The marked image {mark.path or mark.image} is not to be found. Name what was searched "
-      "with --data."
-    )
-  (photo,) = reading.read_photos(mark.path).photos
-  width, height = mark.size or (photo.width, photo.height)
+  assert mark.path
+  width, height = mark.size or images.header(mark.path).upright_size
+  if mark.box[0] + mark.box[2] > width or mark.box[1] + mark.box[3] > height:
+    raise InputError(f"The marked box {list(mark.box)} is outside {mark.path}. Mark it again.")
   return Photo(mark.image, mark.path, width, height, upright=mark.upright)
 
 
@@ -95,26 +149,26 @@ def _describe(
   photo: Photo, region: Region, descriptors: Mapping[str, Descriptor]
 ) -> dict[str, np.ndarray]:
   """A window's rows are in the cache since the search, so it is not encoded again."""
-  picture = Picture(photo)
   places = np.flatnonzero((windows.propose(photo.width, photo.height) == region.box).all(1))
-  return {
-    name: windows.rows(picture, each)[places[0]]
-    if len(places)
-    else each.describe(picture, [region])[0]
-    for name, each in descriptors.items()
-  }
+  with Picture.open(photo) as picture:
+    return {
+      name: windows.rows(picture, each)[places[0]]
+      if len(places)
+      else each.describe(picture, [region])[0]
+      for name, each in descriptors.items()
+    }
 
 
-def _looked_up(pool: pools.FeaturePool, marks: Sequence[Mark]) -> dict[str, np.ndarray]:
-  images = {mark.image for mark in marks}
+def _looked_up(pool: pools.FeaturePool, marked: Sequence[Mark]) -> dict[str, np.ndarray]:
+  wanted = {mark.image for mark in marked}
   rows = {
     (each.photo.id, tuple(box)): row
     for each in pool.stream(range(len(pool)))
-    if each.photo.id in images
+    if each.photo.id in wanted
     for box, row in zip(each.boxes.tolist(), each.features[GENERAL], strict=True)
   }
-  if lost := [mark for mark in marks if (mark.image, mark.box) not in rows]:
+  if lost := [mark for mark in marked if (mark.image, mark.box) not in rows]:
     raise InputError(
       f"--data has no region {list(lost[0].box)} in {lost[0].image}. Name what was searched."
     )
-  return {GENERAL: np.stack([rows[mark.image, mark.box] for mark in marks])}
+  return {GENERAL: np.stack([rows[mark.image, mark.box] for mark in marked])}
