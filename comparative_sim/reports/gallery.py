@@ -18,8 +18,8 @@ from comparative_sim.data import images
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
 from comparative_sim.reports import crops, rendering
-from comparative_sim.search import hits, marks
-from comparative_sim.search.hits import Ranking, Supporter  # noqa: F401  # SHIM
+from comparative_sim.search import marks
+from comparative_sim.search.hits import Hit, Ranking
 from comparative_sim.search.marks import Mark
 
 MAX_HITS = 1000  # On one page, shared equally among its rankings.
@@ -30,19 +30,13 @@ _PHOTO_SIZES = (640, 1400)  # The largest for up to 100 photographs, then less, 
 _WHOLE = (0, 0, 0, 0)  # In place of a box: the whole photograph.
 _HEAT_COLOURS = np.array([[10, 10, 50, 100], [200, 40, 90, 100], [255, 215, 40, 140]])  # RGBA
 
-Search = Ranking  # SHIM
-
-
-def Hit(photo, box, score, heat=None, shares=(), supporters=()):  # SHIM
-  return hits.Hit(photo, box, score, heat=heat, supporters=supporters)
-
 
 class _Card(NamedTuple):
   """A hit or an earlier mark."""
 
   mark: Mark  # Of a hit, its verdict is WITHDRAWN.
   photo: Photo | None  # None: it is shown with no picture.
-  hit: hits.Hit | None = None
+  hit: Hit | None = None
 
 
 def write(
@@ -107,7 +101,7 @@ def _digest(path: Path) -> str | None:
   return None
 
 
-def _hit_card(category: str, hit: hits.Hit, digest: Callable[[Path], str | None]) -> _Card:
+def _hit_card(category: str, hit: Hit, digest: Callable[[Path], str | None]) -> _Card:
   photo = dataclasses.replace(hit.photo, regions=())
   mark = Mark(category, photo.id, None, hit.box, marks.WITHDRAWN, digest=hit.digest)
   if photo.path is None:

@@ -1,0 +1,224 @@
+// A photograph with boxes that can be drawn and fixed. Boxes are [x, y, width, height] in its pixels.
+
+const HANDLES = ["n", "e", "s", "w", "nw", "ne", "se", "sw"];
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const LEAST_DRAG = 8; // Pixels of the screen. Anything less was a click.
+const KEY_STEP = 6; // Pixels of the screen.
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Lays `target` over `box`, in a parent that shows `frame`. */
+export function place(target, [x, y, width, height], [left, top, across, down]) {
+  const percent = (part, whole) => `${(100 * part) / whole}%`;
+  target.style.left = percent(x - left, across);
+  target.style.top = percent(y - top, down);
+  target.style.width = percent(width, across);
+  target.style.height = percent(height, down);
+  return target;
+}
+
+export class Stage {
+  #shown = {}; // What `show` was given.
+  #draft = null; // { box, isNew, byKeys } while a box is being changed.
+  #scale = null; // Pixels of the screen for one of the photograph. Null: it fits.
+
+  /** `onBox(box, isNew)` gets each box drawn or fixed, and `onPick` another box that is clicked. */
+  constructor(root, { onBox, onPick, onMode }) {
+    Object.assign(this, { root, onBox, onPick, onMode });
+    const handles = HANDLES.map((sides) => element("i", { className: sides }));
+    this.box = element("div", { className: "box chosen" }, ...handles);
+    this.layers = element("div", { className: "layers" });
+    this.others = element("div");
+    this.canvas = element("div", { className: "canvas" }, this.layers, this.others, this.box);
+    root.append(this.canvas);
+    this.canvas.addEventListener("pointerdown", (event) => this.#drag(event));
+    root.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    document.addEventListener("keydown", (event) => this.#nudge(event), { capture: true });
+  }
+
+  get isEditing() {
+    return Boolean(this.#draft?.byKeys);
+  }
+
+  get isDragging() {
+    return Boolean(this.#draft) && !this.isEditing;
+  }
+
+  /** Shows { source, fullSource, width, height, box, verdict, others }. */
+  show(shown) {
+    if (shown.source !== this.#shown.source) {
+      // A new element, so that the last photograph never stands under this one's box.
+      const image = element("img", { src: shown.source, alt: "The whole photograph" });
+      image.onerror = () => image.isConnected && this.root.classList.add("lost");
+      this.root.classList.remove("lost");
+      this.layers.replaceChildren(image);
+      this.canvas.style.setProperty("--shape", shown.width / shown.height);
+      this.#draft = null;
+      this.#setScale(null);
+    }
+    this.#shown = shown;
+    this.others.replaceChildren(...(shown.others ?? []).map((mark) => this.#other(mark)));
+    this.#draw();
+  }
+
+  /** Starts to change the box, or a new one, with the arrow keys. */
+  edit(isNew) {
+    const { width, height, box } = this.#shown;
+    isNew ||= !box;
+    const middle = [0.4 * width, 0.4 * height, 0.2 * width, 0.2 * height].map(Math.ceil);
+    this.#setDraft({ box: isNew ? middle : box, isNew, byKeys: true });
+  }
+
+  /** Keeps the box that the arrow keys have changed. */
+  finish() {
+    if (this.isEditing) this.#commit();
+  }
+
+  cancel() {
+    if (this.#draft) this.#setDraft(null);
+  }
+
+  zoomToBox() {
+    const [, , width, height] = this.#shown.box ?? this.#whole;
+    const snug = 0.7 * Math.min(this.root.clientWidth / width, this.root.clientHeight / height);
+    this.#toggle(clamp(snug, 1.5 * this.#fitting, 12 * this.#fitting));
+  }
+
+  fullSize() {
+    this.#toggle(1);
+  }
+
+  get #whole() {
+    return [0, 0, this.#shown.width, this.#shown.height];
+  }
+
+  get #fitting() {
+    const { width, height } = this.#shown;
+    return Math.min(this.root.offsetWidth / width, this.root.offsetHeight / height);
+  }
+
+  #toggle(scale) {
+    const [x, y, width, height] = this.#shown.box ?? this.#whole;
+    const view = this.root.getBoundingClientRect();
+    this.#setScale(this.#scale === scale ? null : scale);
+    this.#bring([x + width / 2, y + height / 2], view.x + view.width / 2, view.y + view.height / 2);
+  }
+
+  #wheel(event) {
+    if (!event.ctrlKey) return; // A pinch on a touchpad also arrives as this.
+    event.preventDefault();
+    const point = this.#pointOf(event);
+    const scale = (this.#scale ?? this.#fitting) * 1.01 ** -clamp(event.deltaY, -25, 25);
+    this.#setScale(scale > this.#fitting ? Math.min(scale, Math.max(4, 12 * this.#fitting)) : null);
+    this.#bring(point, event.clientX, event.clientY);
+  }
+
+  #setScale(scale) {
+    const { width, fullSource } = this.#shown;
+    this.#scale = scale;
+    this.canvas.style.width = scale ? `${width * scale}px` : "";
+    if (scale && fullSource && this.layers.children.length === 1) {
+      this.layers.append(element("img", { src: fullSource, alt: "" }));
+    }
+  }
+
+  /** Scrolls a point of the photograph to a point of the window. */
+  #bring([x, y], clientX, clientY) {
+    const canvas = this.canvas.getBoundingClientRect();
+    const scale = canvas.width / this.#shown.width;
+    this.root.scrollBy(canvas.x + x * scale - clientX, canvas.y + y * scale - clientY);
+  }
+
+  #pointOf({ clientX, clientY }) {
+    const { x, y, width, height } = this.canvas.getBoundingClientRect();
+    return [
+      Math.round(clamp((clientX - x) / width, 0, 1) * this.#shown.width),
+      Math.round(clamp((clientY - y) / height, 0, 1) * this.#shown.height),
+    ];
+  }
+
+  #drag(start) {
+    if (start.button !== 0 || this.root.classList.contains("lost")) return;
+    start.preventDefault();
+    const isNew = start.target.parentNode !== this.box;
+    const sides = isNew ? "se" : start.target.className;
+    const [x, y, width, height] = isNew
+      ? [...this.#pointOf(start), 0, 0]
+      : (this.#draft ?? this.#shown).box;
+    const { source } = this.#shown;
+    const picked = start.target.mark;
+    const done = new AbortController();
+    const until = (type, listener) => addEventListener(type, listener, { signal: done.signal });
+    until("pointermove", (event) => {
+      const moved = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY);
+      if (source !== this.#shown.source) return done.abort();
+      if (!this.isDragging && moved < (isNew ? LEAST_DRAG : 1)) return;
+      const [px, py] = this.#pointOf(event);
+      const edge = (side, dragged, old) => (sides.includes(side) ? dragged : old);
+      const xs = [edge("w", px, x), edge("e", px, x + width)].sort((a, b) => a - b);
+      const ys = [edge("n", py, y), edge("s", py, y + height)].sort((a, b) => a - b);
+      this.#setDraft({ box: [xs[0], ys[0], xs[1] - xs[0], ys[1] - ys[0]], isNew, done });
+    });
+    until("pointercancel", () => (done.abort(), this.cancel()));
+    until("pointerup", () => {
+      done.abort();
+      if (this.isDragging) this.#commit();
+      else if (isNew) this.onPick?.(picked);
+    });
+  }
+
+  #nudge(event) {
+    if (!this.#draft || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (/^F\d/.test(event.key)) return; // The browser's own.
+    event.preventDefault();
+    if (event.key === "Escape") {
+      this.#draft.done?.abort();
+      return this.cancel();
+    }
+    if (this.isDragging) return;
+    if (["enter", "y"].includes(event.key.toLowerCase())) return this.#commit();
+    if (!ARROWS[event.key]) return;
+    const step = Math.max(Math.round(KEY_STEP / (this.#scale ?? this.#fitting)), 1);
+    const [dx, dy] = ARROWS[event.key].map((sign) => sign * step);
+    const [x, y, width, height] = this.#draft.box;
+    const [, , across, down] = this.#whole;
+    const box = event.shiftKey
+      ? [x, y, clamp(width + dx, 2, across - x), clamp(height + dy, 2, down - y)]
+      : [clamp(x + dx, 0, across - width), clamp(y + dy, 0, down - height), width, height];
+    this.#setDraft({ ...this.#draft, box });
+    this.box.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  #commit() {
+    const { box, isNew } = this.#draft;
+    this.#setDraft(null);
+    if (box[2] > 1 && box[3] > 1) this.onBox(box, isNew);
+  }
+
+  #setDraft(draft) {
+    const wasEditing = this.isEditing;
+    this.#draft = draft;
+    this.#draw();
+    if (wasEditing !== this.isEditing) this.onMode?.();
+  }
+
+  #other(mark) {
+    const box = element("div", { className: "box other", title: "Click to select", mark });
+    box.dataset.verdict = mark.verdict ?? "";
+    return place(box, mark.box, this.#whole);
+  }
+
+  #draw() {
+    const { box, verdict } = this.#draft ?? this.#shown;
+    this.box.hidden = !box;
+    this.box.dataset.verdict = verdict ?? "";
+    this.box.classList.toggle("editing", this.isEditing);
+    if (box) place(this.box, box, this.#whole);
+  }
+}
