@@ -50,7 +50,7 @@ def load(catalogue: Catalogue) -> FirstPass | None:
   import faiss
 
   try:
-    with (catalogue.folder / str(stored["file"])).open("rb") as file:  # FAISS takes ASCII paths.
+    with (catalogue.folder / str(stored["name"])).open("rb") as file:  # FAISS takes ASCII paths.
       codes = faiss.read_index(faiss.PyCallbackIOReader(file.read))
   except (OSError, RuntimeError):
     return None
@@ -78,7 +78,7 @@ def update(catalogue: Catalogue, rows: np.ndarray) -> None:
   path = catalogue.folder / f"first-pass-{uuid.uuid4().hex}.faiss"
   with path.open("wb") as file:
     faiss.write_index(current.codes, faiss.PyCallbackIOWriter(file.write))
-  arrays = {"projection": current.projection, "adjoint": current.adjoint, "file": path.name}
+  arrays = {"projection": current.projection, "adjoint": current.adjoint, "name": path.name}
   catalogue.set(
     **{
       _SETTING: current.space._asdict() | arrays,

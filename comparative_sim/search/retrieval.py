@@ -51,9 +51,15 @@ class Snapshot:
       gone: receives the names of those that are left out, since their files are gone or changed.
       exact: skips the first pass.
     """
+    numbers = self._order(scorer, len(self.rows) if exact else _SHORTLIST_A_HIT * top)
+    return self.scored(scorer, numbers, gone)
+
+  def scored(
+    self, scorer: Scorer, numbers: Iterator[int], gone: list[str] | None = None
+  ) -> Iterator[Scored]:
+    """Scores all boxes of some photographs. With its drive unplugged, a file is not gone."""
     root = self._catalogue.root
     is_connected = root.is_dir() and any(root.iterdir())
-    numbers = self._order(scorer, len(self.rows) if exact else _SHORTLIST_A_HIT * top)
     while batch := list(itertools.islice(numbers, _BATCH)):
       copies = self._catalogue.entries("number", batch)
       for number in filter(copies.__contains__, batch):

@@ -6,11 +6,13 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools import mask
 from pycocotools.coco import COCO
 
 import comparative_sim as cs
-from comparative_sim.features import sift
+from comparative_sim.features import sift, windows
+from comparative_sim.search import marks
 
 BOX = ("x", "y", "width", "height")
 
@@ -180,3 +182,52 @@ def test_bad_input_leaves_the_run_as_it_was(cli, photo_run, demo, results, tmp_p
     assert expected in cli.refusal(verb, **flags)
   assert results(photo_run).files() == before
   assert not (tmp_path / "out").exists()
+
+
+def test_the_detector_can_propose_the_boxes(cli, search, demo, tiny_owlvit, tmp_path):
+  (tmp_path / "two").mkdir()
+  for path in sorted(demo.photos.iterdir())[:2]:
+    shutil.copy(path, tmp_path / "two")
+  with Image.open(path) as original:
+    original.save(tmp_path / "two/copy.png")
+    windows_of_it = set(map(tuple, windows.propose(*original.size).tolist()))
+  found = places(search(data=tmp_path / "two", detector=tiny_owlvit))
+  assert len({image for image, _ in found}) == 2
+  assert not {box for _, box in found} <= windows_of_it
+
+
+def test_a_confirmed_photograph_leaves_and_an_unmarked_serval_rises(
+  cli, search, photo_run, demo, results, tmp_path
+):
+  truth = results(demo.photos.parent).rows("photos.csv")
+  servals = dict(places(row for row in truth if row["name"] == "serval"))
+  first = [image for image, _ in places(search(top=100))]
+  *confirmed, last = sorted(servals, key=first.index)
+  made = [marks.Mark("serval", n, demo.photos / n, servals[n], "right") for n in confirmed]
+  marks.write(tmp_path / "marks.json", made)
+  cli.add(workdir=photo_run, examples=tmp_path / "marks.json")
+  second = [image for image, _ in places(search(top=100))]
+  assert not set(confirmed) & set(second)
+  assert second.index(last) < first.index(last)
+  assert set(confirmed) <= {image for image, _ in places(search(top=100, keep_confirmed=True))}
+
+
+def test_another_picture_of_the_same_name_is_not_marked(cli, search, photo_run, demo, tmp_path):
+  for card, path in zip("AB", sorted(demo.photos.iterdir()), strict=False):
+    (tmp_path / card).mkdir()
+    shutil.copy(path, tmp_path / card / "IMG_0.jpg")
+  path = tmp_path / "A/IMG_0.jpg"
+  made = marks.Mark("serval", path.name, path, (9, 145, 91, 84), "right")
+  marks.write(tmp_path / "marks.json", [made])
+  cli.add(workdir=photo_run, examples=tmp_path / "marks.json")
+  shutil.rmtree(tmp_path / "A")
+  assert len(search(data=tmp_path / "B")) == 3
+  assert "Left out" not in (tmp_path / "found/gallery.html").read_text("utf-8")
+
+
+def test_a_training_name_that_is_no_category_can_be_added_as_told(cli, photo_run, demo, tmp_path):
+  flags = {"workdir": photo_run, "category": "leopard"}
+  query = {"data": demo.photos, "out": tmp_path / "found", "top": 1, **flags}
+  assert "training regions" in cli.refusal("rank", **query)
+  cli.add(**flags)
+  assert "Wrote 1 hit" in cli.rank(**query)
