@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jax
 from absl import app, flags
-from benchmarks import measuring, paper, peers, scale, speed
+from benchmarks import choices, measuring, peers, scale, speed
 from benchmarks.problem import Problem
 
 from comparative_sim import InputError
@@ -25,10 +25,12 @@ ON_DATA = {
   "sweep": speed.sweep,
   "tuning": speed.tuning,
   "budget": speed.budget,
-  "paper": paper.solver,
-  "buffer": paper.full_buffer,
+  "paper": speed.paper,
+  "effort": choices.effort,
+  "negatives": choices.negatives,
+  "buffer": choices.full_buffer,
 }
-GENERATED = {"scaling": scale.tenfold, "million": scale.million}
+GENERATED = {"scaling": scale.tenfold, "categories": scale.categories, "million": scale.million}
 PARTS = [*ON_DATA, *GENERATED]
 
 _DATA = flags.DEFINE_string("data", None, "A .npz file with features, names, images and split.")

@@ -3,11 +3,14 @@
 import subprocess
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import comparative_sim as cs
 from tests.model import world
@@ -69,18 +72,50 @@ def test_listed_dissimilar_names_are_the_ones_pushed_down():
   assert level("hen", "hen") < level("hen", "oak") - 0.1
 
 
-def test_a_table_file_equals_a_mapping(tmp_path):
+@pytest.mark.parametrize("read", [str, pd.read_csv])
+def test_a_table_file_or_frame_equals_a_mapping(read, tmp_path):
   (tmp_path / "similar.csv").write_text("category,similar\nserval,Leopard; cat\n")
   np.testing.assert_allclose(
-    world.scores(world.fit(tmp_path / "similar.csv"), "serval"),
+    world.scores(world.fit(read(tmp_path / "similar.csv")), "serval"),
     world.scores(world.model(), "serval"),
     atol=1e-4,
   )
 
 
+class Tensor:
+  """As much of PyTorch's as matters: while it needs a gradient, it refuses to be an array."""
+
+  def __init__(self, values, needs_gradient=True):
+    self.values, self.needs_gradient = values, needs_gradient
+    self.cpu = self.to_dense = self.float = lambda: self
+
+  def detach(self):
+    return Tensor(self.values, False)
+
+  def is_floating_point(self):
+    return True
+
+  def numpy(self, *_, **__):
+    if self.needs_gradient:
+      raise RuntimeError("Can't call numpy() on Tensor that requires grad.")
+    return self.values
+
+  __array__ = numpy
+
+
 @pytest.mark.parametrize(
   "convert",
-  [jnp.asarray, pd.DataFrame, sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist, np.float64],
+  [
+    jnp.asarray,
+    pd.DataFrame,
+    sparse.csr_matrix,
+    sparse.coo_array,
+    np.ndarray.tolist,
+    np.float64,
+    np.ma.array,
+    Tensor,
+    lambda rows: list(map(Tensor, rows)),
+  ],
 )
 def test_every_kind_of_array_gives_the_same_scores(convert):
   model = world.fit(regions=Regions(convert(TRAIN.features), pd.Series(TRAIN.names)))
@@ -153,6 +188,12 @@ def _with(value):
     ({"features": _with(np.nan)}, "`features` has nan in row 7, column 3"),
     ({"features": _with(-np.inf)}, "`features` has -inf in row 7, column 3"),
     ({"features": _with(-1), "config": {"kernel": "intersection"}}, "negative values.*kernel=rbf"),
+    ({"features": np.ma.masked_equal(_with(9), 9)}, "masked value in row 7"),
+    ({"features": list(np.ma.masked_equal(_with(9), 9))}, "masked value in row 7"),
+    ({"names": np.ma.array(TRAIN.names, mask=np.arange(195) == 3)}, "`names` has a masked.*row 3"),
+    ({"loss": jnp.sum}, r"loss returned the shape \(\)"),
+    ({"optimizer": optax.adam}, "must be one of optax's"),
+    ({"optimizer": optax.sgd(1), "config": {"solver": "online"}}, "takes no optimiser"),
     ({"features": TRAIN.features[0]}, r"shape \(24,\)"),
     ({"features": TRAIN.features.reshape(-1, 4, 6)}, "Flatten each region"),
     ({"features": TRAIN.features[:0]}, "`features` has no rows"),
@@ -199,11 +240,112 @@ def test_score_names_what_is_wrong(changes, message):
     cs.score(**{"model": world.model(), "features": TEST.features} | changes)
 
 
-def test_the_public_names_exist_and_importing_the_package_does_not_load_jax():
-  assert all(callable(getattr(cs, name)) for name in cs.__all__)
+def test_the_public_names_exist():
+  assert all(callable(getattr(cs, name)) for name in cs.__all__ if name != "core")
   assert not hasattr(cs, "train")
-  check = "import sys, comparative_sim; assert 'jax' not in sys.modules"
-  subprocess.run([sys.executable, "-c", check], check=True)
+
+
+HOST = """
+import logging, os, sys, warnings
+import comparative_sim as cs
+assert "jax" not in sys.modules
+
+import jax, numpy, optax, scipy.linalg, threadpoolctl
+def settings():
+  pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+  return dict(jax.config.values), [*warnings.filters], dict(os.environ), [*logging.root.handlers], pools
+def ours():
+  return [name for name in sys.modules if name.startswith("comparative_sim.")]
+
+before = settings()
+cs.core
+assert all(name.split(".")[1] in ("core", "errors", "version") for name in ours()), ours()
+cs.score(cs.fit(numpy.eye(3, 24), ["a", "b", "c"], {"d": "a"}, config=%r), numpy.eye(3, 24))
+assert settings() == before
+assert not {"cv2", "PIL", "orbax", "sklearn", "matplotlib", "comparative_sim.features"} & {*sys.modules}
+assert len(ours()) < 45, ours()
+"""
+
+
+def test_fitting_plain_arrays_leaves_the_host_process_alone():
+  subprocess.run([sys.executable, "-c", HOST % SMALL], check=True)
+
+
+def test_a_model_scores_under_jit_vmap_and_grad():
+  model, rows = world.fit(kernel="rbf", discount=0.2, methods=world.ALL_METHODS), TEST.features[:8]
+  expected = cs.score(model, rows)
+  assert type(expected) is type(cs.score(jax.device_put(model), jnp.asarray(rows))) is np.ndarray
+
+  @jax.jit
+  def traced(model, rows):
+    return (
+      cs.score(model, rows),
+      jax.vmap(cs.score, (None, 0))(model, rows),
+      cs.score(model, rows, method="baseline1"),
+      jax.grad(lambda model, row: cs.score(model, row)[0], (0, 1))(model, rows[0]),
+    )
+
+  whole, by_row, guesses, (model_slope, row_slope) = traced(model, rows)
+  np.testing.assert_allclose([whole, by_row], [expected] * 2, atol=1e-4)
+  np.testing.assert_allclose(guesses, cs.score(model, rows, method="baseline1"), atol=1e-4)
+  steps = 1e-3 * np.eye(world.WIDTH)
+  rises = (cs.score(model, rows[0] + steps) - cs.score(model, rows[0] - steps))[:, 0]
+  np.testing.assert_allclose(row_slope, rises / 2e-3, atol=0.02)
+  assert np.flatnonzero(np.any(model_slope.machine.coefficients, axis=1)).tolist() == [0]
+  nudged = jax.tree.map(lambda value, slope: value + 1e-4 * slope, model, model_slope)
+  assert cs.score(nudged, rows)[0, 0] > expected[0, 0]
+
+
+def test_the_history_ends_at_equation_2_of_the_machine():
+  model = world.fit({"serval": "cat"}, bias=0)
+  assert model.history.pairs.shape == (1, SMALL["steps"])
+  alpha = 4 / (1 + np.exp(-0.2 * 5))
+  assert sum(model.history)[0, 0] == pytest.approx(alpha, rel=0.05)  # F starts at 0.
+  centers, (a,) = model.machine
+  gram = np.minimum(centers[:, None], centers).sum(-1)
+  assert model.history.regularization[0, -1] == pytest.approx(0.1 / 2 * a @ gram @ a, rel=0.01)
+  assert sum(model.history)[0, -1] < alpha / 2
+
+
+def test_a_loss_and_an_optimiser_are_used_by_fit_and_by_add():
+  own = {
+    "loss": lambda margin: jax.nn.softplus(-margin),
+    "optimizer": optax.sgd(optax.constant_schedule(0.3)),
+  }
+  model = cs.add(cs.fit(*TRAIN, {"serval": "cat"}, config=SMALL, **own), "okapi", "horse; zebra")
+  alpha = 4 / (1 + np.exp(-0.2 * 5))
+  np.testing.assert_allclose(model.history.pairs[:, 0], alpha * np.log(2), rtol=0.05)
+  # The default optimiser's steps shrink to nothing, and its first is far larger.
+  assert (np.diff(model.history.regularization[:, :8]) > 0).all()
+  assert world.auc(model, "okapi", against=["cat", "hen", "oak"]) > 0.9
+
+
+def test_evaluate_equals_scikit_learn():
+  test = TEST.without("owl")
+  test = Regions(test.features[30:], test.names[30:])
+  found = pd.DataFrame(cs.evaluate(world.model(), test.features, np.char.upper(test.names)))
+  weights = 1 / (test.names[:, None] == test.names).sum(1)
+  for row in found[found.category != "owl"].itertuples():
+    truth, scores = (
+      test.names == row.category,
+      world.scores(world.model(), row.category, test.features),
+    )
+    assert (row.regions, row.examples) == (truth.sum(), world.EXAMPLES.get(row.category, 0))
+    assert row.auc == pytest.approx(roc_auc_score(truth, scores, sample_weight=weights))
+    assert row.ap == pytest.approx(average_precision_score(truth, scores))
+    assert row.precision_at_10 == pytest.approx(truth[np.argsort(-scores)[:10]].mean())
+  assert found[found.category == "owl"].auc.isna().all()
+
+
+def test_a_cell_of_a_sweep_equals_its_own_fit():
+  cells = cs.sweep(*TRAIN, SIMILAR, {"A": [0.1, 4], "seed": [0, 1]}, config=SMALL, test=TEST)
+  assert [(cell["A"], cell["seed"]) for cell in cells] == [(0.1, 0), (4, 0), (0.1, 1), (4, 1)]
+  for cell in cells[1:3]:
+    alone = cs.evaluate(world.fit(A=cell["A"], seed=cell["seed"]), *TEST)["auc"].mean()
+    assert cell["test_auc"] == pytest.approx(alone, abs=1e-4)
+    assert 0.7 < cell["validation_auc"] < 1
+  with pytest.raises(cs.InputError, match="no config key 'lambda'"):
+    cs.sweep(*TRAIN, SIMILAR, {"lambda": [1]})
 
 
 def test_a_frames_columns_are_found_by_name_even_after_saving(tmp_path):

@@ -1,10 +1,13 @@
 """What released programs rely on. Add to these lists, and never take from them."""
 
 import inspect
+from pathlib import Path
+
+from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
 from comparative_sim import configuration
-from comparative_sim.cli import options
+from comparative_sim.cli import main
 
 SIGNATURES = {
   "fit": "(features, names, similar, *, dissimilar=None, images=None, config=None)",
@@ -17,6 +20,7 @@ SIGNATURES = {
   "get_config": "(source=None, **overrides)",
   "ComparativeClassifier": "(similar=None, *, dissimilar=None, config=None)",
 }
+NEW = {"Index", "core", "embed", "evaluate", "sweep"}
 READING = "images format aliases drop min_area strict"
 TRAINING = (
   f"workdir data test_data similar config partition unlabelled overwrite {READING} "
@@ -45,14 +49,22 @@ def bare(function):
 
 
 def test_names_and_signatures():
-  assert set(cs.__all__) == {*SIGNATURES, "InputError", "Model"}
-  assert {name: bare(getattr(cs, name)) for name in SIGNATURES} == SIGNATURES
+  assert set(cs.__all__) == {*SIGNATURES, *NEW, "InputError", "Model"}
+  for name, released in SIGNATURES.items():  # Keyword arguments may follow the released ones.
+    assert bare(getattr(cs, name)).startswith(released.removesuffix(")"))
   assert issubclass(cs.InputError, ValueError)
 
 
+def test_the_released_examples_still_run(tmp_path, monkeypatch):
+  script, found = Path(__file__).with_name("api_examples_0_1_0.txt").read_text(), {}
+  monkeypatch.chdir(tmp_path)
+  exec(script, found)
+  assert roc_auc_score(found["y_new"] == 9, found["scores"][:, 0]) > 0.6
+
+
 def test_verbs_and_flags():
-  offered = {name: {*verb.required, *verb.optional} for name, verb in options.VERBS.items()}
-  assert offered == {name: set(flags.split()) for name, flags in FLAGS.items()}
+  for verb, released in FLAGS.items():
+    assert set(released.split()) <= set(main.parser(verb).flags)
 
 
 def test_configs_and_their_keys():

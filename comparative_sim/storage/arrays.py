@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 import operator
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from comparative_sim.errors import InputError
 FORMAT_VERSION = 2  # In format 1, the leaves were numbered.
 _MANIFEST = "manifest.json"
 _ORBAX = "arrays"
+_BYTES_A_LEAF = 2**15  # For its folder and its small files.
+_CHUNK = 2**20
 
 
 def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
@@ -46,6 +49,7 @@ def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> Non
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MANIFEST).unlink(missing_ok=True)
     if leaves:
+      _require_room(folder, sum(array.nbytes + _BYTES_A_LEAF for array in leaves.values()))
       with _checkpointer() as checkpointer:
         checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(_nested(leaves)), force=True)
     (folder / _MANIFEST).write_text(json.dumps(manifest), "ascii")
@@ -98,6 +102,13 @@ def _restore(folder: Path, leaves: list[str]) -> dict[str, np.ndarray]:
     return {leaf: functools.reduce(operator.getitem, leaf.split("/"), tree) for leaf in leaves}
   except Exception as error:  # What Orbax raises depends on which of its files was hit.
     raise _damaged(folder, _cause(error)) from error
+
+
+def _require_room(folder: Path, size: int) -> None:
+  """Meets a full disk or quota before Orbax does, whose other writes would each print a trace."""
+  with tempfile.TemporaryFile(dir=folder) as trial:
+    for start in range(0, size, _CHUNK):
+      trial.write(bytes(min(_CHUNK, size - start)))
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,10 +18,10 @@ import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, Regions
-from comparative_sim.data.similarity.table import GENERAL, Category, Table
-from comparative_sim.evaluation import auc, estimates
-from comparative_sim.model import sample, tasks, validation
-from comparative_sim.model.old import kernels
+from comparative_sim.data.similarity import GENERAL, Category, Table
+from comparative_sim.evaluation import metrics
+from comparative_sim.model import devices, sample
+from comparative_sim.model.problem import likeness as likeness_of
 
 T = TypeVar("T")
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -71,7 +71,7 @@ def _svc(regions: Regions, table: Table, C: float, own: float) -> Scorer:
   features, names, _ = _sample(regions)
 
   def gram(rows: np.ndarray) -> np.ndarray:  # scikit-learn has no such kernel, so it borrows ours.
-    return np.array(kernels.matrix(kernels.Kernel("intersection"), rows, features), float)
+    return np.array(devices.gram(cs.core.Kernel("intersection"), rows, features), float)
 
   def train(weights: np.ndarray) -> np.ndarray:
     machine = svm.SVC(C=C, kernel="precomputed").fit(square, weights > 0, abs(weights))
@@ -85,7 +85,7 @@ def _svc(regions: Regions, table: Table, C: float, own: float) -> Scorer:
 def _ridge(regions: Regions, table: Table, alpha: float, own: float, components: int) -> Scorer:
   """One factorisation serves all categories, so they must share their sample weights."""
   features, names, _ = _sample(regions)
-  balance = auc.name_weights(names)
+  balance = metrics.name_weights(names)
   targets = np.maximum(_signed_weights(names, table, own), 0) / balance
   size = min(components, len(names))
   nystroem = kernel_approximation.Nystroem(gamma=0.5, n_components=size, random_state=0)
@@ -103,7 +103,7 @@ def _signed_weights(names: np.ndarray, table: Table, own: float) -> np.ndarray:
   distinct, codes, counts = np.unique(names, return_inverse=True, return_counts=True)
 
   def by_name(category: Category) -> np.ndarray:
-    likeness = tasks.likeness(category, GENERAL)
+    likeness = likeness_of(category, GENERAL)
     is_similar = np.isin(distinct, likeness.similar if likeness else ())
     positive = own * (distinct == category.name) + is_similar / max(is_similar.sum(), 1)
     return np.where(positive > 0, positive, -positive.sum() / np.sum(positive == 0))
@@ -126,17 +126,14 @@ def _search(
   problem: Problem, peer: Peer, grid: Mapping[str, Sequence[Any]], episodes: int
 ) -> dict[str, Any]:
   """Returns the setting that does best in the episodes on which the library tunes itself."""
-  lesson = problem.lesson(**{"tuning.episodes": episodes})
-  plan = validation.plan(lesson.labels, lesson.table, lesson.config)
-  if plan is None:
-    raise cs.InputError("Too few categories have examples to search a peer's settings on.")
-  shown = problem.training.take(plan.training.rows)
+  plan = problem.validation(episodes)
+  shown = problem.training.take(plan.training.labels.rows)
   held_out = problem.training.features[plan.held_out.rows]
-  turns = sample.turns(shown.names, lesson.config.seed)
+  turns = sample.turns(shown.names, 0)
 
   def total_auc(setting: dict[str, Any], shots: int) -> float:
     columns = np.flatnonzero(plan.shots == shots).tolist()
-    table = tuple(plan.table[column] for column in columns)
+    table = tuple(plan.training.table[column] for column in columns)
     is_hidden = np.isin(shown.names, [category.name for category in table]) & (turns >= shots)
     scores = peer(shown.take(~is_hidden), table, **setting)(held_out)
     return float(plan.auc(scores[..., None], columns).sum())
@@ -153,9 +150,11 @@ def _row(
   columns = np.linspace(0, count - 1, min(at_most or count, count)).astype(int)
   table = tuple(problem.table[column] for column in columns)
   scorer, seconds = measuring.timed(lambda: peer(problem.training, table, **setting))
+  if seconds < 2:  # As warm as `fit` is.
+    scorer, seconds = measuring.warm(lambda: peer(problem.training, table, **setting))
   areas = problem.test.areas(scorer(problem.test.features), [category.name for category in table])
   model, compiled = problem.compiled
-  lead = estimates.estimate(problem.areas(model)[columns] - areas)
+  lead = metrics.estimate(problem.areas(model)[columns] - areas)
   return {
     "Peer": name,
     "Settings": ", ".join(f"{key}={value}" for key, value in setting.items()),

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 import comparative_sim as cs
 from benchmarks import measuring
-from comparative_sim.data.similarity import reading
-from comparative_sim.data.similarity.table import Table
-from comparative_sim.evaluation import auc
-from comparative_sim.model import fitting, sources
+from comparative_sim.data import similarity
+from comparative_sim.data.similarity import GENERAL, Table
+from comparative_sim.evaluation import metrics
+from comparative_sim.model import problem, tune
 from comparative_sim.model.sample import Labels
 
 
@@ -29,7 +30,7 @@ class Regions(NamedTuple):
   def areas(self, scores: np.ndarray, categories: Sequence[str]) -> np.ndarray:
     """Returns the balanced AUC [C] of `scores` [N, C]; NaN for a category with no region."""
     positive = self.names[:, None] == np.array(categories)
-    return auc.balanced_auc(scores, positive, auc.name_weights(self.names))
+    return metrics.balanced_auc(scores, positive, metrics.name_weights(self.names))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,23 +47,29 @@ class Problem:
       is_test = file["split"] == "test"
     counts = collections.Counter(dict.fromkeys(regions.names.tolist(), 0))
     counts.update(regions.names[~is_test].tolist())
-    table = reading.read(similar, counts)
+    table = similarity.read(similar, counts)
     return cls(regions.take(~is_test), regions.take(is_test), similar, table)
 
   def fit(self, config: Any = None) -> cs.Model:
-    return cs.fit(self.training.features, self.training.names, self.similar, config=config)
+    features, names, images = self.training
+    return cs.fit(features, names, self.similar, images=images, config=config)
 
   def areas(self, model: cs.Model) -> np.ndarray:
     """Returns each category's test AUC [C]."""
     return self.test.areas(cs.score(model, self.test.features), model.categories)
 
-  def lesson(self, base: str = "default", **overrides: Any) -> fitting.Lesson:
-    """Returns the training regions as the library's tuning takes them."""
-    config = cs.get_config(base, **overrides)
+  @property
+  def given(self) -> problem.Problem:
+    """The training regions as the library's tuning takes them."""
     features, names, images = self.training
-    rows = np.arange(len(names))
-    described = sources.from_features(features, rows, None, config)
-    return fitting.Lesson(Labels(names, images, rows), described, self.table, config)
+    labels = Labels(names, images, np.arange(len(names)))
+    return problem.Problem(labels, {GENERAL: problem.AspectData(features)}, self.table)
+
+  def validation(self, episodes: int, seed: int = 0) -> tune.Validation:
+    plan = tune.validation(self.given, episodes, None, seed)
+    if plan is None:
+      raise cs.InputError("Too few categories have examples to validate on.")
+    return plan
 
   @functools.cached_property
   def compiled(self) -> tuple[cs.Model, float]:
@@ -71,10 +78,10 @@ class Problem:
 
   @functools.cached_property
   def first_call(self) -> float:
-    """The seconds of `fit` in a new process, after the imports, with the programs on disk."""
-    self.fit()
+    """The seconds of the first `fit` in a new process, after the imports. It compiles."""
     return measuring.in_new_process(first_call, self.training, self.similar)
 
 
 def first_call(training: Regions, similar: Path) -> float:
+  jax.config.update("jax_enable_compilation_cache", False)
   return measuring.timed(cs.fit, training.features, training.names, similar)[1]

@@ -9,10 +9,9 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
-from comparative_sim.data.similarity.table import GENERAL, Category, Likeness
+from comparative_sim.data.similarity import GENERAL, Category, Likeness
 from comparative_sim.evaluation import evaluation
-from comparative_sim.evaluation.study import Study
-from comparative_sim.model import fitting, sample, scoring, sources
+from comparative_sim.model import problem, sample, score, tune
 
 _FEATURES = 384
 _PROTOTYPES = 100
@@ -25,6 +24,22 @@ _BLOCK_ROWS = 16_384
 def tenfold() -> Iterator[Row]:
   for regions, categories in ((20_000, 200), (200_000, 200), (20_000, 2000)):
     yield _measure(regions, categories, repeats=2)  # The last run compiles nothing.
+
+
+def categories() -> Iterator[Row]:
+  """Times a whole `fit`, compilation included, where each category has five examples."""
+  for count in (2000, 10_000):
+    seconds = measuring.in_new_process(fit_seconds, count)
+    yield {"Categories": count, "Seconds": seconds, "Milliseconds each": 1000 * seconds / count}
+
+
+def fit_seconds(count: int) -> float:
+  random = np.random.default_rng(0)
+  common = [f"common {number}" for number in range(_PROTOTYPES)]
+  similar = {f"rare {n}": random.choice(common, 2, replace=False).tolist() for n in range(count)}
+  names = np.r_[np.repeat(common, 40), np.repeat(list(similar), 5)]
+  features = random.standard_normal((len(names), _FEATURES), np.float32)
+  return measuring.timed(cs.fit, features, names, similar)[1]
 
 
 def million() -> Iterator[Row]:
@@ -70,14 +85,16 @@ def _train_and_evaluate(path: Path, names: np.ndarray, likes: np.ndarray, repeat
   table = tuple(Category(str(i), {GENERAL: Likeness(like)}) for i, like in enumerate(prototypes))
 
   def train() -> cs.Model:
-    described = sources.from_features(features, training, None, config)
+    aspects = {GENERAL: problem.AspectData(features, "rbf")}
     labels = sample.Labels(names, images, rows).take(training)
-    return fitting.fit(fitting.Lesson(labels, described, table, config))
+    return tune.tuned_fit(problem.Problem(labels, aspects, table), config)
 
   def evaluate(model: cs.Model) -> float:
-    study = Study(model.categories, model.examples, prototypes, names[test], images[test])
-    blocks = scoring.blocks(model, {GENERAL: features}, test)
-    return evaluation.evaluate(study, blocks).mean("auc").mean
+    truth = evaluation.GroundTruth(
+      model.categories, model.examples, prototypes, names[test], images[test]
+    )
+    blocks = score.blocks(model, {GENERAL: features}, test)
+    return evaluation.evaluate(truth, blocks).mean("auc").mean
 
   for _ in range(repeats):
     model, train_seconds = measuring.timed(train)

@@ -1,10 +1,7 @@
 """How fast the default solver trains, tunes and scores."""
 
 import itertools
-import os
-import tempfile
 from collections.abc import Iterator
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +10,10 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
-from benchmarks.problem import Problem, first_call
-from comparative_sim.cli.sweep import DEFAULT_GRID
-from comparative_sim.model import fitting
-from comparative_sim.model.methods import Setting
-from comparative_sim.model.old import projected
-from comparative_sim.model.sweeping import Sweep
+from benchmarks.problem import Problem
+from comparative_sim.model import devices
+from comparative_sim.model import fit as fitting
+from comparative_sim.model.sweep import DEFAULT_GRID, Sweep
 
 _MATMUL_SIZE = 4096
 
@@ -27,13 +22,7 @@ def fit(problem: Problem) -> Iterator[Row]:
   model, seconds = problem.compiled
   area = float(np.nanmean(problem.areas(model)))
   yield {"Call": f"`fit`, {len(problem.table)} categories", "Seconds": seconds, "Test AUC": area}
-  yield {"Call": "`fit`, first in a new process", "Seconds": problem.first_call}
-  with (
-    tempfile.TemporaryDirectory() as empty,
-    mock.patch.dict(os.environ, JAX_COMPILATION_CACHE_DIR=empty),
-  ):
-    cold = measuring.in_new_process(first_call, problem.training, problem.similar)
-  yield {"Call": "`fit`, first ever, compiling", "Seconds": cold}
+  yield {"Call": "`fit`, first call, compiling", "Seconds": problem.first_call}
   _, seconds = measuring.warm(cs.score, model, problem.test.features, repeats=3)
   yield {"Call": f"`score`, {len(problem.test.names):,} regions", "Seconds": seconds}
 
@@ -47,8 +36,8 @@ def matmul(problem: Problem) -> Iterator[Row]:
 
   model, seconds = problem.compiled
   rows, centers = len(model.sample.names), model.config.budget
-  private = projected.OWN_ROWS + projected.SIMILAR_ROWS + projected.DISSIMILAR_ROWS
-  sgd = 2 * model.config.steps * (projected.SHARED_ROWS + private)
+  private = fitting.OWN_ROWS + fitting.SIMILAR_ROWS + fitting.DISSIMILAR_ROWS
+  sgd = 2 * model.config.steps * (fitting.SHARED_ROWS + private)
   # Coordinates; then for each category its steps, its coefficients and its calibration.
   work = 2 * centers * (rows * centers + len(model.table) * (sgd + centers + rows)) / 1e9
   yield {
@@ -61,13 +50,11 @@ def matmul(problem: Problem) -> Iterator[Row]:
 
 def sweep(problem: Problem) -> Iterator[Row]:
   """Times the default grid of `sweep` beside one `fit` for each of its settings."""
-  lesson = problem.lesson()
   grid = [
     dict(zip(DEFAULT_GRID, v, strict=True)) for v in itertools.product(*DEFAULT_GRID.values())
   ]
-  settings = [Setting.of(lesson.config)._replace(**values) for values in grid]
   _, apart = measuring.warm(lambda: [problem.fit(values) for values in grid], repeats=1)
-  _, together = measuring.warm(lambda: Sweep(lesson).train(settings), repeats=1)
+  _, together = measuring.warm(lambda: Sweep(problem.given, cs.get_config()).train(grid), repeats=1)
   yield {
     "Settings": len(grid),
     "One `fit` each, seconds": apart,
@@ -79,7 +66,7 @@ def sweep(problem: Problem) -> Iterator[Row]:
 def tuning(problem: Problem) -> Iterator[Row]:
   """Times the `sift` config's four methods, without and with the search for their settings."""
   for tune in (False, True):
-    model, seconds = measuring.warm(fitting.fit, problem.lesson("sift", tune=tune), repeats=1)
+    model, seconds = measuring.warm(problem.fit, cs.get_config("sift", tune=tune), repeats=1)
     areas = {
       method: problem.test.areas(
         cs.score(model, problem.test.features, method=method), model.categories
@@ -95,3 +82,19 @@ def budget(problem: Problem) -> Iterator[Row]:
     model, seconds = measuring.warm(problem.fit, {"budget": centers}, repeats=1)
     area = float(np.nanmean(problem.areas(model)))
     yield {"Budget": centers, "Seconds": seconds, "Test AUC": area}
+
+
+def paper(problem: Problem) -> Iterator[Row]:
+  """Times the online solver, then one of its machines, by the kernel sum and by tables."""
+  config = cs.get_config("paper", tune=False, methods="comparative")
+  model, seconds = measuring.timed(problem.fit, config)
+  area = float(np.nanmean(problem.areas(model)))
+  yield {"Call": f"`fit`, {config.steps:,} steps", "Seconds": seconds, "Test AUC": area}
+  centers, coefficients = model.machine
+  for count in (1, len(coefficients)):
+    for levels in (0, config.table_levels):
+      scorer = devices.scorer(model.kernel, cs.core.Machine(centers, coefficients[:count]), levels)
+      scores, seconds = measuring.warm(scorer, problem.test.features, repeats=1)
+      area = float(np.nanmean(problem.test.areas(scores, model.categories[:count])))
+      way = "tables" if levels else "kernel sum"
+      yield {"Call": f"Scoring {count} by the {way}", "Seconds": seconds, "Test AUC": area}

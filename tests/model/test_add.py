@@ -65,8 +65,9 @@ def test_counterexamples_fall(model):
   plain = cs.add(model, "serval", LIKE)
   corrected = cs.add(model, "serval", LIKE, counterexamples=mistakes[:4])
   before, after = (world.scores(m, "serval", mistakes[4:]).mean() for m in (plain, corrected))
-  # Marks get only 15% of the negatives' weight, so that they cannot hide the category itself.
-  assert after < before - 0.05
+  # The bound was 0.1 while marks had half of the negatives' weight. That steered searches away
+  # from the category itself, so they have 15%, and the fall is about 0.09.
+  assert after < before - 0.07
   assert corrected.examples[-1] == 0
 
 

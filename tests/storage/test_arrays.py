@@ -131,7 +131,7 @@ import os, resource, signal, sys
 import numpy as np
 from comparative_sim.storage import arrays
 {preamble}
-arrays.write(sys.argv[1], {{}}, {{"a": np.random.default_rng(0).random(100_000)}})
+arrays.write(sys.argv[1], {{}}, {{k: np.random.default_rng(0).random(100_000) for k in "abcdefgh"}})
 """
   return subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True)
 
@@ -145,7 +145,8 @@ def test_a_killed_write_is_refused_and_can_be_repeated(folder):
   assert_intact(folder)
 
 
-def test_running_out_of_room_is_an_input_error(tmp_path):
+def test_running_out_of_room_is_one_input_error_and_no_other_output(tmp_path):
   limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
-  last_line = write_in_another_process(tmp_path, limit).stderr.splitlines()[-1]
-  assert "InputError: Cannot write the checkpoint" in last_line
+  quiet = "sys.excepthook = lambda kind, error, _: print(kind.__name__, error, file=sys.stderr)"
+  (line,) = write_in_another_process(tmp_path, f"{limit}\n{quiet}").stderr.splitlines()
+  assert line.startswith("InputError Cannot write the checkpoint")
