@@ -18,7 +18,7 @@ from comparative_sim import InputError, progress
 from comparative_sim.cli import layout, preparing, results, run
 from comparative_sim.cli.preparing import Job
 from comparative_sim.data import splits
-from comparative_sim.data.reading import Source
+from comparative_sim.data.reading import DataSpec
 from comparative_sim.model import tune
 from comparative_sim.storage import workdir
 
@@ -33,7 +33,7 @@ _SPLITS = flags.DEFINE_integer("splits", 0, "Seeded splits, besides the data's o
 def main(_: Sequence[str]) -> None:
   logging.getLogger().setLevel(logging.WARNING)
   progress.log.setLevel(logging.INFO)
-  data = Source(Path(_DATA.value)), Path(_SIMILAR.value)
+  data = DataSpec(Path(_DATA.value)), Path(_SIMILAR.value)
   jobs = {Path(config).stem: Job(*data, config=config) for config in _CONFIGS.value}
   if _PARTITION.value:
     jobs["partition"] = Job(*data, Path(_PARTITION.value), config="sift")
