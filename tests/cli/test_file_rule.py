@@ -1,0 +1,100 @@
+"""No verb deletes or replaces a file that it did not write, or its own input."""
+
+import json
+import shutil
+
+import pytest
+
+from comparative_sim.storage import ownership
+
+
+@pytest.fixture
+def refused(cli, results, tmp_path):
+  """Returns the message of a command that must fail and leave every file as it was."""
+
+  def files():
+    return {
+      file: data for file, data in results(tmp_path).files().items() if file.suffix != ".lock"
+    }
+
+  def refusal(verb, **flags):
+    before = files()
+    message = cli.refusal(verb, **flags)
+    assert files() == before
+    return message
+
+  return refusal
+
+
+def mine(file, text="mine"):
+  file.parent.mkdir(parents=True, exist_ok=True)
+  file.write_text(text)
+  return file
+
+
+def test_every_verb_refuses_a_users_file_before_it_reads_the_data(refused, feature_run, tmp_path):
+  unread = {"data": mine(tmp_path / "damaged.npz")}
+  out, run = tmp_path / "paper", {"workdir": feature_run}
+  found = {**run, **unread, "category": "rare 0", "out": out}
+  for verb, name, flags in [
+    ("run", "report.html", {**unread, "workdir": out, "overwrite": True}),
+    ("run", "config.json", {**unread, "workdir": out}),
+    ("run", "suggested.csv", {**unread, "workdir": out, "overwrite": True}),
+    ("run", "demo/similar.csv", {"workdir": out, "overwrite": True}),
+    ("sweep", "sweep.csv", {**unread, "workdir": out, "overwrite": True}),
+    ("evaluate", "report.html", {**run, "out": out}),
+    ("evaluate", "figures/mean_auc.pdf", {**run, "out": out}),
+    ("rank", "ranking.csv", found),
+    ("rank", "hits.json", found),
+    ("rank", "gallery.html", found),
+    ("match", "a.csv", {**run, **unread, "out": out / "a.csv"}),
+    ("suggest", "a.csv", {**unread, "out": out / "a.csv", "overwrite": True}),
+    ("inspect", "a.csv", {**unread, "regions": out / "a.csv"}),
+  ]:
+    file = mine(out / name)
+    assert f"{file} already holds something else" in refused(verb, **flags), verb
+    shutil.rmtree(out)
+
+
+def test_no_verb_replaces_its_input(refused, cli, feature_run, feature_job, tmp_path):
+  annotations = mine(tmp_path / "project/data.json", json.dumps({"images": []}))
+  for overwrite in (False, True):
+    message = refused("run", data=annotations, workdir=annotations.parent, overwrite=overwrite)
+    assert "is an input" in message
+    assert "--overwrite" not in message
+  own = {"config": feature_run / "config.json", "config.seed": 1}
+  assert "is an input" in refused("run", **feature_job | own, workdir=feature_run, overwrite=True)
+
+  data, table = feature_job["data"], tmp_path / "table.csv"
+  cli.inspect(data=data, regions=table)
+  assert "is an input" in refused("inspect", data=table, regions=table)
+  search = {"workdir": feature_run, "category": "rare 0", "out": tmp_path / "found"}
+  cli.rank(**search, data=data)
+  assert "is an input" in refused("rank", **search, data=tmp_path / "found/hits.json")
+  cli.match(workdir=feature_run, data=data)
+  matches = feature_run / "matches.csv"
+  assert "is an input" in refused("match", workdir=feature_run, data=data, names=matches)
+
+
+def test_another_runs_results_are_not_replaced(refused, feature_run, tmp_path):
+  other = shutil.copytree(feature_run, tmp_path / "other")
+  assert "another run's" in refused("evaluate", workdir=feature_run, out=other)
+
+
+def test_overwriting_a_run_spares_the_users_files_and_marks(cli, feature_run, feature_job):
+  names = ["figures/fig1.psd", "checkpoint/notes.txt", "evaluations/notes.txt", "sweep.csv"]
+  files = [mine(feature_run / name) for name in names]
+  marks = mine(feature_run / "marks.json", '{"format": "comparative-sim marks"}').read_text()
+  cli.run(**feature_job, workdir=feature_run, overwrite=True)
+  assert [file.read_text() for file in files] == ["mine"] * len(names)
+  assert (feature_run / "marks.kept.json").read_text() == marks
+  assert "marks.kept.json" in cli.messages
+  assert not (feature_run / "marks.json").exists()
+
+
+def test_todays_outputs_are_recognised_without_their_ledger(cli, photo_run, demo):
+  cli.rank(workdir=photo_run, data=demo.data, category="cheetah", top=1, out=photo_run)
+  written = ownership.read_ledger(photo_run)
+  assert {"report.html", "gallery.html", "checkpoint/manifest.json"} < written.keys()
+  owners = {name: ownership.owner(photo_run, name, {}) for name in written}
+  assert [name for name in owners if owners[name] is not ownership.Owner.US] == []
