@@ -1,16 +1,19 @@
 """When two spellings are one name, which known names a mistyped one is near, and plurals."""
 
+import functools
 import unicodedata
 from collections.abc import Iterable
 
 from rapidfuzz import fuzz, process
 
 
+@functools.lru_cache(2**16)
 def tidy(name: str) -> str:
   """Returns the name as it is shown: composed, with no outer or doubled spaces."""
   return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+@functools.lru_cache(2**16)
 def fold(name: str) -> str:
   """Returns the form in which names are compared: case, spacing and Unicode form are gone."""
   return tidy(unicodedata.normalize("NFKC", name).casefold())

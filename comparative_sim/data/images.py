@@ -2,10 +2,12 @@
 
 import base64
 import contextlib
+import ctypes
 import hashlib
 import io
 import json
 import math
+import platform
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,6 +43,7 @@ _TURNS = {
 }
 _RAW_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's, by LibRaw's `flip`.
 _LEAST_PREVIEW = 1024  # Pixels on the longer side of a preview that can stand for its RAW file.
+_LARGE = 16_000_000  # Pixels whose memory is worth handing back to the system.
 _STRIP = 256  # Rows that are converted at a time, so that no whole copy is made on the way.
 
 
@@ -56,16 +59,12 @@ class Header(NamedTuple):
     return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
 
-def load(photo: Photo, most_pixels: float = math.inf) -> np.ndarray:
-  """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn.
-
-  A photograph of more than `most_pixels` is shrunk to about that many.
-  """
-  scale = min(1, math.sqrt(most_pixels / (photo.width * photo.height)))
-  width, height = size = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
-  with _decoded(_path(photo), None, size if scale < 1 else None, photo.upright) as (picture, _):
-    if picture.size != size:
-      picture = picture.resize(size)
+def load(photo: Photo) -> np.ndarray:
+  """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn."""
+  width, height = photo.width, photo.height
+  with _decoded(_path(photo), None, None, photo.upright) as (picture, _):
+    if picture.size != (width, height):
+      picture = picture.resize((width, height))
     pixels = np.empty((height, width, 3), np.uint8)
     for top in range(0, height, _STRIP):
       pixels[top : top + _STRIP] = picture.crop((0, top, width, min(top + _STRIP, height)))
@@ -173,12 +172,20 @@ class _Budget:
     try:
       yield
     finally:
+      if pixels > _LARGE:
+        _give_memory_back()
       with self._freed:
         del held[thread]
         self._freed.notify()
 
 
 reserved = _Budget().hold  # Decoding reserves for itself. So must a thread that keeps the pixels.
+
+
+def _give_memory_back() -> None:
+  """glibc keeps what a thread frees for that thread, so each would keep a whole picture's worth."""
+  if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextlib.contextmanager

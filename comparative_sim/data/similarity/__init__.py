@@ -1,6 +1,7 @@
 """The similarity table, which says what each category is like, and the partition table."""
 
 import dataclasses
+import functools
 import os
 import re
 from collections import Counter, defaultdict
@@ -98,6 +99,7 @@ class Vocabulary:
     return _key(typed) in self._spellings or _key(typed) in self._aliases
 
 
+@functools.lru_cache(2**16)
 def _key(name: str) -> str:
   return _SEPARATOR.sub(r"\1", names.fold(name))
 
@@ -262,6 +264,7 @@ def build(source: str, statements: Sequence[Statement], vocabulary: Vocabulary) 
   return tuple(table.values())
 
 
+@functools.lru_cache(2**16)
 def _keyword(cell: str) -> str:
   """Returns an aspect, a type or a partition, without its case or a closing full stop."""
   return names.fold(cell).rstrip(". ")
