@@ -13,7 +13,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from etils import epy
@@ -32,7 +31,6 @@ VERBS: tuple[str, ...] = (
   *("index", "search", "review", "export"),
   *("run", "evaluate", "sweep", "inspect", "suggest", "add", "rank", "match"),
 )
-VERBS = tuple(v for v in VERBS if Path(__file__).with_name(f"{v}.py").exists())  # SHIM
 BAD_INPUT, INTERRUPTED = 1, 130
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
 
@@ -98,10 +96,6 @@ def _answer(words: list[str]) -> str:
 
 
 def _module(verb: str) -> Any:
-  from comparative_sim.cli import verbs  # SHIM
-
-  if "def declare(" not in Path(__file__).with_name(f"{verb}.py").read_text("utf-8"):  # SHIM
-    return getattr(verbs, verb.title())
   return importlib.import_module(f"comparative_sim.cli.{verb}")
 
 

@@ -78,10 +78,6 @@ class Run:
   origin: Origin | None
   marks: list[Mark]
 
-  @property
-  def record(self) -> Origin | None:  # SHIM
-    return self.origin
-
   def trained_on(self, dataset: Dataset) -> bool:
     return self.origin is not None and self.origin.digest == digest(dataset)
 

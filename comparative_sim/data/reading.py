@@ -65,9 +65,6 @@ class DataSpec:
   class_level: int | None = None  # Which level of folders names the classes, from 1. None: tell.
 
 
-Source = DataSpec  # SHIM
-
-
 @dataclasses.dataclass(frozen=True)
 class _Part:
   """What one path holds."""

@@ -61,9 +61,6 @@ class Skipped:
   reason: str
   count: int = 1  # How many things it stands for, such as all small components.
 
-  def __iter__(self) -> Iterator[str]:  # SHIM
-    return iter((self.item, self.reason))
-
 
 class RegionIndex(NamedTuple):
   """One row a region, in the order of the features. N: regions."""

@@ -1,6 +1,5 @@
 """Tables as people save them: text or Excel, with titles, gaps and columns in any order."""
 
-import codecs
 import contextlib
 import csv
 import dataclasses
@@ -292,16 +291,6 @@ def raise_all(source: str, problems: Sequence[str]) -> None:
     raise InputError("\n  ".join([f"{source} has several problems:", *problems]))
 
 
-def refuse_another(path: Path, header: Sequence[str]) -> None:  # SHIM
-  """Lets a command replace its own earlier table at `path`, but no other file."""
-  own = ",".join(header).encode()
-  if Path(path).is_file():
-    with Path(path).open("rb") as file:
-      start = file.read(len(own) + len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-    if start and not start.startswith(own):
-      raise InputError(f"{path} already holds something else. Choose another file, or delete it.")
-
-
 def _cell_text(value: object) -> str:
   if isinstance(value, Iterable) and not isinstance(value, str):
     return "; ".join(map(_cell_text, sorted(value) if isinstance(value, Set) else value))
@@ -351,6 +340,3 @@ def _named_rows(
       "separator. Or give the extra column a name."
     )
   return found
-
-
-read_records = read_columns  # SHIM

@@ -36,12 +36,6 @@ _CHECKPOINT, _MARKS = "checkpoint", "marks.json"
 _EVALUATION = re.compile(r"(evaluations/[^/]+)/(.+)")  # Each has a ledger of its own.
 
 
-def require_free(path: Path, names: Sequence[str], overwrite: bool) -> None:  # SHIM
-  if path.exists() and not overwrite:
-    with reading(path):
-      _require_empty(path, _owners(path, names))
-
-
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Path]:
   """Yields the workdir, whose entries do not change inside the block. Others wait: be brief."""

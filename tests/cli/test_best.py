@@ -1,7 +1,7 @@
 """The config `best`, from training to a search, on tiny random networks."""
 
 import comparative_sim as cs
-from comparative_sim.features import siglip_network
+from comparative_sim.features import siglip
 
 
 def test_the_name_is_fused_and_only_a_shortlist_is_encoded(
@@ -21,9 +21,9 @@ def test_the_name_is_fused_and_only_a_shortlist_is_encoded(
   assert {"name", "undiscounted"} <= set(metrics["methods"])
   assert "at most 3 test regions a name" in metrics["notes"][-1]
 
-  crops, embed = [], siglip_network.embed_images
+  crops, embed = [], siglip.embed_images
   monkeypatch.setattr(
-    siglip_network, "embed_images", lambda tower, batch: crops.extend(batch) or embed(tower, batch)
+    siglip, "embed_images", lambda tower, batch: crops.extend(batch) or embed(tower, batch)
   )
   cli.add(workdir=run, category="serval", like="leopard", description="with long ears")
   assert cs.load(run).table[-1].aspects["neighbours"].similar

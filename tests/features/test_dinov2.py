@@ -70,7 +70,7 @@ def test_rows_agree_with_the_published_features(real_data, real_dinov2, tmp_path
   for name in ("images/0003.jpg", "labels/0003.png", "names.txt"):  # The whole set is slow to read.
     (tmp_path / "nyu" / name).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(real_data / "nyu" / name, tmp_path / "nyu" / name)
-  (photo,) = reading.read(reading.Source(tmp_path / "nyu")).photos
+  (photo,) = reading.read(reading.DataSpec(tmp_path / "nyu")).photos
   published = np.load(real_data / "nyu/features/dinov2.npz")
   here = published["images"] == photo.path.stem
   by_box = dict(zip(map(tuple, published["boxes"][here]), published["features"][here], strict=True))

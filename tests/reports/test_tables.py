@@ -91,7 +91,7 @@ def test_categories_stay_text_and_absent_ones_say_so(make_run, tmp_path):
   few = [np.sum(evaluation.truth.names == name) < 20 for name in evaluation.truth.categories[:-1]]
   assert [row["too_few_regions"] == "1" for row in tested] == few
   assert (absent["note"], absent["auc_comparative"]) == ("no test regions", "")
-  records = sheets.read_records(tmp_path / "categories.csv", ["category"])
+  records = sheets.read_columns(tmp_path / "categories.csv", ["category"])
   assert tuple(record["category"] for record in records) == evaluation.truth.categories
 
 

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa: F401
-from comparative_sim.data.similarity import from_mapping, read

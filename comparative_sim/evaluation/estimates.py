@@ -1,2 +1,0 @@
-# SHIM
-from comparative_sim.evaluation.metrics import Estimate, estimate, median  # noqa: F401

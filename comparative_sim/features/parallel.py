@@ -1,2 +1,0 @@
-# SHIM
-from comparative_sim.data.parallel import imap  # noqa: F401

@@ -1,6 +1,0 @@
-# SHIM
-import sys
-
-from comparative_sim.features import siglip
-
-sys.modules[__name__] = siglip

@@ -1,1 +1,0 @@
-from comparative_sim.model.add import *  # noqa: F403  SHIM

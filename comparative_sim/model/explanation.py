@@ -1,1 +1,0 @@
-from comparative_sim.model.score import shares, supporters  # noqa: F401  SHIM

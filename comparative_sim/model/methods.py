@@ -1,1 +1,0 @@
-from comparative_sim.model.problem import COMPARATIVE  # noqa: F401  SHIM

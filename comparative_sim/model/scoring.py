@@ -1,1 +1,0 @@
-from comparative_sim.model.score import *  # noqa: F403  SHIM
