@@ -37,7 +37,7 @@ def finds(pool, asked, way):
       scorer = query.name_alone(words.name, snapshot.background)
     marked = [each.mark for each in judged]
     ranked = snapshot.photographs(scorer, ROUND)
-    for _, scored, number in engine.best(ranked, ROUND, engine.of_detections, marked):
+    for _, scored, number, _ in engine.best(ranked, ROUND, engine.of_detections, marked):
       (entry,) = searcher.catalogue.entries("digest", [scored.digest])[scored.digest]
       box, verdict = scored.boxes[number], marks.WRONG
       if overlaps(entry, box, asked.category):

@@ -121,7 +121,7 @@ def measure(path, count):
   for maxima, (scorer, marked), quick in zip(best, scorers, found, strict=True):
     exact = snapshot.scored(scorer, iter(np.argsort(-maxima).tolist()))
     peaks = engine.best(exact, TOP, engine.of_detections, marked)
-    hits = {(p.scored.digest, tuple(p.scored.boxes[p.number].tolist())) for p in peaks}
+    hits = {(p.scored.digest, p.box) for p in peaks}
     shared.append(len(hits & quick) / TOP)
 
   words = [sys.executable, "-m", "comparative_sim", "search", f"--index={path}", "--nogallery"]

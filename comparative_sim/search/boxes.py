@@ -1,12 +1,23 @@
 """Overlaps, peaks and heat maps of boxes [W, (x, y, width, height)]."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from comparative_sim.data.regions import Box
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
+_VOTING_TEMPERATURE = 0.2  # As a share of a peak's lead over the photograph's median box.
 _HEAT_CELLS = 48  # Along the longer side.
+
+
+class Peak(NamedTuple):
+  """One thing in a photograph."""
+
+  score: float
+  number: int  # Of the box that has this score.
+  box: np.ndarray  # [4] where the thing is
 
 
 def iou(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -39,25 +50,25 @@ def suppressed(boxes: np.ndarray, scores: np.ndarray, count: int, most_iou: floa
   return kept
 
 
-def peaks(
-  boxes: np.ndarray, scores: np.ndarray, count: int, tolerance: float = 0
-) -> list[tuple[float, int]]:
-  """Returns the score and box of up to `count` distinct things. A score of -inf rules a box out.
+def peaks(boxes: np.ndarray, scores: np.ndarray, count: int, votes: bool = False) -> list[Peak]:
+  """Returns up to `count` distinct things, best first. A score of -inf rules a box out.
 
-  A peak is shown by the largest box over it that falls short of it by at most `tolerance` times
-  its lead over the photograph's median box.
+  With `votes`, a peak's box is a mean of the boxes around it, in which the better count for more.
   """
-  found: list[tuple[float, int]] = []
+  found: list[Peak] = []
   left = scores.copy()
   while len(found) < count and (top := left.max()) > -np.inf:
-    shown = int(left.argmax())
-    around = overlapping(boxes, boxes[shown])
-    if tolerance:
-      lead = max(0, top - np.median(scores[np.isfinite(scores)]))
-      is_near = around & (left >= top - tolerance * lead)
-      shown = int(np.argmax(boxes[:, 2:].prod(1) * is_near))
-      around |= overlapping(boxes, boxes[shown])
-    found.append((float(top), shown))
+    number = int(left.argmax())
+    box = boxes[number]
+    around = overlapping(boxes, box)
+    if votes and (lead := top - np.median(scores[np.isfinite(scores)])) > 0:
+      weights = np.exp((left[around] - top) / (_VOTING_TEMPERATURE * lead))
+      mean = np.average(boxes[around], 0, weights)
+      corners = np.round(mean[:2]), np.round(mean[:2] + mean[2:])
+      box = np.append(corners[0], corners[1] - corners[0]).astype(int)
+      around |= overlapping(boxes, box)
+    if not any(overlapping(box[None], each.box) for each in found):
+      found.append(Peak(float(top), number, box))
     left[around] = -np.inf
   return found
 

@@ -13,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo
+from comparative_sim.data.regions import Box, Photo
 from comparative_sim.search import boxes as geometry
+from comparative_sim.search.boxes import Peak
 from comparative_sim.search.marks import RIGHT, Mark
 
 HITS_PER_PHOTO = 3  # More would let one crowded photograph fill the page.
@@ -35,15 +36,16 @@ class Scored(NamedTuple):
   features: Any  # Whatever the caller needs to explain a hit.
 
 
-class Peak(NamedTuple):
-  """A box that is to be listed."""
+class Found(NamedTuple):
+  """A peak that is to be listed."""
 
   score: float
   scored: Scored
-  number: int  # Which of its boxes.
+  number: int  # Which of its boxes has that score.
+  box: Box
 
 
-Suppression = Callable[[np.ndarray, np.ndarray], list[tuple[float, int]]]
+Suppression = Callable[[np.ndarray, np.ndarray], list[Peak]]
 
 
 def best(
@@ -52,7 +54,7 @@ def best(
   suppress: Suppression,
   marked: Sequence[Mark] = (),
   confirmed: Sequence[bytes | None] | None = (),
-) -> list[Peak]:
+) -> list[Found]:
   """Returns the `top` peaks, best first.
 
   Args:
@@ -64,7 +66,7 @@ def best(
       are left out whole. None keeps them.
   """
   copies = _Copies(confirmed or ())
-  heap: list[tuple[float, int, int, Scored]] = []
+  heap: list[tuple[float, int, int, Found]] = []
   for turn, each in enumerate(photographs):
     if len(heap) == top and each.scores.max() <= heap[0][0]:
       break
@@ -76,10 +78,11 @@ def best(
     for box in (np.array(mark.box) for mark in own):
       is_same = (each.boxes == box).all(1)
       scores[is_same if suppress is of_regions else geometry.overlapping(each.boxes, box)] = -np.inf
-    for score, number in suppress(each.boxes, scores):
+    for score, number, box in suppress(each.boxes, scores):
       push = heapq.heappushpop if len(heap) == top else heapq.heappush
-      push(heap, (score, -turn, -number, each))  # The earlier wins a tie.
-  return [Peak(score, each, -number) for score, _, number, each in sorted(heap, reverse=True)]
+      found = Found(score, each, number, tuple(box.tolist()))
+      push(heap, (score, -turn, -number, found))  # The earlier wins a tie.
+  return [entry[-1] for entry in sorted(heap, reverse=True)]
 
 
 def notes(marked: int, confirmed: int) -> list[str]:
@@ -90,18 +93,18 @@ def notes(marked: int, confirmed: int) -> list[str]:
   return [f"Left out: {names.counted(marked, 'marked hit')}{whole}."] if marked else []
 
 
-def of_detections(boxes: np.ndarray, scores: np.ndarray) -> list[tuple[float, int]]:
+def of_detections(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
   return geometry.peaks(boxes, scores, HITS_PER_PHOTO)
 
 
-def of_windows(boxes: np.ndarray, scores: np.ndarray) -> list[tuple[float, int]]:
-  """The purest part of a thing scores highest, so a larger window that is nearly as good shows."""
-  return geometry.peaks(boxes, scores, HITS_PER_PHOTO, tolerance=0.3)
+def of_windows(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
+  """No one window fits a thing, so those around a peak vote on its box."""
+  return geometry.peaks(boxes, scores, HITS_PER_PHOTO, votes=True)
 
 
-def of_regions(boxes: np.ndarray, scores: np.ndarray) -> list[tuple[float, int]]:
+def of_regions(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
   """Regions that a person outlined are distinct things."""
-  return [(float(scores[n]), n) for n in np.flatnonzero(scores > -np.inf).tolist()]
+  return [Peak(float(scores[n]), n, boxes[n]) for n in np.flatnonzero(scores > -np.inf).tolist()]
 
 
 def signature(picture: Image.Image) -> bytes:

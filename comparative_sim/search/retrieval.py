@@ -9,7 +9,7 @@ import numpy as np
 from comparative_sim.errors import InputError
 from comparative_sim.search import engine, first_pass, query, space
 from comparative_sim.search.catalogue import Catalogue, Entry
-from comparative_sim.search.engine import Peak, Scored
+from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import Hit
 from comparative_sim.search.query import Evidence, Query, Scorer, Words
 from comparative_sim.search.space import Features
@@ -124,7 +124,7 @@ def is_there(entry: Entry) -> bool:
     return False
 
 
-def explained(peak: Peak, scorer: Scorer, asked: Query, words: Words, evidence: Evidence) -> Hit:
+def explained(peak: Found, scorer: Scorer, asked: Query, words: Words, evidence: Evidence) -> Hit:
   """Returns the peak as a hit, with the sources that raised it most."""
   scored, features = peak.scored, peak.scored.features.take(slice(peak.number, peak.number + 1))
   likes: Sequence[str] = asked.like
@@ -155,9 +155,8 @@ def explained(peak: Peak, scorer: Scorer, asked: Query, words: Words, evidence: 
     parts[phrases[key]] += float(source(features)[0])
   least = max(0, _WORTH_SAYING * max(parts.values()))
   reasons = sorted((p for p in parts if parts[p] > least), key=parts.__getitem__, reverse=True)
-  box = tuple(scored.boxes[peak.number].tolist())
   return Hit(
-    scored.photo, box, peak.score, scored.digest, tuple(reasons or ["nothing in particular"])
+    scored.photo, peak.box, peak.score, scored.digest, tuple(reasons or ["nothing in particular"])
   )
 
 

@@ -26,7 +26,7 @@ from comparative_sim.model import score
 from comparative_sim.model.model import Model
 from comparative_sim.search import boxes as geometry
 from comparative_sim.search import engine, marks, proposals
-from comparative_sim.search.engine import Peak, Scored
+from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import NO_BOX, Hit, Ranking, Supporter
 from comparative_sim.search.marks import Mark
 
@@ -232,20 +232,16 @@ def _costly(model: Model) -> dict[str, Descriptor]:
 
 
 def _hits(
-  model: Model, column: int, like: Sequence[str], peaks: Sequence[Peak], has_heat: bool
+  model: Model, column: int, like: Sequence[str], peaks: Sequence[Found], has_heat: bool
 ) -> list[Hit]:
   """Returns the peaks as explained hits, in the order of their scores with every aspect."""
   features = {
     name: np.stack([peak.scored.features[name][peak.number] for peak in peaks])
     for name in peaks[0].scored.features
   }
-  boxes = [tuple(peak.scored.boxes[peak.number].tolist()) for peak in peaks]
   scores = np.array([peak.score for peak in peaks])
   if costly := _costly(model):
-    crops = [
-      dataclasses.replace(peak.scored.photo, regions=(Region("", box),))
-      for peak, box in zip(peaks, boxes, strict=True)
-    ]
+    crops = [dataclasses.replace(p.scored.photo, regions=(Region("", p.box),)) for p in peaks]
     features |= {name: extraction.LazyRows(crops, each)[:] for name, each in costly.items()}
     scores = score.final(model, features, np.array([column]))[:, 0]
   shares = score.shares(model, features, column)
@@ -261,7 +257,7 @@ def _hits(
     reasons = (phrases.get(a, f"its {a}") for a in strongest if shares[a][n] > _WORTH_SAYING)
     pairs = zip(rows[n], gains[n], strict=True)
     supporters = [_supporter(model, row, gain) for row, gain in pairs if gain > 0]
-    return Hit(photo, boxes[n], float(scores[n]), digest, tuple(reasons), heat, supporters)
+    return Hit(photo, peaks[n].box, float(scores[n]), digest, tuple(reasons), heat, supporters)
 
   return [hit(n) for n in np.argsort(-scores, kind="stable")]
 

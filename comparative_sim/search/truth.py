@@ -1,6 +1,7 @@
 """Measures a search against annotations or image tags, over every photograph of an index."""
 
 import collections
+import dataclasses
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -46,6 +47,8 @@ class Comparison(NamedTuple):
 
 def read(catalogue: Catalogue, spec: reading.DataSpec) -> Truth:
   """Returns what annotations or a table of tags say of the index's photographs."""
+  if spec.data.is_file() and catalogue.root.is_dir():  # It names the indexed photographs.
+    spec = dataclasses.replace(spec, images=spec.images or catalogue.root)
   dataset = reading.read(spec, need_images=False)
   if isinstance(dataset, FeatureSet) or not any(photo.regions for photo in dataset.photos):
     raise InputError(f"{spec.data} names nothing in any photograph. Give annotations or tags.")
@@ -93,7 +96,7 @@ def peaks(rows: np.ndarray, scores: np.ndarray, spans: np.ndarray, suppress: Sup
   found = {}
   for number, start, stop in spans.tolist():
     boxes = rows["box"][start:stop].astype(int)
-    found[number] = [(score, boxes[n]) for score, n in suppress(boxes, scores[start:stop])]
+    found[number] = [(score, box) for score, _, box in suppress(boxes, scores[start:stop])]
   return found
 
 

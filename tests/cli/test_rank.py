@@ -73,9 +73,9 @@ def test_marks_from_the_gallery_are_learned_and_left_out(cli, search, photo_run,
   with tab.expect_download() as download:
     tab.get_by_role("button", name="Save marks").click()
   download.value.save_as(tmp_path / "marks.json")
-  for _ in range(2):  # The same marks count once.
+  for said in ("2 examples and 2 wrong hits", "learned before: 4"):  # The same marks count once.
     cli.add(workdir=photo_run, examples=tmp_path / "marks.json")
-    assert "2 examples and 2 wrong hits" in cli.messages
+    assert said in cli.messages
     assert cs.load(photo_run).examples[-1] == 2
   second = places(search())
   assert not any(i == j and iou(a, b) > 0.3 for i, a in first[:4] for j, b in second)

@@ -1,10 +1,9 @@
-import itertools
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
+from comparative_sim.features import windows
 from comparative_sim.search import boxes as geometry
 
 
@@ -13,17 +12,19 @@ def test_peaks_fall_in_score_and_do_not_overlap(seed):
   random = np.random.default_rng(seed)
   boxes, scores = random.integers(1, 40, (50, 4)), random.normal(size=50)
   scores[:10] = -np.inf
-  tops, shown = zip(*geometry.peaks(boxes, scores, 50, tolerance=seed % 2 * 0.3), strict=True)
+  tops, numbers, shown = zip(*geometry.peaks(boxes, scores, 50, votes=seed % 2), strict=True)
   assert list(tops) == sorted(tops, reverse=True)
   assert tops[0] == scores.max()
-  assert min(shown) >= 10
-  overlaps = mask.iou(boxes.astype(float), boxes.astype(float), [0] * 50)
-  assert all(overlaps[pair] <= 0.3 for pair in itertools.combinations(shown, 2))
+  assert min(numbers) >= 10
+  overlaps = mask.iou(np.float64(shown), np.float64(shown), [0] * len(shown))
+  assert np.triu(overlaps, 1).max() <= 0.3
 
 
-def test_a_peak_is_shown_by_the_whole_thing():
-  boxes = np.array([[10, 10, 5, 5], [5, 5, 20, 20], [0, 0, 99, 99], [50, 50, 5, 5], [70, 5, 5, 5]])
-  assert geometry.peaks(boxes, np.array([1, 0.95, 0.1, 0, 0]), 1, tolerance=0.3) == [(1, 1)]
+def test_windows_vote_for_a_box_that_fits_better_than_any_of_them():
+  boxes, thing = windows.propose(320, 240), np.array([101, 67, 75, 48])
+  overlaps = geometry.iou(boxes, thing)
+  (peak,) = geometry.peaks(boxes, overlaps, 1, votes=True)
+  assert geometry.iou(peak.box[None], thing) > overlaps.max()
 
 
 def test_heat_is_highest_at_the_best_window():

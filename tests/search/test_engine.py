@@ -22,11 +22,11 @@ def test_stopping_early_loses_no_hit_and_an_object_gives_one(seed, top):
   random = np.random.default_rng(seed)
   photos = [scored(n, random.integers(1, 40, (9, 4)), random.normal(size=9)) for n in range(12)]
   photos.sort(key=lambda each: -each.scores.max())
-  everything = [s for each in photos for s, _ in engine.of_detections(each.boxes, each.scores)]
+  everything = [p.score for each in photos for p in engine.of_detections(each.boxes, each.scores)]
   peaks = engine.best(photos, top, engine.of_detections)
   assert [peak.score for peak in peaks] == sorted(everything, reverse=True)[:top]
   for each in photos:
-    boxes = [each.boxes[peak.number].tolist() for peak in peaks if peak.scored is each]
+    boxes = [list(peak.box) for peak in peaks if peak.scored is each]
     assert len(boxes) < 2 or np.triu(mask.iou(boxes, boxes, [0] * len(boxes)), 1).max() <= 0.3
 
 
