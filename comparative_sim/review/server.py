@@ -170,7 +170,7 @@ def _state(index: Index, *_: object) -> object:
     "maxUpload": MAX_UPLOAD,
     "queries": [_query_data(query) for query in queries],
     "marks": [
-      _mark_data(index, mark) | {"category": spelling.get(names.fold(mark.category))}
+      _mark_data(mark) | {"category": spelling.get(names.fold(mark.category))}
       for mark in index.marks()
     ],
   }
@@ -193,7 +193,8 @@ def _forget(index: Index, request: Request, _: bytes) -> None:
 
 
 def _hits(index: Index, request: Request, _: bytes) -> object:
-  ranking = index.search(_category(request), top=min(_number(request, "top", 1), MAX_HITS))
+  top, several = min(_number(request, "top", 1), MAX_HITS), request.query_params.get("several")
+  ranking = index.search(_category(request), top=top, keep_confirmed=several == "true")
   return [
     {"photo": _photo_data(hit.digest, hit.photo), "box": [*map(int, hit.box)], "why": hit.reasons}
     for hit in ranking.hits
@@ -295,8 +296,8 @@ def _photo_data(digest: str | None, photo: Photo) -> dict[str, object]:
   return {"digest": digest, "name": photo.id, "width": photo.width, "height": photo.height}
 
 
-def _mark_data(index: Index, mark: Mark) -> dict[str, object]:
-  photo = index.photo(mark.digest) if mark.digest and mark.image else None
+def _mark_data(mark: Mark) -> dict[str, object]:
+  photo = mark.path and mark.size and Photo(mark.image, mark.path, *mark.size)
   return {
     "id": mark.id,
     "verdict": mark.verdict,

@@ -12,6 +12,11 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 AWKWARD = '<img src="x"> 猫 & "a"'
 PATCH = (40, 30, 48, 48)
+DROP = """(bytes) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([new Uint8Array(bytes)], "mine.png"));
+  dispatchEvent(new DragEvent("drop", { dataTransfer }));
+}"""
 
 
 @pytest.fixture
@@ -116,7 +121,7 @@ def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(page, index):
   np.testing.assert_array_equal(
     np.sign(index.marks()[0].box - np.array([40, 30, 60, 60])), [-1, 0, 0, 1]
   )
-  press(page, "b", "ArrowLeft", "Escape", "u", "u")
+  press(page, "b", "ArrowLeft", "Escape", "u", "Control+z")
   assert [mark.box for mark in index.marks()] == [PATCH]
   drag(page, "#stage .canvas", (110, 10), (150, 40))
   press(page, "m")  # On the box that was just drawn.
@@ -141,8 +146,41 @@ def test_marks_outlast_a_reload_and_a_second_tab_can_change_them(page, open_page
   assert stored(index) == ["right"]
 
 
+def test_a_box_drawn_inside_a_loose_hit_corrects_it(page, index):
+  x, y, width, height = page.locator(".tile").first.evaluate("({ item }) => item.box")
+  middle = x + width // 2, y + height // 2
+  drag(page, "#stage .canvas", middle, (middle[0] + 4, middle[1] + 4))
+  assert [mark.box for mark in index.marks()[1:]] == [(*middle, 4, 4)]
+  expect(page.locator(".tile").first).to_have_attribute("data-verdict", "right")
+
+
+def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_page):
+  for digest, _ in index.photos():
+    index.mark("patch", digest, (0, 0, 30, 30), "right")
+    index.mark(AWKWARD, digest, PATCH, "right")
+  tab = open_page()
+  expect(tab.get_by_text("No hits are left")).to_be_visible()
+  tab.get_by_role("button", name="Several per photograph").click()
+  expect(tab.locator(".tile")).to_have_count(8)
+  expect(tab.locator("#stage .foreign")).to_have_text(AWKWARD)
+
+
+def test_a_box_that_is_slow_to_describe_holds_up_no_other_mark(page, index):
+  held = []
+  page.route("**/api/marks?*", lambda route: route.continue_() if held else held.append(route))
+  with page.expect_response("**/api/marks?*"):
+    page.keyboard.type("yn")
+  assert stored(index) == ["wrong"]
+  held[0].continue_()
+  press(page)
+  assert stored(index) == ["wrong", "right"]
+
+
 def test_a_dropped_picture_is_an_example_and_no_find(page, index):
-  page.set_input_files("#file", index.photos()[3][1].path)
+  press(page, "e")  # It may also be dropped on the dialog of a category.
+  page.evaluate(DROP, list(index.photos()[3][1].path.read_bytes()))
+  expect(page.locator("#choose")).to_have_text("mine.png")
+  page.keyboard.press("Enter")
   expect(page.locator("#example")).to_be_visible()
   drag(page, "#example .canvas", (40, 30), (88, 78))
   page.keyboard.press("Enter")
@@ -158,8 +196,9 @@ def test_a_dropped_picture_is_an_example_and_no_find(page, index):
 
 
 def test_it_says_when_looking_stops_paying(page):
-  expect(page.locator("#yield")).to_contain_text("Still paying")
-  press(page, "r", "r")
+  press(page, "r")
+  expect(page.locator("#yield")).to_contain_text("Still finding. 1 of the last 9 right.")
+  press(page, "r")
   expect(page.locator("#yield")).to_contain_text("Slowing down. No find in the last 16.")
   press(page, "r")
   expect(page.locator("#yield")).to_contain_text("Probably done")

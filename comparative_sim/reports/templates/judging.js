@@ -1,14 +1,16 @@
 // How keys act on hits, in the gallery and on the review page alike.
 
 export const VERDICT_KEYS = { y: "right", m: "similar", n: "wrong" };
+const SHORTCUTS = { z: "u", s: "s" }; // With Ctrl or Command, as in other programs.
 
 /** Calls actions[key]. A key that is held down repeats only if it is an arrow. */
 export function onKeys(actions, isEnabled = () => true) {
   document.addEventListener("keydown", (event) => {
-    const key = event.key?.toLowerCase();
+    const pressed = event.key?.toLowerCase();
+    const key = event.ctrlKey || event.metaKey ? !event.shiftKey && SHORTCUTS[pressed] : pressed;
     const isTyping = event.target.matches("input:not([type=checkbox]), select, textarea");
     const isPressing = key === "enter" && event.target.matches("button, a, summary");
-    if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (isTyping || isPressing || event.altKey) return;
     if (!actions[key] || event.defaultPrevented || !isEnabled()) return;
     event.preventDefault();
     if (!event.repeat || key.startsWith("arrow")) actions[key]();

@@ -24,8 +24,16 @@ export async function confirmed(question) {
   return (await answerOf($("#sure"))) === "yes";
 }
 
-/** Edits a category's query, or makes a new one. Returns its name if it was stored. */
-export function askAbout(query) {
+let held = []; // Pictures that were dropped on the query's dialog.
+
+export function holdPictures(files) {
+  held = files;
+  $("#choose").textContent =
+    files.map(({ name }) => name).join(", ") || "Drop or choose a picture of one";
+}
+
+/** Edits a category's query, or makes one. Returns its name if it was stored, and any pictures. */
+export async function askAbout(query, files = []) {
   const [dialog, form] = [$("#query"), $("#query form")];
   const { category, like, unlike, description, isCode } = form.elements;
   const words = ({ value }) =>
@@ -39,6 +47,7 @@ export function askAbout(query) {
   };
 
   form.reset();
+  holdPictures(files);
   $("#query h2").textContent = query ? `Edit ${query.category}` : "What are you looking for?";
   $("#query .problem").textContent = "";
   $("#query .primary").textContent = store.state.readsText || query ? "Search" : "Next";
@@ -72,7 +81,7 @@ export function askAbout(query) {
       attempt(async () => (await store.send("DELETE", "query", { category: query.category })) ?? "");
     }
   };
-  return answerOf(dialog);
+  return { name: await answerOf(dialog), files: held };
 }
 
 let example = {}; // What the example's stage shows.
@@ -83,20 +92,19 @@ $("#example").addEventListener("keydown", (event) => {
   if (!event.defaultPrevented && ["b", "d"].includes(event.key.toLowerCase())) stage.edit(false);
 });
 
-/** Adds files as examples, and returns whether it did. On a single one, a box may be drawn. */
+/** Adds files as examples. On a single one, a box may be drawn. */
 export async function addPictures(category, files, onProgress) {
   const { maxUpload } = store.state;
   const large = files.find((file) => file.size > maxUpload);
   if (large) throw new Error(`${large.name} is over the limit of ${maxUpload / 2 ** 20} MB.`);
   const box = files.length === 1 ? await boxOn(files[0]) : undefined;
-  if (box === null) return false;
+  if (box === null) return;
   for (const file of files) {
     onProgress(`Learning from ${file.name}…`);
     await store.send("POST", "examples", { category, ...(box && { box }) }, file).catch((error) => {
       throw new Error(`${file.name} was not added. ${error.message}`);
     });
   }
-  return true;
 }
 
 /** Returns the box that the person draws: undefined for the whole picture, or null to cancel. */
@@ -118,6 +126,7 @@ async function boxOn(file) {
 export function offerExport(say, fail) {
   const finds = [...store.marks.values()].filter((mark) => mark.verdict === "right" && mark.photo);
   const categories = new Set(finds.map((mark) => mark.category)).size;
+  $("#export .muted").hidden = !finds.length;
   $("#export p").textContent = finds.length
     ? `${counted(finds.length, "confirmed box", "confirmed boxes")} of ` +
       `${counted(categories, "category", "categories")}, as a zip file.`

@@ -46,10 +46,13 @@ export class Hits extends List {
   #isStale = false;
   #seen = new Set();
 
-  /** `onRanked` gets the hits that would come next, to fetch their pictures ahead of time. */
-  constructor(category, onRanked) {
+  /**
+   * With `several`, a photograph that has a find is searched for more.
+   * `onRanked` gets the hits that would come next, to fetch their pictures ahead of time.
+   */
+  constructor(category, several, onRanked) {
     super();
-    Object.assign(this, { category, onRanked });
+    Object.assign(this, { category, several, onRanked });
   }
 
   /** Ranks again with every mark so far. Calls made meanwhile share one more search. */
@@ -63,7 +66,7 @@ export class Hits extends List {
   async grow(isPatient) {
     const room = SHEET - (this.items.length % SHEET);
     if (isPatient || this.#unseen().length < room) await (this.#search ?? this.learn());
-    else await Promise.race([this.#search, new Promise((go) => setTimeout(go, PATIENCE_MS))]);
+    else await Promise.race([this.#search, store.pause(PATIENCE_MS)]);
     const found = this.#unseen().slice(0, room);
     for (const hit of found) this.#seen.add(store.keyOf(this.category, hit));
     this.items.push(...found);
@@ -76,14 +79,15 @@ export class Hits extends List {
       this.#isStale = false;
       await store.settled();
       const skipped = [...this.#seen].filter((key) => !store.marks.has(key)).length;
-      this.#ranking = await store.get("hits", { category: this.category, top: skipped + 4 * SHEET });
+      const { category, several } = this;
+      this.#ranking = await store.get("hits", { category, several, top: skipped + 4 * SHEET });
     }
     this.onRanked(this.#unseen().slice(0, SHEET));
   }
 
   #unseen() {
     const finds = marksOf(this.category).filter(({ verdict }) => verdict === "right");
-    const confirmed = new Set(finds.map(({ photo }) => photo?.digest));
+    const confirmed = new Set(this.several ? [] : finds.map(({ photo }) => photo?.digest));
     return this.#ranking.filter((hit) => {
       const key = store.keyOf(this.category, hit);
       return !this.#seen.has(key) && !store.marks.has(key) && !confirmed.has(hit.photo.digest);
@@ -105,6 +109,6 @@ export function prospects(category) {
   }
   if (dry >= RECENT) return say("dry", "Probably done.", `No find in the last ${dry}.`);
   if (dry >= RECENT / 2) return say("slow", "Slowing down.", `No find in the last ${dry}.`);
-  if (!finds) return say("early", "", "Each mark improves the next eight.");
-  return say("paying", "Still paying.", `${finds} of the last ${recent.length} right.`);
+  if (!finds || recent.length < SHEET) return say("early", "", "The next eight learn from your marks.");
+  return say("paying", "Still finding.", `${finds} of the last ${recent.length} right.`);
 }

@@ -3,7 +3,7 @@
 import {
   Changes, VERDICT_KEYS, followScrolling, inNextRow, isOnScreen, onKeys, showVerdict,
 } from "../shared/judging.js";
-import { addPictures, askAbout, confirmed, counted, offerExport } from "./dialogs.js";
+import { addPictures, askAbout, confirmed, counted, holdPictures, offerExport } from "./dialogs.js";
 import { Hits, Marks, Photos, SHEET, marksOf, prospects } from "./lists.js";
 import { Stage, clamp, element, place } from "./stage.js";
 import * as store from "./store.js";
@@ -11,13 +11,13 @@ import * as store from "./store.js";
 const CARD_PIXELS = 640;
 const STAGE_PIXELS = 2048;
 const LEAST_FRAME = 140; // Pixels of the photograph. Fewer, enlarged, are only a blur.
-const SAME_OBJECT = 0.3; // A drawn box that overlaps the hit by this much corrects it.
 const WORDS = { right: "Right", similar: "Similar", wrong: "Wrong" };
 
 const $ = (selector) => document.querySelector(selector);
 const stage = new Stage($("#stage"), { onBox, onPick, onMode: render });
 const hitLists = new Map(); // By category, so that coming back finds the same place.
 const cards = new WeakMap(); // By item.
+const several = new Set(); // The categories whose photographs are searched beyond their first find.
 
 let category = null;
 let view = "hits";
@@ -47,8 +47,8 @@ function open(name, wanted = view) {
   else if (view === "marks") list = new Marks(category, $("#only").value);
   else if (view === "photos") list = new Photos($("#contains").value);
   else {
-    if (!hitLists.has(category)) hitLists.set(category, new Hits(category, fetchAhead));
-    list = hitLists.get(category);
+    list = hitLists.get(category) ?? new Hits(category, several.has(category), fetchAhead);
+    hitLists.set(category, list);
     if (list.items.length) learn();
   }
   history.replaceState(null, "", `#${new URLSearchParams({ category: category ?? "", view })}`);
@@ -62,6 +62,12 @@ function searchAgain(name) {
   hitLists.delete(name);
   changes = new Changes();
   open(name, "hits");
+}
+
+function toggleSeveral() {
+  if (!category) return;
+  if (!several.delete(category)) several.add(category);
+  searchAgain(category);
 }
 
 async function grow(isPatient) {
@@ -200,11 +206,20 @@ async function unmark() {
 /** A box that the person draws or fixes is stored at once, as right unless it has a verdict. */
 function onBox(box, isNew) {
   const hit = current();
-  const correctsHit = hit.box && overlap(hit.box, box) >= SAME_OBJECT;
-  if (isNew) aside = correctsHit ? null : { photo: hit.photo, box };
+  if (isNew) aside = hit.box && corrects(box, hit) ? null : { photo: hit.photo, box };
   const item = subject();
   change({ item, box, verdict: (!isNew && verdictOf(item)) || "right" });
-  say(aside && isNew ? "Added as a find." : "The box is stored.");
+  const next = view === "photos" ? " Hits now has more like it." : "";
+  say(aside && isNew ? `Added as a find.${next}` : "The box is changed.");
+}
+
+/** Whether a drawn box redraws the hit's. Beside a judged one, it is more likely a neighbour. */
+function corrects([x, y, width, height], hit) {
+  const [u, v, across, down] = hit.box;
+  const shared = (a, length, b, other) =>
+    Math.max(Math.min(a + length, b + other) - Math.max(a, b), 0);
+  const both = shared(x, width, u, across) * shared(y, height, v, down);
+  return 2 * both >= (verdictOf(hit) ? Math.max : Math.min)(width * height, across * down);
 }
 
 function onPick(mark) {
@@ -225,11 +240,10 @@ function marksOn({ digest }) {
   return marksOf(category).filter(({ photo }) => photo?.digest === digest);
 }
 
-function overlap([x, y, width, height], [u, v, across, down]) {
-  const shared = (a, length, b, other) =>
-    Math.max(Math.min(a + length, b + other) - Math.max(a, b), 0);
-  const both = shared(x, width, u, across) * shared(y, height, v, down);
-  return both / (width * height + across * down - both);
+function otherFindsOn({ digest }) {
+  return [...store.marks.values()]
+    .filter((mark) => mark.photo?.digest === digest && mark.verdict === "right")
+    .flatMap((mark) => (mark.category === category ? [] : { box: mark.box, label: mark.category }));
 }
 
 // Pictures
@@ -241,8 +255,9 @@ const sourceOf = (photo, size, box) =>
 /** Returns the 4:3 frame around an item's box, and the address of the part that has pixels. */
 function framing({ photo, box }) {
   const [x, y, width, height] = box ?? wholeOf(photo);
-  const snug = Math.max(width, (height * 4) / 3);
-  const across = box ? Math.max(1.3 * snug, Math.min(LEAST_FRAME, photo.width)) : snug;
+  const snug = (wide, high) => Math.max(wide, (high * 4) / 3);
+  const roomy = Math.max(1.3 * snug(width, height), LEAST_FRAME);
+  const across = Math.min(roomy, snug(photo.width, photo.height));
   const start = (middle, length, limit) =>
     length > limit ? (limit - length) / 2 : clamp(middle - length / 2, 0, limit - length);
   const down = (across * 3) / 4;
@@ -323,7 +338,7 @@ function renderSide() {
 
 function renderHeading() {
   $("#heading").hidden = !query();
-  $("#bar").hidden = !query() || (view === "hits" && !current());
+  $("#bar").hidden = !query() || (view === "hits" && !current() && !list.isDone);
   document.title = `${category ?? "Review"} · comparative-sim`;
   if (!query()) return;
   const { like, unlike, description } = query();
@@ -337,6 +352,7 @@ function renderHeading() {
   $("h1").textContent = category;
   $("#asked").textContent = parts.filter(Boolean).join(" · ");
   $("#count").textContent = marksOf(category).length || "";
+  $("#several").setAttribute("aria-pressed", several.has(category));
   $("#layout").textContent = list.isGrid ? "One at a time" : "Grid";
   for (const tab of $("#views").children) tab.setAttribute("aria-current", tab.value === view);
   for (const part of $("#bar").querySelectorAll("[data-view]")) {
@@ -397,7 +413,7 @@ function cardOf(item) {
   return card;
 }
 
-const nameOf = ({ photo, image }) => photo?.name ?? (image ? `${image} (gone)` : "Your example");
+const nameOf = ({ photo, image }) => photo?.name ?? (image ? "A lost photograph" : "Your example");
 
 function renderViewer() {
   const item = subject();
@@ -409,6 +425,7 @@ function renderViewer() {
   if (photo) {
     const others = marksOn(photo).filter((mark) => String(mark.box) !== String(box));
     if (aside && current().box && !verdictOf(current())) others.push({ ...current(), isHit: true });
+    others.push(...otherFindsOn(photo));
     const side = Math.max(photo.width, photo.height);
     const source = sourceOf(photo, STAGE_PIXELS);
     const fullSource = side > STAGE_PIXELS && sourceOf(photo, side);
@@ -430,7 +447,7 @@ function hint() {
   if (aside) return "The keys now act on this box. Esc goes back.";
   if (!current().photo) return "";
   if (!current().box) return `Drag a box around each ${category}, or press D.`;
-  return "Drag an edge to fix the box (B), or drag elsewhere to add a missed one (D).";
+  return "Drag an edge to fix the box, or draw it anew. Draw elsewhere to add a missed one.";
 }
 
 function renderEmpty() {
@@ -469,20 +486,31 @@ function fail(message) {
 
 // Keys and buttons. A button names the key that does the same.
 
-async function ask(existing) {
-  const name = await askAbout(existing);
-  if (name) searchAgain(name);
+async function ask(existing, dropped) {
+  const { name, files } = await askAbout(existing, dropped);
+  if (!name) return;
+  await addExamples(name, files);
+  searchAgain(name);
 }
 
-async function addExamples(files) {
-  const name = category ?? (await askAbout());
-  if (!name || !files.length) return;
+async function receive(files) {
+  if (!files.length) return;
+  if ($("#query").open) holdPictures(files);
+  else if ($("dialog[open]")) return;
+  else if (!category) ask(undefined, files);
+  else if (await addExamples(category, files)) searchAgain(category);
+}
+
+/** Returns whether the category has new examples. Some may be added before one fails. */
+async function addExamples(name, files) {
+  const before = marksOf(name).length;
   try {
-    if (await addPictures(name, files, (text) => say(text, { stays: true }))) searchAgain(name);
+    await addPictures(name, files, (text) => say(text, { stays: true }));
     say("");
   } catch (error) {
     fail(error.message);
   }
+  return marksOf(name).length > before;
 }
 
 function onStage(action) {
@@ -511,6 +539,7 @@ const actions = {
   b: () => onStage(() => stage.edit(false)),
   d: () => onStage(() => stage.edit(true)),
   o: pickNextBox,
+  k: toggleSeveral,
   1: () => open(category, "hits"),
   2: () => open(category, "marks"),
   3: () => open(category, "photos"),
@@ -540,16 +569,19 @@ $("#only").onkeydown = $("#contains").onkeydown = (event) => {
   if (event.key === "Enter" || event.key === "Escape") event.target.blur();
 };
 $("#file").onchange = ({ target }) => {
-  addExamples([...target.files]);
+  receive([...target.files]);
   target.value = "";
 };
-addEventListener("dragover", (event) => event.preventDefault());
-for (const [type, field] of [["drop", "dataTransfer"], ["paste", "clipboardData"]]) {
+$("#choose").onclick = () => $("#file").click();
+for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
-    if (type === "drop") event.preventDefault();
-    if (event[field].files.length && !$("dialog[open]")) addExamples([...event[field].files]);
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", type === "dragover");
+    if (type === "drop") receive([...event.dataTransfer.files]);
   });
 }
+addEventListener("paste", ({ clipboardData }) => receive([...clipboardData.files]));
 followScrolling(() => {
   if (!list.isGrid || $("dialog[open]")) return;
   isInSight();

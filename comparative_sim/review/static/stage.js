@@ -208,8 +208,11 @@ export class Stage {
     if (wasEditing !== this.isEditing) this.onMode?.();
   }
 
+  /** A box with a label is of another category, and is only shown. */
   #other(mark) {
-    const box = element("div", { className: "box other", title: "Click to select", mark });
+    const box = mark.label
+      ? element("div", { className: "box foreign" }, element("span", {}, mark.label))
+      : element("div", { className: "box other", title: "Click to select", mark });
     box.dataset.verdict = mark.verdict ?? "";
     return place(box, mark.box, this.#whole);
   }

@@ -10,9 +10,11 @@ export let marks = new Map(); // By key, in the order made: those stored, with t
 let stored = new Map();
 const waiting = []; // Edits that are shown already, and that the server has yet to store.
 let queue = Promise.resolve(); // Requests that change things go one at a time, in order.
+const SLOW_MS = 300; // The server answers late when it describes a drawn box. Other marks go on.
 
 export const isSaving = () => waiting.length > 0;
-export const settled = () => queue;
+export const settled = () => Promise.all([queue, ...waiting.map(({ done }) => done)]);
+export const pause = (milliseconds) => new Promise((go) => setTimeout(go, milliseconds));
 export const address = (path, values = {}) =>
   `api/${path}?${new URLSearchParams({ ...values, token })}`;
 export const keyOf = (category, { photo, box, id }) =>
@@ -46,10 +48,11 @@ export const send = (...parts) =>
 /** Gives the item's mark this box and verdict, at once. With no verdict, takes the mark back. */
 export function setMark(category, item, box, verdict) {
   const mark = { category, photo: item.photo, id: item.id, image: item.image, box, verdict };
-  const edit = { key: keyOf(category, item), mark };
-  waiting.push(edit);
-  announce();
-  inTurn(async () => {
+  const edit = { key: keyOf(category, item), newKey: keyOf(category, mark), mark };
+  const earlier = waiting.filter(({ key, newKey }) =>
+    [key, newKey].some((each) => each === edit.key || each === edit.newKey));
+  const start = Promise.all([queue, ...earlier.map(({ done }) => done)]);
+  edit.done = start.then(async () => {
     try {
       await store(edit);
       apply(stored, edit);
@@ -58,24 +61,25 @@ export function setMark(category, item, box, verdict) {
       const detail = `A mark was not stored. ${error.message}`;
       events.dispatchEvent(new CustomEvent("fault", { detail }));
     }
-    waiting.shift();
+    waiting.splice(waiting.indexOf(edit), 1);
     announce();
   });
+  queue = start.then(() => Promise.race([edit.done, pause(SLOW_MS)]));
+  waiting.push(edit);
+  announce();
 }
 
-async function store({ key, mark }) {
+async function store({ key, newKey, mark }) {
   const { category, photo, box, verdict } = mark;
   const old = stored.get(key);
   if (!verdict) return old && request("DELETE", `marks/${old.id}`);
-  const isMoved = key !== keyOf(category, mark);
   const response = old
-    ? await request("PATCH", `marks/${old.id}`, {}, isMoved ? { box, verdict } : { verdict })
+    ? await request("PATCH", `marks/${old.id}`, {}, key === newKey ? { verdict } : { box, verdict })
     : await request("POST", "marks", {}, { category, digest: photo.digest, box, verdict });
   mark.id = (await response.json()).id;
 }
 
-function apply(target, { key, mark }) {
-  const newKey = keyOf(mark.category, mark);
+function apply(target, { key, newKey, mark }) {
   if (!mark.verdict || newKey !== key) target.delete(key);
   if (mark.verdict) target.set(newKey, mark);
 }
@@ -93,7 +97,7 @@ function announce() {
 }
 
 function inTurn(task) {
-  const result = queue.then(task);
+  const result = settled().then(task);
   queue = result.catch(() => {});
   return result;
 }
