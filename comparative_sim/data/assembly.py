@@ -59,7 +59,7 @@ def settle(found: list[Found]) -> tuple[Photo, ...]:
   held_out = splits.held_out(subset for photo, subset in found if photo.regions)
   stated = Counter(subset for _, subset in found)
   if held_out and stated[None] and stated["train"]:
-    log.warning(f"{stated[None]} images are in no subset of the split, and are used for training.")
+    log.warning(f"Images in no subset of the split, which are used for training: {stated[None]:,}.")
   folders = {photo.path.parent for photo, _ in found if photo.path}
   # Folders on two drives share nothing.
   top = len(os.path.commonprefix([f.parts for f in folders]))  # noqa: RUF071 (tuples, not text)

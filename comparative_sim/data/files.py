@@ -13,22 +13,19 @@ from comparative_sim.data import images
 from comparative_sim.errors import InputError
 
 IMAGE_FOLDER = re.compile(r"(JPEG|PNG)?images?|imgs?|photos?|pictures?|frames?", re.IGNORECASE)
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio adds it to a file's name.
 
 _CLUTTER = re.compile(
   r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|Icon\r|(?i:(eh)?thumbs\.db|desktop\.ini)"
-  # The recycle bins, snapshots and thumbnails of Windows, macOS and file servers.
+  # The recycle bins, snapshots and previews of Windows, macOS, file servers and Lightroom.
   r"|(?i:\$RECYCLE\.BIN|[#@]recycle|[#~]snapshot)|RECYCLER|System Volume Information|DfsrPrivate"
-  r"|Network Trash Folder|Temporary Items|Backups\.backupdb|lost\+found"
-  r"|@(eaDir|tmp|sharesnap|Recently-Snapshot|__thumb|Transcode|GMT[-+].*)",
+  r"|Network Trash Folder|Temporary Items|Backups\.backupdb|lost\+found|FOUND\.\d{3}|.*\.lrdata"
+  r"|@(eaDir|tmp|sharesnap|Recently-Snapshot|__thumb|Transcode|Syno\w+|GMT[-+].*)",
   re.DOTALL,
 )
 # A folder that holds one of these sets is our own output, or a Linux desktop's bin.
-_NOT_DATA = (
-  {"checkpoint", "config.json"},
-  {"ranking.csv", "hits.json"},
-  {"catalogue.sqlite"},
-  {"expunged", "files", "info"},
-)
+_NOT_DATA = ({"checkpoint", "config.json"}, {"catalogue.sqlite"}, {"expunged", "files", "info"})
+_OF_A_SEARCH = {"ranking.csv", "hits.json"}  # These may have been written among photographs.
 _HEAD_BYTES = 2**14
 
 
@@ -73,6 +70,10 @@ class Tree:
     raws = set(self.ending(*images.RAW_SUFFIXES))
     developed = {path.with_suffix("") for path in found if path not in raws} if raws else ()
     return [path for path in found if path not in raws or path.with_suffix("") not in developed]
+
+  @functools.cached_property
+  def picture_folders(self) -> set[Path]:
+    return {path.parent for path in self.pictures}
 
   def folders(self, path: Path) -> tuple[str, ...]:
     """Returns the folders between the root and a file; none if it lies elsewhere."""
@@ -138,11 +139,12 @@ def _walk(
   names, real = {entry.name for entry in entries}, os.path.realpath(folder)
   if real in above or (above and any(signs <= names for signs in _NOT_DATA)):
     return
+  has_results = bool(above) and names >= _OF_A_SEARCH
   for entry in entries:
     if _CLUTTER.fullmatch(entry.name):
       continue
     # A listing tells plain folders apart at no cost, but `is_dir` raises for a link in a circle.
     if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
       yield from _walk(entry.path, unlisted, f"{prefix}{entry.name}/", above | {real})
-    else:
+    elif not has_results or entry.name.lower().endswith(images.SUFFIXES):
       yield prefix + entry.name, entry

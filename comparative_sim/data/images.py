@@ -271,8 +271,8 @@ def _orientation(image: Image.Image) -> int:
 
 def _is_deep(image: Image.Image) -> bool:
   """Tells whether an image that is not loaded yet has 16 or 32 bits a channel."""
-  if image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF"):
-    return ";16" in _stored_as(image)
+  if image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF", "PPM"):
+    return ";16" in _stored_as(image) or "65535" in _stored_as(image)
   return image.mode[0] in "IF"
 
 
@@ -309,7 +309,8 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
     strip = (values[top : top + _STRIP].astype(float) - low) * (256 / (high - low))
     pixels[top : top + _STRIP] = np.nan_to_num(strip).clip(0, 255)
   if values.shape[2:] == (4,):
-    pixels[..., 3] = values[..., 3] >> 8
+    opaque = 65535 if (low, high) == (0, white) else max(1, values[..., 3].max())
+    pixels[..., 3] = values[..., 3] * np.float32(255.9 / opaque)
   return Image.fromarray(pixels)
 
 

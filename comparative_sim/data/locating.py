@@ -21,7 +21,6 @@ _DERIVED_FOLDER = re.compile(
   r"|(panoptic|stuff)_.*",
   re.IGNORECASE,
 )
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's.
 
 
 class Located(NamedTuple):
@@ -88,7 +87,7 @@ class _Finder:
     name = unquote(entry.image_names[0]).replace("\\", "/")
     stem = _as_uploaded(files.stem(re.split("[/=]", name)[-1]))
     originals, copies = self._by_uploaded_stem
-    candidates = originals.get(_UPLOAD_PREFIX.sub("", stem)) or copies.get(stem)
+    candidates = originals.get(files.UPLOAD_PREFIX.sub("", stem)) or copies.get(stem)
     return _best(candidates, name, entry) if candidates else None
 
   def _is_photograph(self, path: Path, entry: Entry) -> bool:
@@ -102,9 +101,8 @@ class _Finder:
       pictures = self._given.pictures
     else:
       own = files.Tree(self._tree.root) if self._tree.is_file else self._tree
-      pictures = own.pictures + [
-        p for folder in self._beside() for p in files.Tree(folder).pictures
-      ]
+      others = map(files.Tree, self._beside())
+      pictures = [path for tree in (own, *others) for path in tree.pictures]
     by_stem = defaultdict(list)
     for path in dict.fromkeys(pictures):
       if path not in self._annotations and not _DERIVED_FOLDER.fullmatch(path.parent.name):
@@ -117,8 +115,8 @@ class _Finder:
     originals, copies = defaultdict(list), defaultdict(list)
     for stem, paths in self._by_stem.items():
       originals[_as_uploaded(stem)] += paths
-      if _UPLOAD_PREFIX.match(stem):
-        copies[_UPLOAD_PREFIX.sub("", stem)] += paths
+      if files.UPLOAD_PREFIX.match(stem):
+        copies[files.UPLOAD_PREFIX.sub("", stem)] += paths
     return originals, copies
 
   def _beside(self) -> list[Path]:

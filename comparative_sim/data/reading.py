@@ -27,6 +27,11 @@ from comparative_sim.data.regions import Dataset, FeatureSet, PhotoSet, Region, 
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
+
+def _are_unnamed_beside_yolo(maps: list[Path], tree: files.Tree) -> bool:
+  return label_maps.names_list(maps[0], tree) is None and bool(yolo.claim(tree))
+
+
 # The first that claims a file is used.
 _READERS = {
   "labelme_json": Format(labelme.claim_json, labelme.read_json),
@@ -36,7 +41,7 @@ _READERS = {
   "labelme_xml": Format(labelme.claim_xml, labelme.read_xml),
   "megadetector": Format(megadetector.claim, megadetector.read),
   "cityscapes": Format(cityscapes.claim, cityscapes.read),
-  "label_maps": Format(label_maps.claim, label_maps.read),
+  "label_maps": Format(label_maps.claim, label_maps.read, _are_unnamed_beside_yolo),
   "yolo": Format(yolo.claim, yolo.read),
   "boxes": Format(tables.claim_boxes, tables.read, tables.gives_way),
   "tags": Format(tables.claim_tags, tables.read, tables.gives_way),
@@ -48,6 +53,10 @@ _READERS = {
 FORMATS = tuple(_READERS)
 # These yield to class folders where a level is given, as it is for every run stored without them.
 _BELOW_CLASS_LEVEL = ("megadetector", "cityscapes", "yolo", "boxes", "tags")
+_HOW_TO_ANNOTATE = (
+  "Export other annotations as COCO JSON, Pascal VOC or YOLO, or as a table with the columns "
+  "'image' and 'name'."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,11 +175,12 @@ def _recognise(tree: files.Tree, spec: DataSpec) -> tuple[str, list[Path]]:
     if spec.class_level and name in _BELOW_CLASS_LEVEL and tree.pictures:
       continue
     # With --images, a table annotates photographs, whatever else it holds.
-    if (paths := reader.claim(tree)) and (spec.images or not reader.gives_way(paths, tree)):
+    is_meant = spec.images and name in ("boxes", "tags")
+    if (paths := reader.claim(tree)) and (is_meant or not reader.gives_way(paths, tree)):
       return name, paths
   raise InputError(
     f"{tree.path} holds no data in a known format ({', '.join(FORMATS)}). Name a data set's "
-    "folder or annotation file; unpack an archive first."
+    f"folder or annotation file; unpack an archive first. {_HOW_TO_ANNOTATE}"
   )
 
 
@@ -205,12 +215,12 @@ def _point_out_annotations(unread: list[Path], tree: files.Tree) -> None:
     suffix = files.suffix(path.name)
     if (
       (suffix in (".json", ".xml", ".mat") and not _is_sidecar(path))
-      or (suffix == ".txt" and path.stem in stems)
+      or (suffix == ".txt" and (path.stem in stems or "annotation" in path.stem))
       or (suffix == ".csv" and not has_classes)
     ):
       log.warning(
         f"{tree.path} is read without annotations, although it holds files such as "
-        f"{tree.label(path)}. If those are annotations, export them as COCO JSON or Pascal VOC."
+        f"{tree.label(path)}. {_HOW_TO_ANNOTATE}"
       )
       return
 

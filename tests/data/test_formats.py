@@ -236,7 +236,7 @@ def test_annotations_of_an_unknown_format_are_pointed_out(tmp_path, read, caplog
   save(tmp_path / name, "cat 10 10 20 20")
   (skipped,) = read().skipped
   assert name in skipped.item
-  assert "export them as COCO" in caplog.text
+  assert "Export other annotations as COCO" in caplog.text
 
 
 def cvat_video(meta, *tracks):
@@ -346,6 +346,21 @@ def test_megadetector_gives_its_confident_boxes_and_species(annotated):
 )
 def test_megadetectors_threshold_is_that_of_its_version(annotated, info):
   assert len(boxes(annotated(detections({"conf": 0.7}, {}, info=info)))) == 1
+
+
+@pytest.mark.parametrize(
+  ("wrapped", "found"),
+  [
+    (True, {"category": "1", "conf": 0.9, "bbox": [0.05, 0.1, 0.25, 0.2]}),
+    (False, {"category": "animal", "confidence": 0.9, "bbox": [2, 3, 12, 9]}),
+  ],
+  ids=["a checkpoint", "Microsoft's command"],
+)
+def test_megadetectors_other_outputs_list_no_categories(tmp_path, read, wrapped, found):
+  documents.picture(tmp_path / "a.jpg")
+  listed = [{"file": "a.jpg", "detections": [found]}]
+  save(tmp_path / "a.json", json.dumps({"images": listed} if wrapped else listed))
+  assert boxes(read()) == [("animal", CAT[1])]
 
 
 def test_fractions_are_of_the_upright_picture(tmp_path, read):

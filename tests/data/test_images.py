@@ -130,11 +130,17 @@ def test_dead_pixels_and_gaps_do_not_flatten_a_thermal_picture(tmp_path):
   np.testing.assert_allclose(pixels[15:, :, 0], 255 * RAMP[15:], atol=1.5)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
 def test_colours_of_12_bits_are_stretched_together(tmp_path, suffix):
   colours = np.dstack([RAMP, RAMP / 2, 0 * RAMP])
   cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), (4095 * colours[..., ::-1]).astype(np.uint16))
   np.testing.assert_allclose(load(path), 255 * colours, atol=1.5)
+
+
+def test_an_opacity_of_12_bits_is_opaque(tmp_path):
+  values = (4095 * np.dstack([RAMP, RAMP, RAMP, 1 + 0 * RAMP])).astype(np.uint16)
+  cv2.imwrite(str(path := tmp_path / "a.png"), values)
+  np.testing.assert_allclose(load(path)[..., 0], 255 * RAMP, atol=1.5)
 
 
 @pytest.mark.parametrize("orientation", [3, 6, 7])

@@ -199,6 +199,11 @@ def test_cityscapes_gives_the_visible_part_of_each_object(tmp_path, read, kinds)
         picture(tmp_path / f"gtFine/{stem}_gtFine_{kind}.png", maps[kind])
   for data in (read(min_area=0), read("gtFine", min_area=0)):
     assert [photo.split for photo in data.photos] == ["train", "test"]
+    assert data.skipped == ()
     found = sorted((region.name, region.area()) for region in data.photos[0].regions)
     assert found == [("car", 150), ("car", 300), ("person", 80), ("road", 170)]
   assert read("leftImg8bit").format == "photos"
+  for name in ("gtFine", "leftImg8bit"):  # As a desktop unpacks the two archives.
+    (tmp_path / f"{name}_trainvaltest").mkdir()
+    (tmp_path / name).rename(tmp_path / f"{name}_trainvaltest" / name)
+  assert len(read("gtFine_trainvaltest").photos) == 2

@@ -78,12 +78,23 @@ def test_annotations_alone_can_be_inspected(tmp_path, read):
     read(strict=False)
 
 
+def test_a_search_that_was_written_among_photographs_hides_none_of_them(tmp_path, read):
+  picture(tmp_path / "trip/a.jpg")
+  for name in ("ranking.csv", "photos.csv"):
+    save(tmp_path / "trip" / name, "image,category,score\na.jpg,cat,1")
+  save(tmp_path / "trip/hits.json", "{}")
+  data = read()
+  assert (data.index.names.tolist(), data.skipped) == (["trip"], ())
+
+
 def test_clutter_is_ignored(tmp_path, read):
   picture(tmp_path / "a.jpg")
   save(tmp_path / "a.xml", voc())
   for name in ["._a.xml", ".DS_Store", "Thumbs.db", "__MACOSX/b.xml", "a.xml~", "~$a.xml"]:
     save(tmp_path / name, b"\0\5\x16\7")
   for folder in ("#recycle", "#snapshot", "@Recycle", "$Recycle.Bin", ".Trash-1000", "~snapshot"):
+    picture(tmp_path / folder / "b.jpg")
+  for folder in ("FOUND.000", "Trip Smart Previews.lrdata/0"):
     picture(tmp_path / folder / "b.jpg")
   save(tmp_path / ".ipynb_checkpoints/a-checkpoint.xml", voc())
   (tmp_path / "loop").symlink_to(tmp_path)

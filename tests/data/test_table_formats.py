@@ -2,7 +2,7 @@
 
 import pytest
 
-from comparative_sim.data import sheets
+from comparative_sim.data import reading, sheets
 from comparative_sim.errors import InputError
 from tests.data.documents import CAT, boxes, picture
 from tests.data.writers import save
@@ -32,8 +32,16 @@ def tabled(tmp_path, read):
     "Boxes;;\n\nFile Name;Label;Left;Top;W;H;Age\nA.JPG;cat;2,0;3;10;5,9;4\n;;",
     "image_id,class,x_center,y_center,w,h\na,cat,0.175,0.2,0.25,0.2",
     "ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax\na,cat,1,0.05,0.3,0.1,0.3\na,dog,0,0,1,0,1",
+    "cat,2,3,10,6,a.jpg,40,30",
+    "relative_path,label,bbox_left,bbox_top,bbox_right,bbox_bottom\nimages/a.jpg,cat,2,3,12,9",
+    "Picture,Label,X (px),Y (px),Width (px),Height (px)\na.jpg,cat,2,3,10,6",
+    "img_path,class,x0,y0,x1,y1\na.jpg,cat,2,3,12,9\nb.jpg,NA,NA,NA,NA,NA",
+    "MaskPath,ImageID,LabelName,BoxXMin,BoxXMax,BoxYMin,BoxYMax\nm.png,a,cat,0.05,0.3,0.1,0.3",
   ],
-  ids=["inspect", "Roboflow", "RetinaNet", "makesense", "typed", "centres", "Open Images"],
+  ids=[
+    *("inspect", "Roboflow", "RetinaNet", "makesense", "typed", "centres", "Open Images"),
+    *("early makesense", "AddaxAI", "units", "R", "Open Images' masks"),
+  ],
 )
 def test_each_kind_of_table_gives_the_box(tabled, text, data):
   found = tabled(text, data)
@@ -51,6 +59,10 @@ def test_each_kind_of_table_gives_the_box(tabled, text, data):
     "filename, cat, dog, red fox\na.jpg, 1, 0, 1\nb.jpg, 0, 0, 0",
     "RelativePath,File,Species\nimages,a.jpg,cat|red fox",
     "a.jpg,cat\na.jpg,red fox\na.jpg,cat",
+    "image,tag 1,tag 2\na.jpg,cat,red fox\nb.jpg,NA,",
+    "fname,cat,dog,red fox\na.jpg,1,-1,1",
+    "image,cat,red fox,notes\na.jpg,x,1E+00,blurred\nb.jpg,,,",
+    'id,image,choice\n1,/data/upload/1/3fa85f64-a.jpg,"{""choices"": [""cat"", ""red fox""]}"',
   ],
 )
 def test_each_kind_of_table_gives_the_tags(tabled, text):
@@ -78,6 +90,22 @@ def test_a_long_table_is_recognised_from_its_start_and_refused_past_the_limit(ta
     tabled(text)
 
 
+def test_a_box_of_noughts_and_ones_is_in_fractions(tabled):
+  assert boxes(tabled("image,name,xmin,ymin,xmax,ymax\na,cat,0,0,1,1")) == [("cat", (0, 0, 40, 30))]
+
+
+def test_an_unknown_title_holds_the_names_only_in_a_table_that_is_named(tabled):
+  assert tabled("Photo,Animal\na.jpg,cat", "table.csv").index.names.tolist() == ["cat"]
+  assert tabled("Photo,Caption\na.jpg,A cat sleeps").format == "photos"
+
+
+def test_a_table_may_lie_far_from_its_photographs(tmp_path):
+  first, _ = (picture(tmp_path / f"disk/photos/{site}/a.jpg") for site in ("north", "south"))
+  save(tmp_path / "notes/tags.csv", "image,name,count\nnorth/a.jpg,cat,2")
+  data = reading.read(reading.DataSpec(tmp_path / "notes/tags.csv", images=first.parents[1]))
+  assert [(photo.path, region.name) for photo, region in data.regions()] == [(first, "cat")]
+
+
 def test_a_column_may_give_the_split(tabled):
   assert tabled("image,name,split\na,cat,Test\nb,cat,train").index.is_test.tolist() == [True, False]
 
@@ -85,6 +113,7 @@ def test_a_column_may_give_the_split(tabled):
 def test_a_table_with_many_more_numbers_holds_features(tabled, tmp_path):
   text = "image,name," + ",".join("abcdefgij") + "\na.jpg,cat" + ",1" * 9
   assert tabled(text, "table.csv").format == "csv"
+  assert tabled(text.replace("\n", ",x1,y1,x2,y2\n") + ",2,3,12,9", "table.csv").format == "csv"
   assert tabled(text, "table.csv", images=tmp_path / "images").format == "tags"
 
 
@@ -105,6 +134,8 @@ def test_class_folders_are_kept_unless_a_table_says_something_else(tmp_path, rea
     ("image,name,x,y,w,h\na.jpg,,2,3,10,6", "row 2: it has no name"),
     ("image,name,x,y,w,h\na.jpg,cat,2,5,3,10,6", "row 2: it has more cells"),
     ("image,name,x,y,w,h\na.jpg,cat,.1,.1,.2,.3\nb.jpg,cat,0,0,9,.3", "row 3: .* fractions"),
+    ('image,label\na.jpg,"[{""x"": 5, ""y"": 10}]"', "row 2: .* From Label Studio, export COCO"),
+    ("image,cat\na.jpg,1\nb.jpg,?\nc.jpg,0", "row 3: '\\?' stands where 0 or 1"),
     ("image,name\na.jpg,cat\n,dog", "row 3: it names no image"),
     ("image,name,split\na.jpg,cat,dev", "row 2: its split is 'dev'"),
   ],

@@ -1,9 +1,10 @@
 """YOLO's labels, as each tool lays them out."""
 
+import numpy as np
 import pytest
 
 from comparative_sim.errors import InputError
-from tests.data.documents import CAT, boxes, picture
+from tests.data.documents import CAT, boxes, encoded, picture
 from tests.data.writers import save
 
 LINE = "1 0.175 0.2 0.25 0.2\n"  # The cat.
@@ -69,6 +70,34 @@ def test_the_images_may_lie_elsewhere_with_namesakes_among_them(tmp_path, read):
   assert [(photo.id, photo.split) for photo, _ in data.regions()] == [(n, None) for n in names]
 
 
+@pytest.mark.parametrize(
+  "others",
+  [
+    {"notes.json": '{"categories": [{"id": 0, "name": "dog"}], "info": {"year": 2024}}'},
+    {"runs/detect/predict/labels/a.txt": "0 0.5 0.5 0.5 0.5"},
+    {"masks/a.png": encoded(np.ones((30, 40), np.uint8))},
+  ],
+  ids=["Label Studio's notes", "predictions", "masks"],
+)
+def test_what_tools_leave_beside_the_labels_is_counted_and_not_read(labelled, tmp_path, others):
+  for name, content in others.items():
+    save(tmp_path / name, content)
+  data = labelled(LINE)
+  assert (boxes(data), [each.count for each in data.skipped]) == ([CAT], [1])
+
+
+def test_labels_beside_their_pictures_may_lie_under_a_folder_called_labels(tmp_path, read):
+  for folder in ("labels/set", "labels/set/more"):
+    picture(tmp_path / folder / "a.jpg")
+    save(tmp_path / folder / "a.txt", LINE)
+  assert read("labels/set").index.images.tolist() == ["a.jpg", "more/a.jpg"]
+
+
+def test_labels_in_pixels_are_named_as_such(labelled):
+  with pytest.raises(InputError, match="should be fractions"):
+    labelled("1 7 6 10 6")
+
+
 def test_a_stem_may_end_like_a_picture(tmp_path, read):
   for name in ("a.jpg", "a.png"):
     picture(tmp_path / f"images/{name}.png")
@@ -109,6 +138,7 @@ def test_a_polygon_is_its_outline_and_a_pose_its_box(labelled):
   assert region.area() == pytest.approx(600, rel=0.04)
   pose = labelled(LINE.strip() + " 0.1 0.1 2", names=NAMES + "kpt_shape: [1, 3]")
   assert boxes(pose) == [CAT]
+  assert boxes(labelled(LINE.strip() + " 0.1 0.1 2 0 0 0")) == [CAT]  # Without `kpt_shape`.
 
 
 @pytest.mark.parametrize(

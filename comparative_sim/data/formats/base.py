@@ -134,7 +134,7 @@ def load_xml(path: Path) -> Element:
   try:
     root = etree.fromstring(load_bytes(path, MAX_XML_BYTES).lstrip(), parser)
   except etree.XMLSyntaxError as error:
-    if "ENCODING" in str(error.error_log) or "encoding" in error.msg.lower():
+    if "ENCODING" in str(parser.error_log) or "encoding" in error.msg.lower():
       raise InputError(f"line {error.lineno} is not in its encoding. Save it as UTF-8") from error
     raise InputError(f"it is not well-formed XML ({error.msg})") from error
   if next(root.iter(etree.Entity), None) is not None:

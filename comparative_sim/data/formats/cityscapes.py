@@ -39,6 +39,10 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   lists = state.tree.ending("label_colors.txt")[:1]
   names = legend.read(lists[0]).names if lists else dict(enumerate(_NAMES))
   state.used.update(lists)
+  # The other files of a photograph say the same in another form, so nothing is lost with them.
+  shots = {path.with_name(path.name.rpartition("_")[0]) for path in paths}
+  twins = (path for path in state.tree.files if _FILE.fullmatch(path.name))
+  state.used.update(p for p in twins if p.with_name(p.name.rpartition("_")[0]) in shots)
 
   def load(path: Path) -> LabelMap:
     return _paint(path) if path.suffix == ".json" else _from_ids(path, names, state)
@@ -48,7 +52,8 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
 
 def _image_names(path: Path) -> list[str]:
   name = re.sub(r"_gt(Fine|Coarse)_\w+\.\w+$", "_leftImg8bit.png", path.name)
-  folders = ["leftImg8bit" if part in ("gtFine", "gtCoarse") else part for part in path.parts[:-1]]
+  # The archives may have been unpacked into folders of their names, such as gtFine_trainvaltest.
+  folders = [re.sub("^gt(Fine|Coarse)", "leftImg8bit", part) for part in path.parts[:-1]]
   return [str(Path(*folders, name)), name.removesuffix("_leftImg8bit.png")]
 
 

@@ -20,6 +20,7 @@ _SIGNS = (
 )
 # COCO's download holds these beside the instances, for the same images.
 _OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|(lvis_.*)?image_info)_")
+_NOTES = "notes.json"  # In Label Studio's YOLO export. It has categories and nothing else.
 _ID = (int, str, float)
 
 
@@ -35,7 +36,7 @@ class _Parsed(NamedTuple):
 
 def claim(tree: files.Tree) -> list[Path]:
   paths = tree.files if tree.is_file else tree.ending(".json")
-  claimed = [path for path in paths if _is_coco(files.head(path))]
+  claimed = [path for path in paths if _is_coco(files.head(path)) and path.name != _NOTES]
   # A damaged file of a subset is read too, so that it is reported.
   return [path for path in paths if claimed and (path in claimed or _is_sibling(path, claimed))]
 

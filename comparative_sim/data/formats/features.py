@@ -15,17 +15,13 @@ from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
 _KEYS = ("features", "names", "images", "split", "boxes")
-
-
-_TITLES = {
+TITLES = {
   "names": ("name", "names", "label", "labels", "class", "category"),
   "images": ("image", "images", "file", "filename", "file_name", "path", "image_id"),
   "split": ("split", "subset"),
 }
 _BOX = ("x", "y", "width", "height")
 _NOT_FEATURES = re.compile(r"|id|index|unnamed: \d+")
-
-
 _BLOCK_VALUES = 2**22
 
 
@@ -87,11 +83,12 @@ def _split_off_header(path: Path) -> tuple[list[str], list[sheets.Row]]:
   rows = sheets.read_rows(path)
   for position, row in enumerate(rows[:-1][:100]):
     titles = sheets.titles(row)
-    if set(titles) & set(_TITLES["names"]) and sum(map(bool, titles)) > 1:
+    if set(titles) & set(TITLES["names"]) and sum(map(bool, titles)) > 1:
       return titles, [each for each in rows[position + 1 :] if each.cells != row.cells] or rows[-1:]
   raise InputError(
     f"{path} has no header with a column 'name', or no rows below it. A table of features has the "
-    "column 'name', optionally 'image' and 'split', and one column for each feature."
+    "column 'name', optionally 'image' and 'split', and one column for each feature. A table of "
+    "tags or boxes has 'image' and 'name', and perhaps 'x', 'y', 'width' and 'height'."
   )
 
 
@@ -110,7 +107,7 @@ def _load_table(path: Path) -> FeatureSet:
   rows = [row._replace(cells=(*row.cells, *[""] * (len(titles) - len(row.cells)))) for row in rows]
   text = {
     key: titles.index(next(title for title in choices if title in titles))
-    for key, choices in _TITLES.items()
+    for key, choices in TITLES.items()
     if set(choices) & set(titles)
   }
   box = [titles.index(title) for title in _BOX] if set(_BOX) <= set(titles) else []
@@ -127,7 +124,7 @@ def _feature_columns(
   path: Path, titles: list[str], rows: list[sheets.Row], has_box: bool
 ) -> list[int]:
   # A second column of names, such as a numeric `label`, must not become a feature.
-  taken = {*itertools.chain(*_TITLES.values()), *((*_BOX, "area") if has_box else ())}
+  taken = {*itertools.chain(*TITLES.values()), *((*_BOX, "area") if has_box else ())}
   columns = []
   for column, title in enumerate(titles):
     if title in taken or _NOT_FEATURES.fullmatch(title):

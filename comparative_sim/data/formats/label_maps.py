@@ -44,7 +44,7 @@ def claim(tree: files.Tree) -> list[Path]:
     return []
   # These may be photographs in a class folder called "masks".
   paired = _image_name(maps[0]) in {path.stem for path in set(tree.pictures) - set(maps)}
-  signs = [paired, _names_list(maps[0], tree) is not None, not _has_many_colours(maps[0])]
+  signs = [paired, names_list(maps[0], tree) is not None, not _has_many_colours(maps[0])]
   return maps if sum(signs) >= 2 else []
 
 
@@ -124,7 +124,7 @@ def _has_many_colours(path: Path) -> bool:
     return False
 
 
-def _names_list(path: Path, tree: files.Tree) -> Path | None:
+def names_list(path: Path, tree: files.Tree) -> Path | None:
   """Returns the names list nearest to a map, looking one folder past the root at most."""
   for folder in path.parents[: len(tree.folders(path)) + 2]:
     found = [each for each in folder.glob("*") if legend.FILE_NAME.fullmatch(each.name)]
@@ -137,9 +137,9 @@ def _names_list(path: Path, tree: files.Tree) -> Path | None:
 
 def _legend(path: Path, state: ReadState) -> legend.Legend:
   tree = state.tree
-  if names_list := _names_list(path, tree):
-    state.used.add(names_list)
-    return legend.read(names_list)
+  if found := names_list(path, tree):
+    state.used.add(found)
+    return legend.read(found)
   if path.parent.name.startswith("SegmentationClass"):
     log.warning(f"{path.parent} has no names.txt beside it, so Pascal VOC's 20 names are used.")
     return legend.PASCAL_VOC

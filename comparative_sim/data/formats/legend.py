@@ -110,9 +110,9 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
   for position, row in enumerate(rows):
     is_numbered |= "value" in row
     try:
-      value = int(str(row.get("value", position)).removesuffix(".0"))
+      value = _whole(row.get("value", position))
       if row.keys() >= {*"rgb"}:
-        colours[int.from_bytes(bytes(int(row[channel]) for channel in "rgb"))] = value
+        colours[int.from_bytes(bytes(_whole(row[channel]) for channel in "rgb"))] = value
     except ValueError as error:
       raise InputError(
         f"{path}: the value or the colour in {', '.join(map(str, row.values()))!r:.60} cannot be "
@@ -122,6 +122,13 @@ def _from_rows(path: Path, rows: Iterable[_Row]) -> Legend:
       raise InputError(f"{path}: the value {value} has no name. Name it, or call it 'void'.")
     by_value[value] = _name(row["name"])
   return Legend({0: ""} | by_value, colours, is_numbered)
+
+
+def _whole(cell: object) -> int:
+  """A spreadsheet may show 128 as 128.0 or 1.28E+02."""
+  if not (number := float(str(cell))).is_integer():
+    raise ValueError(cell)
+  return int(number)
 
 
 def _from_list(path: Path, listed: list[str]) -> Legend:

@@ -1,4 +1,4 @@
-"""MegaDetector's output: one JSON file of boxes, in fractions of each image's size."""
+"""MegaDetector's output: one JSON file of boxes, as a rule in fractions of each image's size."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from comparative_sim.errors import InputError
 
 _SIGN = re.compile(rb'"detection_categories"\s*:\s*{|"file"\s*:[^{}]*"detections"\s*:')
 _SIGN_REVERSED = re.compile(rb'(?s)"images"\s*:\s*\[\s*{\s*"detections"\s*:.*"file"\s*:')
+_USUAL_KINDS = {"1": "animal", "2": "person", "3": "vehicle"}  # A checkpoint does not list them.
 
 
 def claim(tree: files.Tree) -> list[Path]:
@@ -26,12 +27,15 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
 
 
 def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
-  kinds = field(document, "detection_categories", dict)
+  if isinstance(document, list):
+    document = {"images": document}
+  items = field(document, "images", list)
+  kinds = _part(document, "detection_categories") or _USUAL_KINDS
   species = _part(document, "classification_categories")
   to_detect, to_classify = _thresholds(_part(document, "info"))
   subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   doubtful = 0
-  for position, item in enumerate(field(document, "images", list), 1):
+  for position, item in enumerate(items, 1):
     with state.guard(path, f"image {position}"):
       name = field(item, "file", str)
       if not name.lower().endswith(images.SUFFIXES):
@@ -42,11 +46,18 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       entry = Entry(path, [name], subset=subset, shared_file=True)
       for count, found in enumerate(field(item, "detections", list), 1):
         with state.guard(path, place := f"{name}, detection {count}"):
-          if number(field(found, "conf", object)) < to_detect:
+          # Microsoft's `megadetector` command names the category, and gives corners in pixels.
+          is_plain = isinstance(found, dict) and "conf" not in found and "confidence" in found
+          if number(field(found, "confidence" if is_plain else "conf", object)) < to_detect:
             doubtful += 1
             continue
-          label = _species(found, species, to_classify) or _named(kinds, found.get("category"))
-          box = shapes.relative(base.corners(field(found, "bbox", list)))
+          stated = field(found, "bbox", list)
+          box: base.Parts
+          if is_plain:
+            label, box = field(found, "category", str), [shapes.rectangle(stated)]
+          else:
+            label = _species(found, species, to_classify) or _named(kinds, found.get("category"))
+            box = shapes.relative(base.corners(stated))
           entry.annotations.append(Instance(label, box, place))
       yield entry
   state.omit_many(path, doubtful, "detection", f"its confidence is under {to_detect:g}")
@@ -79,4 +90,4 @@ def _species(found: dict, species: dict, threshold: float) -> str | None:
 def _named(categories: dict, key: object) -> str:
   if str(key) not in categories:
     raise InputError(f"no category has the id {key!s:.40}")
-  return str(categories[str(key)])
+  return str(categories[str(key)] or "")

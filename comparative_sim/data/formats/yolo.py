@@ -19,6 +19,8 @@ MAX_YAML_BYTES = 2**20
 _YAML = (".yaml", ".yml")
 _NAMES_FILE = re.compile(r"(_?classes|labels|names)\.txt|.*\.(names|labels)", re.IGNORECASE)
 _LINE = re.compile(rb'(?m)^[^\w\n]*\d+(\.0*)?(["\s,;]+-?([01]([.,]\d*)?|\.\d+|[\d.]+e-\d+)\b){4}')
+_LINE_IN_PIXELS = re.compile(rb"(?m)^\d+( [\d.]+){4}\s*$")  # A common slip, which gets a message.
+_PREDICTIONS = re.compile(r"(^|/)runs/(detect|segment|pose|obb)(/|$)")  # Ultralytics writes these.
 
 
 class _Settings(NamedTuple):
@@ -43,18 +45,24 @@ def tree_of(path: Path) -> files.Tree | None:
 
 
 def claim(tree: files.Tree) -> list[Path]:
-  texts = [path for path in tree.ending(".txt") if not _NAMES_FILE.fullmatch(path.name)]
+  texts = [
+    path
+    for path in tree.ending(".txt")
+    if not _NAMES_FILE.fullmatch(path.name)
+    and not _PREDICTIONS.search("/".join(tree.folders(path)))
+  ]
   stems = {path.stem for path in tree.pictures} if texts else ()
   labels = [
     path
     for path in texts
     if files.stem(path.stem) in stems
-    or (not splits.of_folders([path.stem]) and (_labels_folder(path) or tree.is_file))
+    or (not splits.of_folders([path.stem]) and (_labels_folder(path, tree) or tree.is_file))
   ]
   # Pictures may lie elsewhere. Then a list of names must be near.
   if not labels and not tree.pictures and any(_NAMES_FILE.fullmatch(p.name) for p in tree.files):
     labels = [path for path in texts if not splits.of_folders([path.stem])]
-  return labels if any(_LINE.search(files.head(path)) for path in labels) else []
+  signs = [_LINE, _LINE_IN_PIXELS] if tree.ending(*_YAML, "classes.txt") else [_LINE]
+  return labels if any(sign.search(files.head(p)) for sign in signs for p in labels) else []
 
 
 def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
@@ -63,7 +71,7 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   for path in track(paths, "Reading annotations"):
     settings = by_file[folders[path.parent]]
     with state.guard(path):
-      image = _image(path)
+      image = _image(path, state.tree)
       entry = Entry(path, [_below_labels(path, state.tree) if state.images else str(image)])
       entry.subset = _subset(image, settings)
       for line_number, line in enumerate(sheets.lines(path), 1):
@@ -78,7 +86,9 @@ def _annotation(line: str, place: str, settings: _Settings) -> Instance:
   cells = re.findall(r'[^\s,;"]+', line.replace(",", ".") if has_decimal_commas else line)
   label, *values = map(number, cells)
   # A prediction ends with its confidence. A pose's keypoints follow its box.
-  values = values[:4] if settings.has_keypoints else values[: len(values) // 2 * 2]
+  visibility = set(values[6::3]) if len(values) % 3 == 1 else set()
+  is_pose = settings.has_keypoints or (2 in visibility and visibility <= {0, 1, 2})
+  values = values[:4] if is_pose else values[: len(values) // 2 * 2]
   if len(values) < 4:
     raise InputError(f"it is not a class with a box or a polygon: {line!r:.60}")
   shape = shapes.relative(values)
@@ -91,19 +101,22 @@ def _annotation(line: str, place: str, settings: _Settings) -> Instance:
   return Instance(name, shape, place)
 
 
-def _labels_folder(path: Path) -> Path | None:
+def _labels_folder(path: Path, tree: files.Tree) -> Path | None:
+  """Returns the folder "labels" that holds the file, unless its pictures are there too."""
+  if path.parent in tree.picture_folders:
+    return None
   return next((folder for folder in path.parents if folder.name.lower() == "labels"), None)
 
 
-def _image(path: Path) -> Path:
+def _image(path: Path, tree: files.Tree) -> Path:
   """Returns where a label file's image should be, without its suffix."""
-  if folder := _labels_folder(path):
+  if folder := _labels_folder(path, tree):
     path = folder.with_name("images") / path.relative_to(folder)
   return path.with_suffix("")
 
 
 def _below_labels(path: Path, tree: files.Tree) -> str:
-  return path.relative_to(_labels_folder(path) or tree.root).with_suffix("").as_posix()
+  return path.relative_to(_labels_folder(path, tree) or tree.root).with_suffix("").as_posix()
 
 
 def _subset(image: Path, settings: _Settings) -> str | None:
@@ -119,7 +132,8 @@ def _settings_file(folder: Path, tree: files.Tree) -> Path | None:
   if tree.path.suffix.lower() in _YAML and tree.path.is_file():
     return tree.path
   # --data may name the folder of labels, or one inside it, and the names lie beside that.
-  top = next((p.parent for p in (tree.root, tree.root.parent) if p.name == "labels"), tree.root)
+  above = (p.parent for p in (tree.root, tree.root.parent) if p.name.lower() == "labels")
+  top = next(above, tree.root)
   top = top.parent if splits.of_folders([top.name]) else top  # Roboflow's train/labels
   near = [place for place in (folder, *folder.parents) if place.is_relative_to(top)]
   for place in near:
