@@ -98,6 +98,19 @@ def test_bad_requests_get_a_message_and_change_nothing(served, index, entry, mon
   assert not index.marks()
 
 
+def test_the_flags_add_to_what_was_asked(index, index_path, monkeypatch, capsys):
+  monkeypatch.setattr(server.Server, "run", lambda _: None)
+  index.ask(Query("Red & patch", like=("spot",)))
+  command = ["review", f"--index={index_path}", "--nobrowser", "--unlike=sky"]
+  assert main.execute(command) == 1
+  assert main.execute([*command, "--category=red & patch; dot", "--nouse_name"]) == 0
+  assert "#category=Red%20%26%20patch\n" in capsys.readouterr().out
+  assert index.queries() == [
+    Query("Red & patch", ("spot",), ("sky",), use_name=False),
+    Query("dot", (), ("sky",), use_name=False),
+  ]
+
+
 def test_a_port_in_use(served, index_path, capsys):
   port = urlsplit(served.address).port
   assert main.execute(["review", f"--index={index_path}", f"--port={port}", "--nobrowser"]) == 1
