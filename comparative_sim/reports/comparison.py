@@ -23,7 +23,7 @@ _BOX, _NAME = Scorer("box", MAIN.method), Scorer("name", MAIN.method)
 _PAPER_TYPES = ("synonymous", "near synonymous", "different", "very different")
 # By key, in the order of the tables: the label, and what it stands for.
 _METHODS = {
-  "comparative": ("Comparative", "the method: prototypes rank above the rest"),
+  "comparative": ("Comparative", "the method; it ranks examples, then prototypes, then the rest"),
   "baseline1": ("Baseline 1", "the paper's plain SVM, which guesses with no example"),
   "baseline2": ("Baseline 2", "the paper's SVM that takes the prototypes for examples"),
   "baseline2_discounted": ("Discounted baseline 2", "not in the paper, but the closest rival"),

@@ -204,20 +204,28 @@ def verdict(difference: Estimate) -> Verdict:
   return "ahead" if difference.mean > 0 else "behind"
 
 
-def standings(evaluation: Evaluation) -> list[str]:
-  """Returns sentences that place the method among its baselines and controls."""
+def standings(evaluation: Evaluation) -> dict[str, str]:
+  """Places the method among its baselines and controls, by the label of each group.
+
+  Not over all categories: baseline 1 loses there merely because it guesses with no example.
+  """
   rivals = [s for s in comparison.methods(evaluation)[1:] if s not in comparison.ABLATIONS]
-  sentences = []
-  for metric in HEADLINES[:2]:
-    verdicts = {rival: verdict(evaluation.advantage(metric, rival)) for rival in rivals}
-    clauses = [
+
+  def standing(metric: Metric, group: Group) -> str:
+    verdicts = {rival: verdict(evaluation.advantage(metric, rival, group)) for rival in rivals}
+    return "; it ".join(
       f"{phrase} {_listed(labels)}"
       for kind, phrase in _PHRASES.items()
       if (labels := [comparison.label(r).lower() for r in rivals if verdicts[r] == kind])
-    ]
-    if clauses:
-      sentences.append(f"In mean {metric.upper()}, the method {'; it '.join(clauses)}.")
-  return sentences
+    )
+
+  found = {}
+  for group, label in comparison.groups(evaluation).items():
+    if group != "all" and (auc := standing("auc", group)):
+      ap = standing("ap", group)
+      by_ap = "The same holds in AP." if ap == auc else f"In AP, it {ap}."
+      found[label] = f"In AUC, the comparative method {auc}. {by_ap}"
+  return found
 
 
 def caveats(evaluation: Evaluation, run: RunInfo) -> list[str]:

@@ -44,7 +44,9 @@ def listed(tab):
 def test_the_result_comes_first_with_ties_and_losses(run, shown):
   top = shown.inner_text("header")
   assert f"{run[0].mean('auc').mean:.3f}" in top
-  assert "ahead of baseline 1 and box alone; it ties with baseline 2; it is behind class" in top
+  for group in ("No example", "With 1 to 12 examples"):
+    assert re.search(f"{group}. In AUC.* ties with .*baseline 2.* is behind class means", top)
+  assert "ahead of baseline 1" in top
   assert "synthetic" in top
   assert "The defaults were used." in top
   assert f"{run[0].mean('ap').mean:.3f}" in top
@@ -101,7 +103,7 @@ def test_a_row_opens_on_its_top_regions(run, report, visit):
   tab.get_by_role("button", name="=1+1").click()
   ranked = evaluation.truth.names[np.argsort(-scores[MAIN][:, 2])].tolist()
   captions = tab.locator(".detail .strip").first.locator("figcaption").all_text_contents()
-  assert captions == [*ranked[:5], f"first true one: rank {ranked.index('=1+1') + 1}"]
+  assert captions == [*ranked[:5], f"first true one: rank\u00a0{ranked.index('=1+1') + 1}"]
   assert tab.locator(".detail img").count() == 18
   assert tab.locator(".detail polyline").count() == 3
   tab.get_by_role("button", name="absent").click()

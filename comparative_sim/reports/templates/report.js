@@ -63,10 +63,11 @@ function detail(index) {
   return element("tr", { class: "detail" }, element("td", { colspan: data.columns.length }, panel));
 }
 
-function likeness([aspect, similar, dissimilar]) {
-  const like = similar.length ? `like ${similar.join(", ")}` : "from its examples alone";
+function likeness([aspect, similar, dissimilar], _, aspects) {
+  const like = similar.length ? `to be like ${similar.join(", ")}` : "from its examples alone";
   const unlike = dissimilar.length ? `; unlike ${dissimilar.join(", ")}` : "";
-  return element("p", {}, element("b", {}, aspect), `: ${like}${unlike}`);
+  const title = aspects.length > 1 ? `${aspect}:` : "Learned";
+  return element("p", {}, element("b", {}, title), ` ${like}${unlike}`);
 }
 
 // A curve's points are whole numbers from 0 to 200.
@@ -90,7 +91,7 @@ function ranking(index, { top, best, rank }, method) {
     row in data.crops ? element("img", { src: data.crops[row], alt: "" }) : "",
     element("figcaption", {}, caption));
   const strip = element("div", { class: "strip" }, ...top.map((row) => region(row, data.names[row])));
-  if (best !== null) strip.append(region(best, `first true one: rank ${rank.toLocaleString("en")}`, "first"));
+  if (best !== null) strip.append(region(best, `first true one: rank\u00a0${rank.toLocaleString("en")}`, "first"));
   const swatch = element("span", { class: "swatch", style: `background: ${colour}` });
   return [element("p", {}, swatch, element("b", {}, label), " ranks these first"), strip];
 }
