@@ -119,9 +119,8 @@ class Parser(argparse_flags.ArgumentParser):
     args.overrides = {key: configuration.parse(text) for key, text in settings}
     args.inputs = [path for name in self._inputs if (path := getattr(args, name))]
     config = _path(getattr(args, "config", None) or "")
-    if config.is_file() and (
-      args.overrides or self.verb != "run"
-    ):  # Else it is written back as is.
+    is_written_back = self.verb == "run" and not args.overrides  # Unchanged, so nothing is lost.
+    if config.is_file() and not is_written_back:
       args.inputs.append(config)
     return args
 

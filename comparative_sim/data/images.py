@@ -67,7 +67,8 @@ def load(photo: Photo) -> np.ndarray:
       picture = picture.resize((width, height))
     pixels = np.empty((height, width, 3), np.uint8)
     for top in range(0, height, _STRIP):
-      pixels[top : top + _STRIP] = picture.crop((0, top, width, min(top + _STRIP, height)))
+      strip = picture.crop((0, top, width, min(top + _STRIP, height)))
+      pixels[top : top + _STRIP] = np.asarray(strip)
   return pixels
 
 
@@ -247,9 +248,8 @@ def _open_raw(file: BinaryIO) -> Image.Image:
   with raw:
     sizes, image = raw.sizes, None
     with contextlib.suppress(rawpy.LibRawError, OSError):
-      kind, preview = raw.extract_thumb()
-      is_jpeg = kind == rawpy.ThumbFormat.JPEG
-      image = _open(io.BytesIO(preview)) if is_jpeg else Image.fromarray(np.asarray(preview))
+      preview = raw.extract_thumb().data  # A JPEG file, or pixels.
+      image = _open(io.BytesIO(preview)) if isinstance(preview, bytes) else Image.fromarray(preview)
     if image is None or max(image.size) < _LEAST_PREVIEW:
       check_size("the RAW file", sizes.width, sizes.height)
       with reserved(2 * sizes.width * sizes.height):  # LibRaw works in 16 bits.

@@ -112,7 +112,8 @@ class _Finder:
   @functools.cached_property
   def _by_uploaded_stem(self) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
     """The pictures by their stem once uploaded, and those that have a prefix by the rest."""
-    originals, copies = defaultdict(list), defaultdict(list)
+    originals: dict[str, list[Path]] = defaultdict(list)
+    copies: dict[str, list[Path]] = defaultdict(list)
     for stem, paths in self._by_stem.items():
       originals[_as_uploaded(stem)] += paths
       if files.UPLOAD_PREFIX.match(stem):

@@ -19,8 +19,6 @@ from comparative_sim.progress import log
 
 _OLD_TITLES = {"alias", "from", "old", "old name", "original", "source", "variant"}
 _NEW_TITLES = {"to", "new", "new name", "canonical", "target", "replacement"}
-
-
 _PLURAL_ENDINGS = (
   *(("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe")),
   *(("men", "man"), ("people", "person"), ("children", "child"), ("mice", "mouse")),

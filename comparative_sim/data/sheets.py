@@ -22,10 +22,6 @@ from comparative_sim.progress import log
 
 MAX_BYTES = 200 * 2**20  # Of a file, and of a workbook once unpacked.
 _HEAD_ROWS = 100  # The header is among these, and they settle the separator.
-_FORMULA = re.compile(
-  r"'*[=+\-@\t\r]"
-)  # A spreadsheet runs this, unless an apostrophe comes first.
-
 _HEAD_BYTES = 2**18
 _ZIP = b"PK\x03\x04"  # How an .xlsx file starts.
 _EXCEL_ROWS = 2**20
@@ -33,7 +29,7 @@ _SEPARATORS = "\t;,|"  # In order of preference, when the rows fit two equally w
 _DECLARED = re.compile(r'\Asep=(.)[^\w"\r\n]*(\r\n?|\n)', re.IGNORECASE)  # Excel does not show it.
 _RESAVE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
-
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # A spreadsheet runs it, unless an apostrophe comes first.
 # A spreadsheet that is set to another separator would cut such a cell, unless it is quoted.
 _OTHER_SEPARATOR = re.compile(r"^ |^sep=|[;|\t\r]", re.IGNORECASE)
 NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")  # A number, however it is written.

@@ -24,10 +24,7 @@ GENERAL = "general"
 NEIGHBOURS = "neighbours"  # Rows that are drafted from the category's name, where a table has none.
 NAME = "name"  # No rows at all: the aspect goes by the category's name.
 
-
 _SEPARATOR = re.compile(r"\s*([;,|\n、\uff0c\uff1b])\s*")  # With those of Chinese and Japanese.
-
-
 _MOST_PROBLEMS = 500  # With more, it is the wrong file or the wrong data.
 _USUAL_ASPECTS = (GENERAL, "texture", "shape", "scene")
 

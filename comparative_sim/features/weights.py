@@ -152,7 +152,7 @@ def tensors(model: str, prefix: str = "") -> Iterator[Reader]:
   Their names may start with `prefix`, as they do where the network is a part of a classifier.
   """
   with contextlib.ExitStack() as stack:
-    places = {}
+    places: dict[str, tuple[Any, str]] = {}
     for path in fetch_tensors(model):
       try:
         file = stack.enter_context(safetensors.safe_open(path, "numpy"))

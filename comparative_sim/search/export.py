@@ -45,7 +45,7 @@ def write(format: str, out: Path, marked: Iterable[Mark], root: Path) -> Exporte
   categories = tuple(dict.fromkeys(each.category for each in found))
   found.sort(key=lambda each: each.photo.id)
   writer, entries = _FORMATS[format]
-  with workdir.updating(Path(out), replaces=entries) as staging:
+  with workdir.updating(Path(out), replaces=entries, inputs=[root]) as staging:
     writer(staging / entries[0], categories, found)
   photographs = len({each.photo.id for each in found})
   return Exported(Path(out, entries[0]), len(found), photographs, categories, tuple(lost))

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from comparative_sim.search import marks, session
 from comparative_sim.storage import ownership
 
 
@@ -76,6 +77,54 @@ def test_no_verb_replaces_its_input(refused, cli, feature_run, feature_job, tmp_
   assert "is an input" in refused("match", workdir=feature_run, data=data, names=matches)
 
 
+@pytest.fixture
+def marked(cli, demo, tmp_path):
+  """An index of three photographs, with a confirmed box on each."""
+  photos, path = tmp_path / "project/images", tmp_path / "my.index"
+  photos.mkdir(parents=True)
+  for file in sorted(demo.photos.iterdir())[:3]:
+    shutil.copy(file, photos)
+  cli.index(data=photos, index=path, preset="windows")
+  index = session.Index(path)
+  for file, category in zip(sorted(photos.iterdir()), ["fox", "fox", "owl"], strict=True):
+    index.mark(category, marks.digest(file), (10, 10, 50, 50), "right")
+  return path
+
+
+def test_index_search_and_export_refuse_a_users_file(refused, marked, tmp_path):
+  out, photos = tmp_path / "paper", tmp_path / "project/images"
+  search = {"category": "fox", "keep_confirmed": True, "truth": mine(tmp_path / "tags.csv")}
+  for verb, name, flags in [
+    *(("search", name, search) for name in ("ranking.csv", "photos.csv", "hits.json")),
+    *(("search", name, search) for name in ("gallery.html", "truth.json")),
+    ("export", "annotations.json", {}),
+    ("export", "annotations.csv", {"format": "csv"}),
+    ("export", "data.yaml", {"format": "yolo"}),
+    ("export", "images/photo_001.jpg", {"format": "yolo"}),
+    ("export", "labels/photo_001.txt", {"format": "yolo"}),
+  ]:
+    file = mine(out / name)
+    assert f"{file} already holds something else" in refused(verb, index=marked, out=out, **flags)
+    shutil.rmtree(out)
+  for taken in (photos, mine(out / "rows.bin").parent, mine(tmp_path / "notes.txt")):
+    assert "is no index" in refused("index", data=photos, index=taken, preset="windows")
+  assert "catalogue.sqlite" in refused(
+    "index", data=photos, index=mine(out / "catalogue.sqlite").parent
+  )
+
+
+def test_an_export_spares_the_photographs_that_it_is_made_from(cli, refused, marked, tmp_path):
+  project = tmp_path / "project"
+  for category in ("fox; owl", "owl"):  # The second leaves out two, which are not ours.
+    cli.export(index=marked, out=project, format="yolo", category=category)
+  assert [len(list((project / name).iterdir())) for name in ("images", "labels")] == [3, 1]
+
+  cli.export(index=marked, out=tmp_path / "copy", format="yolo")
+  cli.index(data=tmp_path / "copy/images", index=marked)  # These are ours, and now the input.
+  flags = {"index": marked, "out": tmp_path / "copy", "format": "yolo", "category": "owl"}
+  assert "is an input" in refused("export", **flags)
+
+
 def test_another_runs_results_are_not_replaced(refused, feature_run, tmp_path):
   other = shutil.copytree(feature_run, tmp_path / "other")
   assert "another run's" in refused("evaluate", workdir=feature_run, out=other)
@@ -84,10 +133,10 @@ def test_another_runs_results_are_not_replaced(refused, feature_run, tmp_path):
 def test_overwriting_a_run_spares_the_users_files_and_marks(cli, feature_run, feature_job):
   names = ["figures/fig1.psd", "checkpoint/notes.txt", "evaluations/notes.txt", "sweep.csv"]
   files = [mine(feature_run / name) for name in names]
-  marks = mine(feature_run / "marks.json", '{"format": "comparative-sim marks"}').read_text()
+  saved = mine(feature_run / "marks.json", '{"format": "comparative-sim marks"}').read_text()
   cli.run(**feature_job, workdir=feature_run, overwrite=True)
   assert [file.read_text() for file in files] == ["mine"] * len(names)
-  assert (feature_run / "marks.kept.json").read_text() == marks
+  assert (feature_run / "marks.kept.json").read_text() == saved
   assert "marks.kept.json" in cli.messages
   assert not (feature_run / "marks.json").exists()
 
