@@ -22,7 +22,7 @@ with epy.lazy_imports():
   from comparative_sim.cli import examples, restoring, results
   from comparative_sim.model import add
   from comparative_sim.search import marks
-  from comparative_sim.storage import checkpoint, workdir
+  from comparative_sim.storage import checkpoint, ownership, workdir
 
 if TYPE_CHECKING:
   from comparative_sim.data.reading import DataSpec
@@ -46,13 +46,12 @@ def declare(flags: options.Parser) -> None:
 
 
 def main(args: options.Arguments) -> str:
-  path, history = args.workdir, args.workdir / layout.MARKS
+  path = args.workdir
   said = ("; ".join(args.like), "; ".join(args.unlike), args.description or "")
   wanted, given = _wanted(args, has_words=any(said))
   source = args.examples and options.source(args, "examples")
   searched = args.data and options.source(args)
-  # A file that was saved over the history does not tell what has been learned.
-  is_history = bool(given) and history.exists() and history.samefile(args.examples)
+  is_history_lost = bool(given) and _was_saved_over_history(args.examples, path)
 
   with workdir.reading(path):  # Refuses a missing workdir, which `updating` would make.
     pass
@@ -60,7 +59,7 @@ def main(args: options.Arguments) -> str:
     run = restoring.restore(path, args.config)
     if not args.overwrite and (any(said) or not given):
       _refuse_known(run.model, wanted)
-    model, learned, taught = run.model, [] if is_history else run.marks, []
+    model, learned, taught = run.model, [] if is_history_lost else run.marks, []
     crops = examples.from_data(run, source, wanted) if source and not given else {}
     for name in wanted:
       found = crops.get(name)
@@ -77,7 +76,7 @@ def main(args: options.Arguments) -> str:
     if not taught:
       return f"{args.examples} holds nothing that the run in {path} has not learned already."
     checkpoint.write(staging / checkpoint.FOLDER, model)
-    if given and not is_history:
+    if given and not is_history_lost:
       marks.write(staging / layout.MARKS, learned)
     stale = results.mark_stale(path, staging, taught)
   search = layout.command(
@@ -106,6 +105,13 @@ def _wanted(args: options.Arguments, *, has_words: bool) -> tuple[list[str], lis
     if marked and names.fold(name) not in map(names.fold, marked):
       raise InputError(f"{file} has no marks on {name!r}. {names.hint(name, marked)}")
   return wanted or marked, given
+
+
+def _was_saved_over_history(file: Path, folder: Path) -> bool:
+  """If so, the workdir's marks no longer tell what has been learned."""
+  history, ledger = folder / layout.MARKS, ownership.read_ledger(folder)
+  is_ours = ownership.owner(folder, layout.MARKS, ledger) is ownership.Owner.US
+  return history.exists() and history.samefile(file) and not is_ours
 
 
 def _distinct(spellings: Sequence[str]) -> list[str]:
@@ -166,4 +172,4 @@ def _tally(found: add.Examples) -> str:
     "similar hit": similar,
     "wrong hit": len(found.is_right) - right - similar,
   }
-  return " and ".join(names.counted(count, noun) for noun, count in counts.items() if count)
+  return ", ".join(names.counted(count, noun) for noun, count in counts.items() if count)

@@ -42,13 +42,14 @@ def test_marks_count_once_and_can_be_taken_back(cli, photo_run, card, results, t
   count, folder = examples(photo_run), card("a", 0)
   first, second = mark_on(folder / "IMG_0.jpg", "right"), mark_on(folder / "IMG_1.jpg", "similar")
   said = cli.add(workdir=photo_run, examples=saved(tmp_path, first, second))
-  assert "from 1 example and 1 similar hit." in cli.messages
+  assert "from 1 example, 1 similar hit." in cli.messages
   assert "out of date" in said
   assert examples(photo_run) == count + 1
 
   files = results(photo_run).files()
-  assert "nothing that the run" in cli.add(workdir=photo_run, examples=tmp_path / "new-marks.json")
-  assert "Learning" not in cli.messages
+  for learned in (tmp_path / "new-marks.json", photo_run / "marks.json"):
+    assert "nothing that the run" in cli.add(workdir=photo_run, examples=learned)
+    assert "Learning" not in cli.messages
   assert results(photo_run).files() == files
 
   second = dataclasses.replace(second, verdict="right")

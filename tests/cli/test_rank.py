@@ -73,7 +73,7 @@ def test_marks_from_the_gallery_are_learned_and_left_out(cli, search, photo_run,
   with tab.expect_download() as download:
     tab.get_by_role("button", name="Save marks").click()
   download.value.save_as(tmp_path / "marks.json")
-  for said in ("2 examples and 2 wrong hits", "learned before: 4"):  # The same marks count once.
+  for said in ("2 examples, 2 wrong hits", "learned before: 4"):  # The same marks count once.
     cli.add(workdir=photo_run, examples=tmp_path / "marks.json")
     assert said in cli.messages
     assert cs.load(photo_run).examples[-1] == 2
