@@ -253,7 +253,8 @@ assert "jax" not in sys.modules
 import jax, numpy, optax, scipy.linalg, threadpoolctl
 def settings():
   pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
-  return dict(jax.config.values), [*warnings.filters], dict(os.environ), [*logging.root.handlers], pools
+  handlers = [*logging.root.handlers]
+  return dict(jax.config.values), [*warnings.filters], dict(os.environ), handlers, pools
 def ours():
   return [name for name in sys.modules if name.startswith("comparative_sim.")]
 
@@ -262,7 +263,8 @@ cs.core
 assert all(name.split(".")[1] in ("core", "errors", "version") for name in ours()), ours()
 cs.score(cs.fit(numpy.eye(3, 24), ["a", "b", "c"], {"d": "a"}, config=%r), numpy.eye(3, 24))
 assert settings() == before
-assert not {"cv2", "PIL", "orbax", "sklearn", "matplotlib", "comparative_sim.features"} & {*sys.modules}
+heavy = {"cv2", "PIL", "orbax", "sklearn", "matplotlib", "comparative_sim.features"}
+assert not heavy & {*sys.modules}
 assert len(ours()) < 45, ours()
 """
 
@@ -313,7 +315,7 @@ def test_a_loss_and_an_optimiser_are_used_by_fit_and_by_add():
     "optimizer": optax.sgd(optax.constant_schedule(0.3)),
   }
   model = cs.add(cs.fit(*TRAIN, {"serval": "cat"}, config=SMALL, **own), "okapi", "horse; zebra")
-  alpha = 4 / (1 + np.exp(-0.2 * 5))
+  alpha = 4 / (1 + np.exp(0.2 * (model.examples - 5)))
   np.testing.assert_allclose(model.history.pairs[:, 0], alpha * np.log(2), rtol=0.05)
   # The default optimiser's steps shrink to nothing, and its first is far larger.
   assert (np.diff(model.history.regularization[:, :8]) > 0).all()

@@ -20,7 +20,7 @@ SIGNATURES = {
   "get_config": "(source=None, **overrides)",
   "ComparativeClassifier": "(similar=None, *, dissimilar=None, config=None)",
 }
-NEW = {"Index", "core", "embed", "evaluate", "sweep"}
+NEW = {"Index", "Query", "core", "embed", "evaluate", "sweep"}
 READING = "images format aliases drop min_area strict"
 TRAINING = (
   f"workdir data test_data similar config partition unlabelled overwrite {READING} "

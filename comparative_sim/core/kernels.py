@@ -21,7 +21,7 @@ ADDITIVE: dict[str, KernelFunction] = {
   "intersection": lambda x, z: jnp.where(z < x, z, x),  # One instruction, unlike `jnp.minimum`.
   "chi2": lambda x, z: 2 * x * z / jnp.where(x + z > 0, x + z, 1),
 }
-UNROLL = 16  # Bins in one pass over the sums. XLA fuses them into a single vector loop.
+UNROLL = 8  # Bins in one pass over the sums. XLA fuses them into a single vector loop.
 _CUSTOM_ROWS = 8  # Bounds the [rows, B, D] arrays that a CPU may build for a user's function.
 
 dot = functools.partial(jnp.dot, precision="highest")  # A GPU would round to TF32.

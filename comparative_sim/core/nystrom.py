@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import optax
 
 from comparative_sim.core import objective
-from comparative_sim.core.kernels import Array, KernelFunction, Scalar, dot, gram
+from comparative_sim.core.kernels import Array, KernelFunction, Scalar, dot, gram, namespace
 from comparative_sim.core.machine import Machine
 from comparative_sim.core.objective import Info, MarginLoss, Roles, Terms
 
@@ -34,12 +34,13 @@ def basis(kernel: KernelFunction, centers: Array) -> Machine:
   return Machine(centers, whiten(gram(kernel, centers, centers)))
 
 
-def whiten(matrix: Array) -> jax.Array:
+def whiten(matrix: Array) -> Array:
   """With K(Z, Z) = `matrix` = U diag(e) U', returns diag(e)^(-1/2) U' [B, B]."""
-  values, vectors = jnp.linalg.eigh(matrix)
+  xp = namespace(matrix)
+  values, vectors = xp.linalg.eigh(matrix)
   # Directions below float32's resolution come from duplicate centres, and are dropped.
-  resolved = values > 1e-6 * jnp.maximum(values[-1], 1e-20)
-  return (vectors * resolved * jax.lax.rsqrt(jnp.where(resolved, values, 1))).T
+  resolved = values > 1e-6 * xp.maximum(values[-1], 1e-20)
+  return (vectors * resolved / xp.sqrt(xp.where(resolved, values, 1))).T
 
 
 def sgd(weights: Terms, mean_square: Array, steps: Scalar) -> optax.GradientTransformation:

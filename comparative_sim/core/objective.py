@@ -1,7 +1,7 @@
 """Eq. 2 and Eq. 3 of the paper, for one category."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -27,7 +27,7 @@ class Terms(NamedTuple):
 class Weighted(NamedTuple):
   """Rows that do not all count the same, or that already have a score."""
 
-  rows: Array  # [N, D]
+  rows: Array | tuple[Array, ...]  # [N, D], or blocks of rows that follow one another
   shares: Array | None = None  # [N] weights in the term's mean, 0 for padding. None: each 1 / N.
   prior: Scalar = 0.0  # [N] The loss sees prior + F, while the regulariser pulls F to 0.
 
@@ -83,20 +83,20 @@ def evaluate(
   margin_loss: MarginLoss = hinge,
 ) -> Info:
   """Eq. 2, term by term, of any function `f` from rows [N, D] to scores [N]."""
-  own, similar, others, dissimilar = (_scored(f, role) for role in batch)
+  # Rows that play several parts are scored once, and so take one product in the gradient too.
+  roles = [_parts(role) for role in batch]
+  blocks = jax.tree.leaves([part.rows for parts in roles for part in parts])
+  scores = {key: f(block) for key, block in {id(block): block for block in blocks}.items()}
+  own, similar, others, dissimilar = (_joined(parts, scores) for parts in roles)
 
-  def examples(parts: list[tuple[jax.Array, Array]], y: int) -> Any:
-    return sum(jnp.sum(shares * margin_loss(y * scores)) for scores, shares in parts)
+  def examples(role: _Scored, y: int) -> jax.Array:
+    return jnp.sum(role.shares * margin_loss(y * role.scores))
 
-  pairs = sum(
-    jnp.sum(s_shares[:, None] * margin_loss(s[:, None] - d) * d_shares)
-    for s, s_shares in similar
-    for d, d_shares in dissimilar
-  )
+  pair_losses = margin_loss(similar.scores[:, None] - dissimilar.scores)
   means = Terms(
     own=examples(own, +1),
     others=examples(others, -1),
-    pairs=pairs,
+    pairs=dot(dot(pair_losses, dissimilar.shares), similar.shares),
     similar=examples(similar, +1),
     dissimilar=examples(dissimilar, -1),
     regularization=squared_norm / 2,
@@ -105,12 +105,27 @@ def evaluate(
   return Info(jnp.asarray(sum(terms)), terms)
 
 
-def _scored(f: Callable[[Array], jax.Array], role: Any) -> list[tuple[jax.Array, Array]]:
-  """Returns the scores [N] and shares [N] of each part of a role."""
+class _Scored(NamedTuple):
+  scores: jax.Array  # [N] with any prior
+  shares: jax.Array  # [N]
+
+
+def _parts(role: Any) -> list[Weighted]:
   leaves = jax.tree.leaves(role, is_leaf=lambda part: isinstance(part, Weighted))
-  parts = [part if isinstance(part, Weighted) else Weighted(part) for part in leaves]
-  even = 1 / max(1, sum(len(part.rows) for part in parts))
-  return [
-    (f(rows) + prior, jnp.full(len(rows), even) if shares is None else shares)
-    for rows, shares, prior in parts
+  return [part if isinstance(part, Weighted) else Weighted(part) for part in leaves]
+
+
+def _joined(parts: list[Weighted], scores: Mapping[int, jax.Array]) -> _Scored:
+  """Joins the parts of a role, given the `scores` of each block of rows by its `id`."""
+  if not parts:
+    return _Scored(jnp.zeros(0), jnp.zeros(0))
+  found = [
+    jnp.concatenate([scores[id(block)] for block in jax.tree.leaves(part.rows)]) + part.prior
+    for part in parts
   ]
+  even = 1 / max(1, sum(map(len, found)))
+  shares = [
+    jnp.full(len(values), even) if part.shares is None else part.shares
+    for part, values in zip(parts, found, strict=True)
+  ]
+  return _Scored(jnp.concatenate(found), jnp.concatenate(shares))

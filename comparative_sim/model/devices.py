@@ -49,7 +49,7 @@ def padded(array: np.ndarray, length: int | None = None) -> np.ndarray:
 
 def replicate(arrays: T) -> T:
   """Gives every device, of every process, a copy of a tree of arrays that all processes hold."""
-  return _place(arrays, PartitionSpec())
+  return jax.device_put(arrays) if jax.device_count() == 1 else _place(arrays, PartitionSpec())
 
 
 def over_categories(function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
@@ -57,7 +57,9 @@ def over_categories(function: Callable[..., Any], arguments: Iterable[tuple]) ->
 
   Every process gets the whole of each result, as NumPy arrays.
   """
-  results = _behind(function(*_place(each, PartitionSpec("category"))) for each in arguments)
+  if jax.device_count() > 1:
+    arguments = (_place(each, PartitionSpec("category")) for each in arguments)
+  results = _behind(function(*each) for each in arguments)
   if jax.process_count() == 1:
     return map(jax.device_get, results)
   from jax.experimental import multihost_utils
@@ -212,8 +214,6 @@ def _on_cpu() -> bool:
 
 
 def _place(arrays: T, spec: PartitionSpec) -> T:
-  if jax.device_count() == 1:
-    return jax.device_put(arrays)
   sharding = NamedSharding(Mesh(np.array(jax.devices()), ("category",)), spec)
   if jax.process_count() == 1:
     return jax.device_put(arrays, sharding)

@@ -7,7 +7,7 @@ S settings, B centres, T points of a loss history.
 import abc
 import dataclasses
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -47,10 +47,13 @@ MAX_ONLINE_REGULARIZATION = 4  # Ten million steps then leave F's scale within f
 _ONLINE_LEVELS = 16  # Of the tables that the online solver's margin test reads.
 _CALIBRATION_ROWS = 4096  # Besides a category's own, so that its cost does not grow with the data.
 _HISTORY_POINTS = 256
+_LARGEST = 1e32  # Of a kernel's values, so that their sums fit in float32.
 _THUMBNAILS = 4096  # Only a kernel centre's is ever shown.
 _REFERENCE_CROPS = 256  # On which names are calibrated, when there is no validation.
 _KNOWN_NAMES, _KNOWN_REGIONS = 128, 8  # At most so many, and each with at least so many.
 _KNOWN_SETTING = Setting(regularization=0.01, A=0, B=0, C=0, example_weight=1, negative_weight=3)
+
+_threadpools = functools.cache(threadpoolctl.ThreadpoolController)  # Finding them takes a while.
 
 Trial = tuple[str, Setting]  # A method, and the numbers of its objective.
 
@@ -154,6 +157,15 @@ def fit(
   )
 
 
+class Chunk(NamedTuple):
+  """K categories that are trained together."""
+
+  groups: Groups
+  roles: Roles  # [K, G]
+  weights: Terms  # [K, S]
+  keys: np.ndarray  # [K, 8] random bits
+
+
 class Trainer(abc.ABC):
   """One aspect's training rows, set up for a solver."""
 
@@ -162,13 +174,8 @@ class Trainer(abc.ABC):
 
   def __init__(self, kernel: Kernel, rows: np.ndarray, groups: Groups, total: int, solver: Solver):
     """Takes a sample's prepared `rows`, which stand for `total` training regions."""
-    self.kernel, self.rows, self.groups, self.total, self.solver = (
-      kernel,
-      rows,
-      groups,
-      total,
-      solver,
-    )
+    self.kernel, self.rows, self.groups = kernel, rows, groups
+    self.total, self.solver = total, solver
 
   def machines(
     self, todo: Mapping[int, Task], blind: Mapping[int, Task], settings: Mapping[str, Setting]
@@ -196,15 +203,16 @@ class Trainer(abc.ABC):
     keys = problem.random_keys((task.name for task in todo), self.solver.seed)
     chunks = devices.chunks(len(todo))
 
-    def problems() -> Iterator[tuple[Roles, Terms, np.ndarray]]:
-      for members in progress.track(chunks, "Training"):
-        roles = problem.roles([todo[i] for i in members], self.groups)
-        if is_mean.any():
-          amounts = _mean_amounts(roles, Terms(*weights[:, members][..., is_mean]))
-          coefficients[np.ix_(members, is_mean)] = self._combine_means(amounts)
-        yield roles, Terms(*weights[:, members][..., ~is_mean]), keys[members]
+    def chunk(members: np.ndarray) -> Chunk:
+      tasks, own = [todo[i] for i in members], weights[:, members]
+      if is_mean.any():
+        amounts = _mean_amounts(problem.roles(tasks, self.groups), Terms(*own[..., is_mean]))
+        coefficients[np.ix_(members, is_mean)] = self._combine_means(amounts)
+      groups = self.groups.merged(tasks)
+      return Chunk(groups, problem.roles(tasks, groups), Terms(*own[..., ~is_mean]), keys[members])
 
-    for members, (solved, losses) in zip(chunks, self._solve(problems()), strict=True):
+    found = self.solve(map(chunk, progress.track(chunks, "Training")))
+    for members, (solved, losses) in zip(chunks, found, strict=True):
       coefficients[np.ix_(members, ~is_mean)] = solved
       history[:, members] = _thinned(losses, history.shape[2])
     if not np.isfinite(coefficients).all():
@@ -212,11 +220,8 @@ class Trainer(abc.ABC):
     return coefficients, Terms(*history)
 
   @abc.abstractmethod
-  def _solve(self, problems: Iterator[tuple[Roles, Terms, np.ndarray]]) -> Iterator[Any]:
-    """Maps each chunk's roles [K, G], weights [K, S] and random keys to coefficients [K, S, B].
-
-    With them comes each term's loss [K, steps, terms] under the first setting.
-    """
+  def solve(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
+    """Yields each one's coefficients [K, S, B], and the first setting's losses [K, steps, 6]."""
 
   @abc.abstractmethod
   def _combine_means(self, amounts: np.ndarray) -> np.ndarray:
@@ -239,58 +244,45 @@ class NystromTrainer(Trainer):
     centers = devices.padded(chosen, min(solver.budget, devices.bucket(len(chosen))))
     self.center_rows = groups.order[centers]
     gram = devices.gram(kernel, rows, rows[self.center_rows])
+    if not -_LARGEST < gram.min() <= gram.max() < _LARGEST:
+      raise InputError("The kernel overflows or is NaN on these features. Scale them down.")
     self._gram = gram[groups.order[devices.padded(np.arange(len(by_turn)))]]
     # Lambda and the bias are stated for K(x, x) = 1, so the features' unit does not matter.
     self._scale = float(self._gram[chosen, np.arange(len(chosen))].mean()) or 1.0
     self.bias = solver.bias * self._scale
 
-    is_used, mass = np.arange(len(centers)) < len(chosen), groups.per_row(groups.mass)
-    with _blas().limit(limits=1, user_api="blas"):  # LAPACK's threads only get in XLA's way.
-      self._span = _span(self._gram, self.bias, centers, is_used, devices.padded(mass))
-      is_finite = np.isfinite(self._span.mean_square).all()
-    if not (is_finite and np.isfinite(self._scale)):
-      raise InputError("The kernel overflows or is NaN on these features. Scale them down.")
+    basis = np.zeros((len(centers), len(centers)), np.float32)
+    used = slice(len(chosen))  # The other centres are padding.
+    with _threadpools().limit(limits=1, user_api="blas"):  # LAPACK's only get in XLA's way.
+      basis[used, used] = nystrom.whiten(self._gram[chosen, used] + self.bias)
+    self._span = _span(self._gram, self.bias, basis, devices.padded(groups.per_row(groups.mass)))
     self._calibration_rows = devices.padded(by_turn[:_CALIBRATION_ROWS])
 
-  def _solve(self, problems: Iterator[tuple[Roles, Terms, np.ndarray]]) -> Iterator[Any]:
-    groups, steps = self.groups, self.solver.steps
+  def solve(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
     phase = np.random.default_rng([self.solver.seed, 3]).random(1)
-    shared = groups.at(groups.mass[None], _lattice(phase, 7, steps, SHARED_ROWS))
-    kinds = (2, OWN_ROWS), (5, SIMILAR_ROWS), (3, DISSIMILAR_ROWS)
-
-    def drawn(roles: Roles, weights: Terms, keys: np.ndarray) -> tuple[_Draws, Terms]:
-      sources = zip((roles.own, roles.similar, roles.dissimilar), keys.T, kinds, strict=False)
-      own, similar, dissimilar = (
-        groups.at(role, _lattice(key / 2**32, prime, steps, count))
-        for role, key, (prime, count) in sources
-      )
-      # A category with few dissimilar names would seldom meet them among the shared rows, so it
-      # draws some itself, and importance weights keep the means unbiased.
-      expected = SHARED_ROWS * groups.mass + DISSIMILAR_ROWS * roles.dissimilar
-      shares = Roles(
-        own=roles.own.sum(1) / OWN_ROWS,
-        similar=roles.similar.sum(1) / SIMILAR_ROWS,
-        others=devices.padded(roles.others / expected),
-        dissimilar=devices.padded(roles.dissimilar / expected),
-      )
-      rows = np.concatenate([own[1], similar[1], dissimilar[1]], axis=2)
-      scaled = weights._replace(regularization=weights.regularization * np.float32(self._scale))
-      return _Draws(rows, dissimilar[0], shares), scaled
-
-    constants = devices.replicate((self._span, shared[0][0], shared[1][0]))
+    quantiles = _lattice(phase, 7, self.solver.steps, SHARED_ROWS)
+    (shared,) = self.groups.at(self.groups.mass[None], quantiles)
     train = functools.partial(
-      _train_nystrom, *constants, loss=self.solver.loss or core.hinge, own=self.solver.optimizer
+      _train_nystrom,
+      *devices.replicate((self._span, shared)),
+      loss=self.solver.loss or core.hinge,
+      own=self.solver.optimizer,
     )
-    return devices.over_categories(train, (drawn(*each) for each in problems))
+
+    def arguments(chunk: Chunk) -> tuple[_Draws, Terms]:
+      regularization = chunk.weights.regularization * np.float32(self._scale)
+      return _draw(chunk, shared), chunk.weights._replace(regularization=regularization)
+
+    return devices.over_categories(train, map(arguments, chunks))
 
   def _combine_means(self, amounts: np.ndarray) -> np.ndarray:
-    return np.asarray(dot(amounts, self._group_means))
+    return np.asarray(dot(amounts.astype(np.float32), self._group_means))
 
   @functools.cached_property
   def _group_means(self) -> jax.Array:
-    sizes, features = self.groups.sizes, np.asarray(self._span.features)
-    sums = np.add.reduceat(features[: sizes.sum()], np.cumsum(sizes) - sizes)
-    return dot(sums / sizes[:, None].astype(np.float32), self._span.basis)
+    edges, features = self.groups.edges, np.asarray(self._span.features)
+    sums = np.add.reduceat(features[: edges[-1]], edges[:-1])
+    return dot(sums / self.groups.sizes[:, None].astype(np.float32), self._span.basis)
 
   def _calibrate(self, coefficients: np.ndarray, todo: Sequence[Task]) -> Calibration:
     is_all = len(self.groups.order) <= _CALIBRATION_ROWS
@@ -302,10 +294,9 @@ class NystromTrainer(Trainer):
     low, high = np.empty((2, *coefficients.shape[:2]), np.float32)
     for members, extremes in zip(chunks, found, strict=True):
       low[members], high[members] = extremes
-    ends = np.cumsum(self.groups.sizes)
     for task, machines, top in zip(() if is_all else todo, coefficients, high, strict=False):
       for group in self.groups.of.get(names.fold(task.name), [])[: task.examples]:
-        own = self._gram[ends[group] - self.groups.sizes[group] : ends[group]]
+        own = self._gram[slice(*self.groups.edges[group : group + 2])]
         np.maximum(top, np.einsum("pb,sb->ps", own, machines).max(0), out=top)
     return Calibration(low, high)
 
@@ -321,16 +312,40 @@ class _Span(NamedTuple):
 class _Draws(NamedTuple):
   """The rows that a category draws for itself."""
 
-  rows: np.ndarray  # [steps, OWN_ROWS + SIMILAR_ROWS + DISSIMILAR_ROWS], in that order
-  dissimilar_groups: np.ndarray  # [steps, DISSIMILAR_ROWS]
-  shares: Roles  # Of one drawn row: [] for own and similar, and by its group [G] for the others.
+  own: np.ndarray  # [steps, OWN_ROWS]
+  similar: np.ndarray  # [steps, SIMILAR_ROWS]
+  dissimilar: np.ndarray  # [steps, DISSIMILAR_ROWS]
+  shares: Roles  # [steps, rows] Both kinds of negative are the shared rows, then `dissimilar`.
+
+
+def _draw(chunk: Chunk, shared: np.ndarray) -> _Draws:
+  """Returns each category's minibatches [K], given the `shared` rows [steps, SHARED_ROWS]."""
+  (groups, roles, _, keys), steps = chunk, len(shared)
+  phases = keys.T / 2**32
+  own = groups.at(roles.own, _lattice(phases[0], 2, steps, OWN_ROWS))
+  similar = groups.at(roles.similar, _lattice(phases[1], 5, steps, SIMILAR_ROWS))
+  # A category with few dissimilar names would seldom meet them among the shared rows, so it draws
+  # some itself, and importance weights keep the means unbiased.
+  dissimilar = groups.at(roles.dissimilar, _lattice(phases[2], 3, steps, DISSIMILAR_ROWS))
+  expected = SHARED_ROWS * groups.mass + DISSIMILAR_ROWS * roles.dissimilar
+  shared_groups, drawn_groups = groups.holding(shared), groups.holding(dissimilar)
+
+  def even(role: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.full(rows.shape, role.any(1)[:, None, None] / rows.shape[2], np.float32)
+
+  def weighted(role: np.ndarray) -> np.ndarray:
+    shares = (role / expected).astype(np.float32)
+    drawn = np.take_along_axis(shares[:, None], drawn_groups, 2)
+    return np.concatenate([shares.take(shared_groups, 1), drawn], 2)
+
+  shares = even(roles.own, own), even(roles.similar, similar), *map(weighted, roles[2:])
+  return _Draws(own, similar, dissimilar, Roles(*shares))
 
 
 @functools.partial(jax.jit, static_argnames=("loss", "own"))
 def _train_nystrom(
   span: _Span,
-  shared_groups: jax.Array,
-  shared_rows: jax.Array,
+  shared: jax.Array,
   draws: _Draws,
   weights: Terms,
   *,
@@ -339,30 +354,21 @@ def _train_nystrom(
 ) -> tuple[jax.Array, jax.Array]:
   """Minimises Eq. 2 for `draws` [K] and `weights` [K, S]. `own` is the caller's optimiser."""
 
+  def features(rows: Any) -> jax.Array:
+    return span.features.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
   def train_one(draws: _Draws, weights: Terms) -> tuple[jax.Array, jax.Array]:
-    optimizer = own or nystrom.sgd(weights, span.mean_square, len(shared_rows))
+    optimizer = own or nystrom.sgd(weights, span.mean_square, len(shared))
 
-    def step(state: nystrom.State, drawn: tuple[jax.Array, ...]) -> tuple[nystrom.State, jax.Array]:
-      groups, rows, private_groups, private_rows = drawn
-      shared = span.features[rows]
-      examples, similar, dissimilar = (
-        span.features[part] for part in jnp.split(private_rows, [OWN_ROWS, OWN_ROWS + SIMILAR_ROWS])
-      )
-
-      def negatives(shares: jax.Array) -> tuple[Weighted, Weighted]:
-        return Weighted(shared, shares[groups]), Weighted(dissimilar, shares[private_groups])
-
-      batch = Roles(
-        own=Weighted(examples, jnp.full(OWN_ROWS, draws.shares.own)),
-        similar=Weighted(similar, jnp.full(SIMILAR_ROWS, draws.shares.similar)),
-        others=negatives(draws.shares.others),
-        dissimilar=negatives(draws.shares.dissimilar),
-      )
+    def step(state: nystrom.State, rows: tuple[Any, _Draws]) -> tuple[nystrom.State, jax.Array]:
+      common, (*private, shares) = rows
+      examples, similar, dissimilar = map(features, private)
+      negatives = features(common), dissimilar
+      batch = Roles(*map(Weighted, (examples, similar, negatives, negatives), shares))
       state, info = nystrom.step(state, batch, weights, optimizer, loss)
       return state, jnp.stack(info.terms)
 
-    by_step = shared_groups, shared_rows, draws.dissimilar_groups, draws.rows
-    state, losses = jax.lax.scan(step, nystrom.init(len(span.basis), optimizer), by_step)
+    state, losses = jax.lax.scan(step, nystrom.init(len(span.basis), optimizer), (shared, draws))
     return state.w, losses
 
   w, losses = jax.vmap(jax.vmap(train_one, (None, 0)))(draws, weights)
@@ -370,13 +376,9 @@ def _train_nystrom(
 
 
 @jax.jit
-def _span(
-  gram: jax.Array, bias: float, centers: jax.Array, is_used: jax.Array, mass: jax.Array
-) -> _Span:
-  """Takes K(X, Z) [P, B], the row of X that each centre is, and each row's probability [P]."""
-  gram += bias
-  basis = nystrom.whiten(gram[centers] * is_used[:, None] * is_used) * is_used
-  features = dot(gram, basis.T)
+def _span(gram: jax.Array, bias: float, basis: jax.Array, mass: jax.Array) -> _Span:
+  """Takes K(X, Z) [P, B], and each row's probability [P]."""
+  features = jnp.inner(gram + bias, basis, precision="highest")
   return _Span(features, basis, dot(mass, jnp.square(features)))
 
 
@@ -406,14 +408,14 @@ class OnlineTrainer(Trainer):
     self.center_rows = groups.order[devices.padded(np.arange(len(groups.order)))]
     self._centers = rows[self.center_rows]
 
-  def _solve(self, problems: Iterator[tuple[Roles, Terms, np.ndarray]]) -> Iterator[Any]:
+  def solve(self, chunks: Iterable[Chunk]) -> Iterator[Any]:
     kernel, rows = devices.replicate((jax.tree.map(np.float32, self.kernel), self._centers))
     steps, budget = self.solver.steps, min(self.solver.budget, len(self._centers))
     # |F(x)| is at most the sum of all |coefficients| times the largest K(x, x).
     rates = online.paper_schedule(np.arange(steps)).sum()
     reach = 4 * rates * devices.diagonal(self.kernel, self._centers).max() / self.total
 
-    for roles, weights, keys in problems:
+    for groups, roles, weights, keys in chunks:
       if (strongest := np.max(weights.regularization)) > MAX_ONLINE_REGULARIZATION:
         raise InputError(
           f"The online solver needs a lambda of at most {MAX_ONLINE_REGULARIZATION}, not "
@@ -425,7 +427,7 @@ class OnlineTrainer(Trainer):
       train = functools.partial(
         _train_online, kernel, rows, float(self.total), loss=loss, steps=steps, budget=budget
       )
-      chances = Roles(*(devices.padded(self.groups.per_row(role)) for role in roles))
+      chances = Roles(*(devices.padded(groups.per_row(role)) for role in roles))
       by_setting = ((chances, Terms(*w), keys[:, :2]) for w in np.moveaxis(weights, 2, 0))
       coefficients, losses = zip(*devices.over_categories(train, by_setting), strict=True)
       yield np.stack(coefficients, 1), losses[0]
@@ -552,10 +554,3 @@ def _spread(values: np.ndarray, present: np.ndarray) -> np.ndarray:
   result = np.zeros((len(present), *values.shape[1:]), values.dtype)
   result[present] = values
   return result
-
-
-@functools.cache
-def _blas() -> threadpoolctl.ThreadpoolController:
-  import scipy.linalg  # noqa: F401  JAX calls SciPy's LAPACK, which must be loaded to be found.
-
-  return threadpoolctl.ThreadpoolController()

@@ -5,7 +5,9 @@ Axis letters: N regions, P kept rows, G groups of rows, K tasks, D features.
 
 import collections
 import dataclasses
+import functools
 import hashlib
+import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -101,13 +103,34 @@ class Groups:
 
   order: np.ndarray  # [P] the sample's rows, group by group
   sizes: np.ndarray  # [G]
-  mass: np.ndarray  # [G] the probability of the group when any row will do
+  cumulative: np.ndarray  # [P + 1] the probability of the earlier rows, when any row will do
   of: Mapping[str, np.ndarray]  # The groups that show each folded name.
   turns: np.ndarray  # [P] in `order`; the rows with the earliest turns become kernel centres
 
+  @functools.cached_property
+  def edges(self) -> np.ndarray:
+    """[G + 1] where each group starts in `order`, and where the last one ends."""
+    return np.r_[0, np.cumsum(self.sizes)]
+
+  @functools.cached_property
+  def mass(self) -> np.ndarray:
+    """[G] the probability of each group."""
+    return np.diff(self.cumulative[self.edges])
+
+  def merged(self, todo: Sequence[Task]) -> "Groups":
+    """Joins the runs of groups that no task names, so that their number costs the tasks nothing."""
+    lists = ((t.name, *t.likeness.similar, *t.likeness.dissimilar) for t in todo)
+    rivals = {id(task.rivals): task.rivals for task in todo}.values()
+    named = {REJECTED, LOOKALIKE}.union(*lists, *rivals)
+    of = {key: self.of[key] for key in map(names.fold, named) if key in self.of}
+    apart = np.concatenate([[0, len(self.sizes) - 1], *of.values()])
+    cuts = np.unique([apart, apart + 1])
+    of = {key: cuts.searchsorted(groups) for key, groups in of.items()}
+    return dataclasses.replace(self, sizes=np.diff(self.edges[cuts]), of=of)
+
   def masks(self, lists: Sequence[Iterable[str]]) -> np.ndarray:
     """Returns which groups [K, G] show any name of each list."""
-    masks = np.zeros((len(lists), len(self.mass)), bool)
+    masks = np.zeros((len(lists), len(self.sizes)), bool)
     known: dict[int, np.ndarray] = {}  # Many tasks may share one long list of rivals.
     for mask, wanted in zip(masks, lists, strict=True):
       if id(wanted) in known:
@@ -119,25 +142,30 @@ class Groups:
     return masks
 
   def per_row(self, amounts: np.ndarray) -> np.ndarray:
-    """Divides `amounts` [..., G] evenly among each group's rows [..., P]."""
-    return np.repeat((amounts / self.sizes).astype(np.float32), self.sizes, axis=-1)
+    """Divides `amounts` [..., G] among each group's rows [..., P], by their probability."""
+    by_row = np.repeat(amounts / self.mass, self.sizes, axis=-1) * np.diff(self.cumulative)
+    return by_row.astype(np.float32)
 
-  def at(self, distributions: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the groups and places in `order` at `quantiles` [K, ...] of `distributions` [K, G].
+  def at(self, distributions: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Returns the places in `order` at `quantiles` [K, ...] of `distributions` [K, G].
 
     Uniform quantiles give a draw from each distribution. An all-zero one gives arbitrary rows.
     """
     count, width = distributions.shape
-    cumulative = np.cumsum(distributions, dtype=float)
-    ends = cumulative[width - 1 :: width, None]
+    reached = np.cumsum(distributions, dtype=float)
+    ends = reached[width - 1 :: width, None]
     totals = np.diff(ends, axis=0, prepend=0)
     positions = ends - totals * (1 - quantiles.reshape(count, -1)).clip(1e-9, 1 - 1e-9)
-    found = np.minimum(np.searchsorted(cumulative, positions), cumulative.size - 1)
-    remaining = (cumulative[found] - positions) / np.maximum(distributions.ravel()[found], 1e-30)
+    found = np.minimum(reached.searchsorted(positions), reached.size - 1)
+    remaining = (reached[found] - positions) / np.maximum(distributions.ravel()[found], 1e-30)
     groups = found % width
-    back = np.minimum(remaining * self.sizes[groups], self.sizes[groups] - 1).astype(int)
-    places = np.cumsum(self.sizes)[groups] - 1 - back
-    return tuple(x.reshape(quantiles.shape).astype(np.int32) for x in (groups, places))  # type: ignore[return-value]
+    start, end = self.edges[groups], self.edges[groups + 1]
+    places = self.cumulative.searchsorted(self.cumulative[end] - remaining * self.mass[groups]) - 1
+    return places.clip(start, end - 1).reshape(quantiles.shape).astype(np.int32)
+
+  def holding(self, places: np.ndarray) -> np.ndarray:
+    """Returns the group of each place in `order`."""
+    return self.edges.searchsorted(places, "right") - 1
 
 
 def weights(
@@ -281,10 +309,11 @@ def by_name(sample: Sample, weighting: str, seed: int, divisible: Collection[str
   is_divisible = np.array([name in divisible for name in folded])[codes[order]]
   is_first = np.diff(codes[order], prepend=-1) > 0
   starts = np.flatnonzero(is_first | (is_divisible & (turns[order].astype(int) <= MOST_SHOTS)))
-  members = np.split(np.arange(len(starts)), np.flatnonzero(is_first[starts])[1:])
-  mass = _normalised(np.add.reduceat(row_mass[order], starts))
+  firsts = [*np.flatnonzero(is_first[starts]).tolist(), len(starts)]
+  members = (np.arange(*span) for span in itertools.pairwise(firsts))
   of = dict(zip(folded, members, strict=True))
-  return Groups(order, np.diff(starts, append=len(order)), mass, of, turns[order])
+  cumulative = np.r_[0, np.cumsum(_normalised(row_mass[order]))]
+  return Groups(order, np.diff(starts, append=len(order)), cumulative, of, turns[order])
 
 
 def by_image(sample: Sample, seed: int) -> Groups:
@@ -296,8 +325,8 @@ def by_image(sample: Sample, seed: int) -> Groups:
     for name in sample.contents[image]:
       showing[names.fold(name)].append(group)
   of = {name: np.array(groups) for name, groups in showing.items()}
-  ones = np.ones(len(order), int)
-  return Groups(order, ones, _normalised(ones), of, np.arange(len(order), dtype=float))
+  sizes, cumulative = np.ones(len(order), int), np.linspace(0, 1, len(order) + 1)
+  return Groups(order, sizes, cumulative, of, np.arange(len(order), dtype=float))
 
 
 def _narrowed(masks: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -305,5 +334,4 @@ def _narrowed(masks: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _normalised(mass: np.ndarray) -> np.ndarray:
-  mass = np.asarray(mass, np.float32)
   return mass / np.maximum(mass.sum(-1, keepdims=True), 1e-30)

@@ -74,7 +74,9 @@ def turns(names: np.ndarray, seed: int) -> np.ndarray:
 
 def strata(names: np.ndarray) -> np.ndarray:
   """Numbers the sets of regions that weigh the same in a balanced mean. Returns [N]."""
-  codes = np.unique(names, return_inverse=True)[1]
+  texts = names.tolist()  # Hashing them takes a third of the time of sorting them all.
+  numbers = {text: number for number, text in enumerate(sorted(set(texts)))}
+  codes = np.fromiter(map(numbers.__getitem__, texts), int, len(texts))
   unlabelled = np.flatnonzero(names == UNLABELLED)
   codes[unlabelled] = len(names) + np.arange(len(unlabelled)) // _UNLABELLED_PER_NAME
   return np.unique(codes, return_inverse=True)[1] if len(unlabelled) else codes

@@ -40,13 +40,15 @@ def whole_batch(rows, roles, prior=0.0):
 def train(weighting, categories, steps):
   """Trains (roles, [weights], seed) on the minibatches of `fit`. Returns coefficients [C, S, P]."""
   numbers = np.arange(len(ROWS))
-  groups = Groups(numbers, SIZES, np.float32(MASS[weighting]), {}, numbers)
+  cumulative = np.r_[0, np.cumsum((MASS[weighting] / SIZES)[GROUP])]
+  groups = Groups(numbers, SIZES, cumulative, {}, numbers)
   solver = fit.Solver("projected", weighting, len(ROWS), steps, bias=0, seed=0)
   all_roles, weights, seeds = (np.array(field, "f") for field in zip(*categories, strict=True))
   keys = np.array([np.random.default_rng(int(seed)).integers(2**32, size=3) for seed in seeds])
-  chunk = Roles(*all_roles.transpose(1, 0, 2)), Terms(*weights.transpose(2, 0, 1)), keys
+  by_role, by_term = all_roles.transpose(1, 0, 2), weights.transpose(2, 0, 1)
+  chunk = fit.Chunk(groups, Roles(*by_role), Terms(*by_term), keys)
   trainer = fit.NystromTrainer(KERNEL, np.float32(ROWS), groups, len(ROWS), solver)
-  return next(trainer._solve([chunk]))[0]
+  return next(trainer.solve([chunk]))[0]
 
 
 @jax.jit(static_argnames=("optimizer", "margin_loss"))
@@ -185,7 +187,7 @@ def test_a_hyperparameter_has_a_gradient_through_training():
 
   # At a minimum, the derivative with respect to lambda is |F|^2 / 2.
   slope, half_squared_norm = jax.jit(jax.grad(final, has_aux=True))(0.3)
-  assert slope == pytest.approx(half_squared_norm, rel=1e-3)
+  assert float(slope) == pytest.approx(float(half_squared_norm), rel=1e-3)
 
 
 def test_the_step_is_traced_once(monkeypatch):

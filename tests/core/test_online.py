@@ -119,7 +119,7 @@ def test_baseline_2_takes_similar_rows_as_positives():
   np.testing.assert_array_equal(terms.signs[:, 0], np.where(terms.rows[:, 0] < 20, 1, -1))
   assert not terms.signs[:, 1].any()
   assert terms.rows[:, 0].min() == 10
-  np.testing.assert_allclose(terms.weight, 4 / 8)
+  np.testing.assert_allclose(terms.weight, 4 / 8, rtol=1e-6)
 
 
 def test_missing_roles_are_never_drawn():

@@ -47,7 +47,7 @@ def test_some_row_attains_the_bound():
   errors = (score(built, one_bin) - kernel_sum(model, one_bin)).reshape(60, 20)
   worst = model.centers[[errors.argmax(0), errors.argmin(0)], np.arange(20)]
   attained = np.abs(score(built, worst) - kernel_sum(model, worst)).max()
-  assert attained == pytest.approx(error_bound(model, built), rel=1e-4)
+  assert attained == pytest.approx(float(error_bound(model, built)), rel=1e-4)
 
 
 def test_more_levels_lower_the_bound():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import comparative_sim as cs
-from comparative_sim.model import problem
+from comparative_sim.data.similarity import Likeness
+from comparative_sim.model import problem, sample
 from comparative_sim.model.problem import Setting
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
@@ -89,28 +90,45 @@ def test_even_quantiles_draw_each_row_as_often_as_its_group_says(counts):
   group = np.repeat(range(6), sizes)
   distributions = np.float32(counts / np.sum(counts, 1, keepdims=True).clip(1))
   quantiles = np.tile(np.linspace(0, 1, 10_000), (len(counts), 1))
-  drawn = problem.Groups(None, sizes, None, {}, None).at(distributions, quantiles)
-  for distribution, groups, rows in zip(distributions, *drawn, strict=True):
-    assert (group[rows] == groups).all()
+  chances = np.random.default_rng(0).dirichlet(np.ones(len(group)))
+  within = chances / np.bincount(group, chances)[group]
+  groups = problem.Groups(None, sizes, np.r_[0, chances.cumsum()], {}, None)
+  for distribution, rows in zip(distributions, groups.at(distributions, quantiles), strict=True):
+    assert (group[rows] == groups.holding(rows)).all()
     if distribution.any():
       shares = np.bincount(rows, minlength=len(group)) / 10_000
-      np.testing.assert_allclose(shares, (distribution / sizes)[group], atol=3e-4)
-      assert distribution[groups].all()
+      np.testing.assert_allclose(shares, distribution[group] * within, atol=3e-4)
+      assert distribution[group[rows]].all()
+
+
+def test_a_tasks_work_does_not_grow_with_the_names_that_it_does_not_mention():
+  names = np.repeat([f"name {number}" for number in range(1000)], np.arange(1000) % 3 + 1)
+  kept, _ = sample.draw(sample.Labels(names, names, names), 4096, 0, with_contents=False)
+  groups = problem.by_name(kept, "balanced", 0)
+  todo = [
+    problem.Task("name 0", Likeness(("name 5", "name 999")), 1),
+    problem.Task("new", Likeness(("name 70",), ("name 71", "name 300")), 0),
+    problem.Task("name 8", Likeness(("name 5",)), 3, rivals=("name 20", "name 5")),
+  ]
+  merged = groups.merged(todo)
+  assert len(merged.sizes) < 20
+  expected, found = (each.per_row(np.array(problem.roles(todo, each))) for each in (groups, merged))
+  np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
 def test_the_papers_recipe_learns_from_likeness():
   config = cs.get_config("paper", tune=False, steps=2000, methods="comparative")
   model = cs.fit(*TRAIN, SIMILAR, config=config)
   assert world.auc(model, "serval", against=["horse", "hen", "oak", "goose"]) > 0.9
-  assert np.isnan(model.history.pairs).all()  # No margin could reach 1, so F was never read.
 
 
 def test_leaving_f_unread_changes_nothing():
-  paper = cs.get_config("paper", tune=False, steps=2000, methods="comparative", table_levels=0)
+  paper = cs.get_config("paper", tune=False, steps=2000, methods="comparative", A=20)
   unread, read = (cs.fit(*TRAIN, SIMILAR, config=paper, loss=f) for f in (None, cs.core.hinge))
+  assert np.isnan(unread.history.pairs).all()  # No margin could reach 1, so F was never read.
   np.testing.assert_allclose(unread.machine.coefficients, read.machine.coefficients, atol=1e-8)
-  # With F near 0 every loss is near 1, so a term is about its weight: alpha = 40 / 2.
-  assert read.history.pairs.mean() == pytest.approx(20, rel=0.05)
+  # With F near 0 every loss is near 1, so a term is about its weight: alpha = 20 / 2.
+  assert read.history.pairs.mean() == pytest.approx(10, rel=0.05)
   assert (read.history.own + read.history.others).mean() == pytest.approx(1, rel=0.05)
 
 
