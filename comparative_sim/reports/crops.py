@@ -1,5 +1,6 @@
 """Small JPEG pictures of regions and of photographs."""
 
+import contextlib
 import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -40,12 +41,14 @@ def from_photos(
 
   def work(shared: list[int]) -> dict[int, T]:
     photo = boxes[shared[0]][0]
-    try:
-      picture = Image.fromarray(images.load(photo))
-    except InputError as error:
-      faults.append(error)
-      picture = Image.new("RGB", (photo.width, photo.height), _BLANK)
-    return {place: make(picture, boxes[place][1]) for place in shared}
+    with images.reserved(photo.width * photo.height):
+      try:
+        picture = Image.fromarray(images.load(photo))
+      except InputError as error:
+        faults.append(error)
+        picture = Image.new("RGB", (photo.width, photo.height), _BLANK)
+      with contextlib.closing(picture):
+        return {place: make(picture, boxes[place][1]) for place in shared}
 
   made: dict[int, T] = {}
   for part in progress.track(parallel.imap(work, places.values()), "Cropping", len(places)):

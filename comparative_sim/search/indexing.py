@@ -1,7 +1,6 @@
 """Brings an index up to date with a folder of photographs."""
 
 import collections
-import hashlib
 import itertools
 import os
 import pickle
@@ -191,17 +190,16 @@ def _describe_all(proposer: Proposer, todo: Todo) -> Iterator[Described | None]:
 def _describe(proposer: Proposer, path: Path, digest: str, turn: int) -> Described | None:
   """Returns None if the file is no longer the one that was hashed."""
   try:
-    content = path.read_bytes()
-  except OSError:
-    return None
-  if hashlib.sha256(content).hexdigest() != digest:
-    return None
-  try:
-    image, size = images.load_reduced(path, proposer.least_size, content)
+    image, size = images.load_reduced(path, proposer.least_size)
   except InputError as error:
-    return Described(digest, (0, 0), np.empty(0, proposer.row_type), b"", str(error))
-  del content
-  return Described(digest, size, proposer.describe(image, size, turn=turn), engine.signature(image))
+    found = Described(digest, (0, 0), np.empty(0, proposer.row_type), b"", str(error))
+  else:
+    rows = proposer.describe(image, size, turn=turn)
+    found = Described(digest, size, rows, engine.signature(image))
+  try:  # It is read again, since every thread holding a whole TIFF would take gigabytes.
+    return found if marks.digest(path) == digest else None
+  except InputError:
+    return None
 
 
 def _from_first(value: Any) -> Any:

@@ -1,5 +1,6 @@
 import dataclasses
 import io
+import time
 
 import numpy as np
 from hypothesis import given
@@ -15,6 +16,19 @@ LEFT, RIGHT = Region("left", (10, 10, 40, 40)), Region("right", (100, 50, 40, 40
 
 def colour(jpeg):
   return "RGB"[np.mean(Image.open(io.BytesIO(jpeg)), axis=(0, 1)).argmax()]
+
+
+def test_large_photographs_are_cropped_one_at_a_time(photos, monkeypatch):
+  monkeypatch.setattr(images, "PIXELS_AT_ONCE", 1)
+  monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 64)
+  held = []
+
+  def count(picture, box):
+    held.append(picture)
+    time.sleep(0.02)  # Lets the other threads start.
+    return len([held.pop(), *held])
+
+  assert crops.from_photos([(photo, LEFT.box) for photo in photos], count) == [1] * len(photos)
 
 
 def test_thumbnails_keep_their_order_and_decode_each_photograph_once(photos, monkeypatch):
