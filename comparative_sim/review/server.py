@@ -107,7 +107,7 @@ class _Guard:
     is_code = request.scope["path"].startswith(("/static/", "/shared/"))
     given = request.query_params.get("token", "").encode()
     if not is_code and not secrets.compare_digest(given, self._token):
-      return "Open the whole address that `comparative-sim review` printed. It is new each time."
+      return "Open the whole address that comparative-sim review printed. It is new each time."
     return None
 
 
@@ -237,9 +237,12 @@ def _picture(index: Index, request: Request, _: bytes) -> Response:
   """Returns the photograph, or its `box`, as a JPEG of at most `size` pixels a side."""
   digest = request.path_params["digest"]
   photo = index.photo(digest)
-  if photo is None or photo.path is None or not photo.path.is_file():
+  if photo is None or photo.path is None:
     raise HTTPException(404, "There is no such photograph.")
-  content = photo.path.read_bytes()
+  try:
+    content = photo.path.read_bytes()
+  except OSError as error:
+    raise HTTPException(404, f"Cannot read the photograph: {error.strerror}.") from error
   if hashlib.sha256(content).hexdigest() != digest:  # Its boxes would be on other pixels.
     raise HTTPException(404, "The photograph has changed since it was indexed.")
   x, y, width, height = _box_parameter(request) or (0, 0, photo.width, photo.height)
@@ -278,7 +281,7 @@ def _zipped(path: Path, folder: Path) -> Path:
   with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
     for file in sorted(folder.rglob("*")):
       if file.is_file() and not (name := file.relative_to(folder).as_posix()).startswith("."):
-        archive.write(file, name)
+        archive.write(file, name.encode(errors="replace").decode())  # A zip's names are UTF-8.
   return path
 
 

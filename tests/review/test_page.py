@@ -107,7 +107,10 @@ def test_hits_stay_put_and_the_next_eight_have_learned(page, index):
   press(page, "r")
   assert stored(index) == ["right", "similar", *["wrong"] * 6]
   shown = page.locator(".tile").evaluate_all("(all) => all.map(({ item }) => item.box)")
-  assert shown == [list(hit.box) for hit in index.search("patch", top=8).hits]
+  best = {}
+  for hit in index.search("patch", top=32).hits:
+    best.setdefault(hit.digest, list(hit.box))
+  assert shown == [*best.values()][:8]
   press(page, "u")
   assert stored(index) == ["right", "similar"]
   assert sheet(page) == first
@@ -123,7 +126,8 @@ def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(page, index):
   )
   press(page, "b", "ArrowLeft", "Escape", "u", "Control+z")
   assert [mark.box for mark in index.marks()] == [PATCH]
-  drag(page, "#stage .canvas", (110, 10), (150, 40))
+  drag(page, "#stage .canvas", (115, 14), (146, 36))
+  drag(page, "#stage .canvas", (110, 10), (150, 40))  # Drawn anew, it is still one box.
   press(page, "m")  # On the box that was just drawn.
   press(page, "d", *["ArrowRight"] * 20, "Enter", "Delete", "f")
   assert [(mark.box, mark.verdict) for mark in index.marks()] == [
@@ -152,6 +156,15 @@ def test_a_box_drawn_inside_a_loose_hit_corrects_it(page, index):
   drag(page, "#stage .canvas", middle, (middle[0] + 4, middle[1] + 4))
   assert [mark.box for mark in index.marks()[1:]] == [(*middle, 4, 4)]
   expect(page.locator(".tile").first).to_have_attribute("data-verdict", "right")
+
+
+def test_the_other_hits_of_a_photograph_can_be_judged_with_it(page, index):
+  tiles = page.locator(".tile").evaluate_all("(all) => all.map(({ item }) => item)")
+  place, hit = next((place, hit) for place, hit in enumerate(tiles) if hit["nearby"])
+  press(page, *["ArrowRight"] * place, "o", "m", "y")
+  other, own = index.marks()[1:]
+  assert (other.verdict, own.verdict, list(own.box)) == ("similar", "right", hit["box"])
+  assert list(other.box) in [each["box"] for each in hit["nearby"]]
 
 
 def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_page):

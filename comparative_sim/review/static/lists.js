@@ -85,13 +85,17 @@ export class Hits extends List {
     this.onRanked(this.#unseen().slice(0, SHEET));
   }
 
+  /** Returns the hits to come. A photograph's other hits are `nearby` its best, unless `several`. */
   #unseen() {
     const finds = marksOf(this.category).filter(({ verdict }) => verdict === "right");
     const confirmed = new Set(this.several ? [] : finds.map(({ photo }) => photo?.digest));
-    return this.#ranking.filter((hit) => {
+    const unseen = this.#ranking.filter((hit) => {
       const key = store.keyOf(this.category, hit);
       return !this.#seen.has(key) && !store.marks.has(key) && !confirmed.has(hit.photo.digest);
     });
+    if (this.several) return unseen;
+    const byPhoto = Map.groupBy(unseen, ({ photo }) => photo.digest);
+    return [...byPhoto.values()].map(([best, ...nearby]) => ({ ...best, nearby }));
   }
 }
 

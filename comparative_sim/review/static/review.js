@@ -97,6 +97,7 @@ async function moveTo(position, isPatient = false) {
 }
 
 function select(position) {
+  if (position !== list.cursor) stage.fit(); // A zoom could hide the next box of one photograph.
   [list.cursor, aside] = [position, null];
   stage.cancel();
   render();
@@ -206,38 +207,46 @@ async function unmark() {
 /** A box that the person draws or fixes is stored at once, as right unless it has a verdict. */
 function onBox(box, isNew) {
   const hit = current();
-  if (isNew) aside = hit.box && corrects(box, hit) ? null : { photo: hit.photo, box };
+  const redrawn = [subject(), ...boxesOn(hit)].find((other) => other.box && corrects(box, other));
+  if (isNew) onPick(redrawn ?? { photo: hit.photo, box });
+  // A suggestion gives way to the box that is made of it.
+  hit.nearby &&= hit.nearby.filter((other) => !corrects(box, other));
   const item = subject();
   change({ item, box, verdict: (!isNew && verdictOf(item)) || "right" });
   const next = view === "photos" ? " Hits now has more like it." : "";
-  say(aside && isNew ? `Added as a find.${next}` : "The box is changed.");
+  say(isNew && !redrawn ? `Added as a find.${next}` : "The box is changed.");
 }
 
-/** Whether a drawn box redraws the hit's. Beside a judged one, it is more likely a neighbour. */
-function corrects([x, y, width, height], hit) {
-  const [u, v, across, down] = hit.box;
+/** Whether a drawn box redraws the item's. Beside a judged one, it is more likely a neighbour. */
+function corrects([x, y, width, height], item) {
+  const [u, v, across, down] = item.box;
   const shared = (a, length, b, other) =>
     Math.max(Math.min(a + length, b + other) - Math.max(a, b), 0);
   const both = shared(x, width, u, across) * shared(y, height, v, down);
-  return 2 * both >= (verdictOf(hit) ? Math.max : Math.min)(width * height, across * down);
+  return 2 * both >= (verdictOf(item) ? Math.max : Math.min)(width * height, across * down);
 }
 
-function onPick(mark) {
-  aside = mark && !mark.isHit ? { photo: mark.photo, box: mark.box } : null;
+function onPick(other) {
+  aside = other && !isSame(other, current()) ? { photo: other.photo, box: other.box } : null;
   changes.hasMoved = true;
   render();
 }
 
 function pickNextBox() {
   if (!current()?.photo) return;
-  const hit = String(current().box);
-  const boxes = marksOn(current().photo).filter(({ box }) => String(box) !== hit);
+  const boxes = boxesOn(current()).filter((other) => !isSame(other, current()));
   list.isGrid = false;
-  onPick(boxes[boxes.findIndex(({ box }) => String(box) === String(aside?.box)) + 1]);
+  stage.fit();
+  onPick(boxes[boxes.findIndex((other) => isSame(other, aside)) + 1]);
 }
 
-function marksOn({ digest }) {
-  return marksOf(category).filter(({ photo }) => photo?.digest === digest);
+const isSame = (one, other) => String(one.box) === String(other?.box);
+
+/** Returns the marks and unjudged hits on the item's photograph. The small ones lie on top. */
+function boxesOn(item) {
+  const marks = marksOf(category).filter(({ photo }) => photo?.digest === item.photo.digest);
+  const hits = [item, ...(item.nearby ?? [])].filter((hit) => hit.box && !verdictOf(hit));
+  return [...marks, ...hits].sort((a, b) => b.box[2] * b.box[3] - a.box[2] * a.box[3]);
 }
 
 function otherFindsOn({ digest }) {
@@ -406,7 +415,7 @@ function cardOf(item) {
     { className: "tile", item },
     element("div", { onclick: () => (choose(), setGrid(false)) }),
     element("span", { className: "badge" }),
-    element("p", { className: "muted", textContent: nameOf(item), title: nameOf(item) }),
+    element("p", { className: "muted", title: nameOf(item) }, nameOf(item).split("/").pop()),
     element("div", { className: "verdict" }, ...(item.box ? Object.keys(WORDS).map(button) : [])),
   );
   cards.set(item, card);
@@ -423,8 +432,7 @@ function renderViewer() {
   const verdict = verdictOf(item);
   $("#stage").hidden = !photo;
   if (photo) {
-    const others = marksOn(photo).filter((mark) => String(mark.box) !== String(box));
-    if (aside && current().box && !verdictOf(current())) others.push({ ...current(), isHit: true });
+    const others = boxesOn(current()).filter((other) => !isSame(other, item));
     others.push(...otherFindsOn(photo));
     const side = Math.max(photo.width, photo.height);
     const source = sourceOf(photo, STAGE_PIXELS);
@@ -437,9 +445,20 @@ function renderViewer() {
   showPicture($("#close-up"), item);
   showVerdict($("#panel"), verdict);
   for (const button of $("#panel .verdict").children) button.disabled = !box;
-  $("#name").textContent = $("#name").title = nameOf(item);
+  $("#name").textContent = nameOf(item);
   $("#why").textContent = item.why?.length ? `Raised by ${item.why.join("; ")}.` : "";
   $("#hint").textContent = hint();
+  renderFinds();
+}
+
+/** The first few examples and finds stand beside the hit, to compare it with. */
+function renderFinds() {
+  const finds = marksOf(category).filter(({ verdict }) => verdict === "right");
+  $("#finds").hidden = !finds.length;
+  $("#finds").querySelectorAll("div").forEach((holder, position) => {
+    holder.hidden = !finds[position];
+    if (finds[position]) showPicture(holder, finds[position]);
+  });
 }
 
 function hint() {
@@ -447,6 +466,9 @@ function hint() {
   if (aside) return "The keys now act on this box. Esc goes back.";
   if (!current().photo) return "";
   if (!current().box) return `Drag a box around each ${category}, or press D.`;
+  if (current().nearby?.some((hit) => !verdictOf(hit))) {
+    return "A dashed box may be another. Click it or press O to judge it first.";
+  }
   return "Drag an edge to fix the box, or draw it anew. Draw elsewhere to add a missed one.";
 }
 

@@ -60,7 +60,7 @@ export class Stage {
       this.layers.replaceChildren(image);
       this.canvas.style.setProperty("--shape", shown.width / shown.height);
       this.#draft = null;
-      this.#setScale(null);
+      this.fit();
     }
     this.#shown = shown;
     this.others.replaceChildren(...(shown.others ?? []).map((mark) => this.#other(mark)));
@@ -88,6 +88,10 @@ export class Stage {
     const [, , width, height] = this.#shown.box ?? this.#whole;
     const snug = 0.7 * Math.min(this.root.clientWidth / width, this.root.clientHeight / height);
     this.#toggle(clamp(snug, 1.5 * this.#fitting, 12 * this.#fitting));
+  }
+
+  fit() {
+    this.#setScale(null);
   }
 
   fullSize() {
@@ -144,8 +148,16 @@ export class Stage {
   }
 
   #drag(start) {
-    if (start.button !== 0 || this.root.classList.contains("lost")) return;
+    if (start.button > 1 || this.root.classList.contains("lost")) return;
     start.preventDefault();
+    const done = new AbortController();
+    const until = (type, listener) => addEventListener(type, listener, { signal: done.signal });
+    until("pointercancel", () => (done.abort(), this.cancel()));
+    if (start.shiftKey || start.button === 1) {
+      const held = this.#pointOf(start);
+      until("pointermove", (event) => this.#bring(held, event.clientX, event.clientY));
+      return until("pointerup", () => done.abort());
+    }
     const isNew = start.target.parentNode !== this.box;
     const sides = isNew ? "se" : start.target.className;
     const [x, y, width, height] = isNew
@@ -153,8 +165,6 @@ export class Stage {
       : (this.#draft ?? this.#shown).box;
     const { source } = this.#shown;
     const picked = start.target.mark;
-    const done = new AbortController();
-    const until = (type, listener) => addEventListener(type, listener, { signal: done.signal });
     until("pointermove", (event) => {
       const moved = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY);
       if (source !== this.#shown.source) return done.abort();
@@ -165,7 +175,6 @@ export class Stage {
       const ys = [edge("n", py, y), edge("s", py, y + height)].sort((a, b) => a - b);
       this.#setDraft({ box: [xs[0], ys[0], xs[1] - xs[0], ys[1] - ys[0]], isNew, done });
     });
-    until("pointercancel", () => (done.abort(), this.cancel()));
     until("pointerup", () => {
       done.abort();
       if (this.isDragging) this.#commit();

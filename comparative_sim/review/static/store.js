@@ -23,7 +23,7 @@ export const keyOf = (category, { photo, box, id }) =>
 export async function request(method, path, values, body) {
   const options = { method, body: body instanceof Blob ? body : JSON.stringify(body) };
   const response = await fetch(address(path, values), { ...options, priority: "high" }).catch(() => {
-    throw new Error("The server does not answer. Start `comparative-sim review` again.");
+    throw new Error("The server does not answer. Start comparative-sim review again.");
   });
   if (!response.ok) {
     throw Object.assign(new Error(await response.text()), { status: response.status });
