@@ -153,7 +153,9 @@ def from_features(dataset: FeatureSet, config: ConfigDict) -> dict[str, AspectDa
 def from_photos(photos: Sequence[Photo], table: Table, config: ConfigDict) -> dict[str, AspectData]:
   """Describes every region. Codebooks are learned from the photographs that are not for testing."""
   declared = declared_aspects(table, config)
-  training = [photo for photo in photos if photo.split != "test"]
+  # Without the unlabelled ones, a codebook stays as it was, and `rank`'s cached rows still serve.
+  labelled = (photo for photo in photos if all(r.name != UNLABELLED for r in photo.regions))
+  training = [photo for photo in labelled if photo.split != "test"]
   made: dict[str, Descriptor] = {}
   for name, aspect in declared.items():
     if name != GENERAL and aspect.descriptor == GENERAL:

@@ -1,6 +1,5 @@
 """Small JPEG pictures of regions and of photographs."""
 
-import contextlib
 import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -47,8 +46,9 @@ def from_photos(
       except InputError as error:
         faults.append(error)
         picture = Image.new("RGB", (photo.width, photo.height), _BLANK)
-      with contextlib.closing(picture):
-        return {place: make(picture, boxes[place][1]) for place in shared}
+      part = {place: make(picture, boxes[place][1]) for place in shared}
+      del picture  # Before the next thread takes its room.
+    return part
 
   made: dict[int, T] = {}
   for part in progress.track(parallel.imap(work, places.values()), "Cropping", len(places)):

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import comparative_sim as cs
 from comparative_sim.cli import results as result_files
 from comparative_sim.data import reading
-from comparative_sim.features import siglip, weights
+from comparative_sim.features import sift, siglip, weights
 from comparative_sim.model import tune
 from comparative_sim.storage import workdir
 from tests.data import writers
@@ -194,6 +194,15 @@ def test_class_folders_run(cli, photo_job, crops, results, tmp_path):
   serval, zebra = results(tmp_path / "run").rows("categories.csv")
   assert serval["note"] == "no test regions"
   assert float(zebra["auc_comparative"]) > 0.5
+
+
+def test_unlabelled_photographs_that_were_ranked_are_not_described_again(
+  cli, photo_job, photo_run, demo, tmp_path, monkeypatch
+):
+  cli.rank(workdir=photo_run, data=demo.photos, category="cheetah", top=1, out=tmp_path / "found")
+  monkeypatch.setattr(sift, "at", None)
+  cli.run(**photo_job, workdir=tmp_path / "again", unlabelled=demo.photos)
+  assert "from 30 unlabelled" in cli.messages
 
 
 def test_crops_and_unlabelled_photographs_are_enough(
