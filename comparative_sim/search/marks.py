@@ -87,11 +87,13 @@ def read(path: Path, *, withdrawn: bool = False) -> list[Mark]:
   path = Path(path)
   document = _load(path)
   if not isinstance(document, dict) or document.get("format") != FORMAT:
-    raise InputError(f'{path} is not a marks file. Make one with "Save marks" in a gallery.')
+    raise InputError(
+      f'{path} is not a marks file: it lacks "format": "{FORMAT}". A gallery saves such files.'
+    )
   if (version := document.get("format_version")) not in (1, FORMAT_VERSION):
     raise InputError(
-      f"{path} has format version {version!r}, and this program reads up to {FORMAT_VERSION}. "
-      "Upgrade comparative-sim, or search and mark again."
+      f"{path} has format version {version!r}, and this program reads the numbers 1 to "
+      f"{FORMAT_VERSION}. Upgrade comparative-sim, or search and mark again."
     )
   entries = document.get("marks")
   if not isinstance(entries, list) or not entries:
@@ -160,7 +162,7 @@ def _mark(path: Path, number: int, given: Any) -> Mark:
   size = fields["size"]
   verdicts = {None: WITHDRAWN, True: RIGHT, False: SIMILAR if fields["similar"] else WRONG}
   return Mark(
-    category=fields["category"],
+    category=names.tidy(fields["category"]),
     image=fields["image"],
     path=(path.parent / fields["path"]).absolute() if fields["path"] else None,
     box=(x, y, width, height),

@@ -214,7 +214,7 @@ def test_it_says_when_looking_stops_paying(page):
   press(page, "r")
   expect(page.locator("#yield")).to_contain_text("Slowing down. No find in the last 16.")
   press(page, "r")
-  expect(page.locator("#yield")).to_contain_text("Probably done")
+  expect(page.locator("#yield")).to_contain_text("Run dry")
 
 
 def test_a_narrow_window_marks_nothing_that_is_out_of_sight(page, index):

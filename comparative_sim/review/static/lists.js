@@ -111,7 +111,7 @@ export function prospects(category) {
   if (dry === verdicts.length && dry >= RECENT / 2) {
     return say("dry", "Nothing yet.", `None in ${dry}. Try other likes, or an example.`);
   }
-  if (dry >= RECENT) return say("dry", "Probably done.", `No find in the last ${dry}.`);
+  if (dry >= RECENT) return say("dry", "Run dry.", `No find in ${dry}. Stop, or add an example.`);
   if (dry >= RECENT / 2) return say("slow", "Slowing down.", `No find in the last ${dry}.`);
   if (!finds || recent.length < SHEET) return say("early", "", "The next eight learn from your marks.");
   return say("paying", "Still finding.", `${finds} of the last ${recent.length} right.`);
