@@ -213,7 +213,7 @@ def add(
 
 def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> None:
   """Writes the model into the folder `path`, whole or not at all."""
-  from comparative_sim.storage import checkpoint, workdir  # Orbax is slow to load.
+  from comparative_sim.storage import checkpoint, workdir
 
   _require_model(model)
   if not overwrite and (Path(path) / checkpoint.FOLDER).exists():

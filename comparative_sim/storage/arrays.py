@@ -1,19 +1,17 @@
 """Named arrays on disk: an Orbax checkpoint, and a JSON manifest that vouches for it."""
 
-import contextlib
 import functools
 import hashlib
 import json
 import logging
-import operator
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
+import tensorstore
 
 from comparative_sim.errors import InputError
 
@@ -50,8 +48,7 @@ def write(folder: Path, metadata: dict, arrays: Mapping[str, np.ndarray]) -> Non
     (folder / _MANIFEST).unlink(missing_ok=True)
     if leaves:
       _require_room(folder, sum(array.nbytes + _BYTES_A_LEAF for array in leaves.values()))
-      with _checkpointer() as checkpointer:
-        checkpointer.save(folder / _ORBAX, ocp.args.PyTreeSave(_nested(leaves)), force=True)
+      _save(folder / _ORBAX, _nested(leaves))
     (folder / _MANIFEST).write_text(json.dumps(manifest), "ascii")
   except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
     raise InputError(
@@ -64,11 +61,10 @@ def read(folder: Path) -> tuple[dict, dict[str, np.ndarray], int]:
   """Returns the metadata and arrays that `write` was given, checked, and their format."""
   folder = Path(folder).resolve()
   contents, version = _read_manifest(folder)
-  leaves = [entry["leaf"] for entry in contents["arrays"] if "leaf" in entry]
-  tree = _restore(folder, leaves) if leaves else {}
   arrays = {}
   for entry in contents["arrays"]:
-    values = tree[entry["leaf"]] if "leaf" in entry else np.array(entry["values"], entry["dtype"])
+    leaf = entry.get("leaf")
+    values = _restore(folder, leaf) if leaf else np.array(entry["values"], entry["dtype"])
     if _hash(values) != entry["sha256"]:
       raise _damaged(folder, f"the array {entry['key']!r} does not match its hash")
     arrays[entry["key"]] = np.asarray(values).view(entry["dtype"]).reshape(entry["shape"])
@@ -93,14 +89,16 @@ def _read_manifest(folder: Path) -> tuple[dict[str, Any], int]:
   return contents, version
 
 
-def _restore(folder: Path, leaves: list[str]) -> dict[str, np.ndarray]:
-  as_numpy = _nested(dict.fromkeys(leaves, ocp.RestoreArgs(restore_type=np.ndarray)))
-  wanted = ocp.args.PyTreeRestore(_nested(dict.fromkeys(leaves, 0)), as_numpy)
+def _restore(folder: Path, leaf: str) -> np.ndarray:
+  """Reads one of Orbax's Zarr arrays.
+
+  Orbax reads them all at once, and after one fails, each of the others prints a traceback.
+  """
+  path = folder / _ORBAX / leaf.replace("/", ".")
+  spec = {"driver": "zarr", "kvstore": {"driver": "file", "path": str(path)}}
   try:
-    with _checkpointer() as checkpointer:
-      tree = checkpointer.restore(folder / _ORBAX, wanted)
-    return {leaf: functools.reduce(operator.getitem, leaf.split("/"), tree) for leaf in leaves}
-  except Exception as error:  # What Orbax raises depends on which of its files was hit.
+    return tensorstore.open(spec, read=True).result().read().result()
+  except ValueError as error:
     raise _damaged(folder, _cause(error)) from error
 
 
@@ -119,18 +117,21 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
   return tree
 
 
-@contextlib.contextmanager
-def _checkpointer() -> Iterator[ocp.Checkpointer]:
-  """Gives a silent checkpointer that waits for no other process."""
+def _save(path: Path, tree: dict[str, Any]) -> None:
+  """Has Orbax write `tree`, in silence, and waiting for no other process."""
+  import orbax.checkpoint as ocp  # It is slow to load.
+
   process = jax.process_index()
   alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
   # With OCDBT, Orbax reads the path as a glob, and loses the arrays in a folder such as "run [1]".
-  handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
+  handler = ocp.PyTreeCheckpointHandler(
+    use_ocdbt=False, use_zarr3=False, multiprocessing_options=alone
+  )
   logger = logging.getLogger("absl")
   was_disabled, logger.disabled = logger.disabled, True
   try:
     with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
-      yield checkpointer
+      checkpointer.save(path, ocp.args.PyTreeSave(tree), force=True)
   finally:
     logger.disabled = was_disabled
 

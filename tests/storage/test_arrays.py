@@ -79,6 +79,7 @@ def cut_short(file):
   file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("damage", [flip_a_bit, cut_short, lambda file: file.unlink()])
 def test_damage_to_any_file_is_refused_or_harmless(folder, damage):
   files = sorted(filter(lambda f: f.is_file(), folder.rglob("*")), key=lambda f: f.stat().st_size)
