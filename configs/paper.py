@@ -16,7 +16,7 @@ def get_config() -> ConfigDict:
   config.steps = 40_000  # One for each of about 20,000 negatives and 20,000 pairs.
 
   # The paper leaves these open.
-  config.budget = 4096
+  config.budget = config.sample_size = 4096
   config.A, config.B, config.C = 40.0, 0.0, 0.0
   config.tuning.alphas = (0.3, 3.0, 30.0)
   config.tuning.regularizations = (config.regularization,)

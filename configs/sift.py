@@ -12,4 +12,6 @@ def get_config() -> ConfigDict:
   config.methods = ("comparative", "baseline1", "baseline2", "class_means")
   config.aspects.box = default.aspect("geometry", rows="general", role="control")
   config.tune = True
+  # Beside describing the photographs, more training costs next to nothing.
+  config.budget, config.steps, config.sample_size = 1024, 64, 16_384
   return config
