@@ -13,7 +13,7 @@ from pycocotools import mask
 from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
-from comparative_sim.cli import main, options
+from comparative_sim.cli import main
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features.picture import Picture
 from comparative_sim.search import marks
@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-  return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+  return re.findall(rf"```(?:{language})\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def run_python(page):
@@ -33,7 +33,7 @@ def run_python(page):
 
 
 def commands(page):
-  lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+  lines = "".join(blocks(page, "sh|bash")).replace("\\\n", "").splitlines()
   return [shlex.split(x, comments=True)[1:] for x in lines if x.startswith("comparative-sim ")]
 
 
@@ -62,31 +62,45 @@ def test_the_example_descriptor_describes(tmp_path):
 
 
 def test_the_tutorial_finds_more_servals_after_its_marks():
-  def verdicts(folder):
-    servals = [
-      (r["image"], box) for r, box in boxes("runs/demo/demo/photos.csv") if r["name"] == "serval"
-    ]
-    for row, box in boxes(f"{folder}/ranking.csv"):
-      image, path = row["image"], Path("runs/demo/demo/photos", row["image"]).resolve()
-      right = any(image == i and mask.iou([box], [b], [0]).item() > 0.1 for i, b in servals)
-      yield marks.Mark("serval", image, path, tuple(box), right)
+  def name_of(row, box):
+    things = boxes("runs/demo/demo/photos.csv")
+    overlaps = [(mask.iou([box], [b], [0]).item(), r["name"]) for r, b in things if same(r, row)]
+    return max([(0.3, "nothing"), *overlaps])[1]
+
+  def same(a, b):
+    return a["image"] == b["image"]
+
+  def save_marks():
+    """As the tutorial says: down the list, until two servals are confirmed."""
+    made = []
+    for row, box in boxes("found/ranking.csv"):
+      verdict = {"serval": "right", "leopard": "similar"}.get(name_of(row, box), "wrong")
+      path = Path("runs/demo/demo/photos", row["image"]).resolve()
+      if sum(mark.verdict == "right" for mark in made) < 2:
+        made.append(marks.Mark("serval", row["image"], path, tuple(box), verdict))
+    marks.write(Path("serval-marks.json"), made)
+    return made
 
   for words in commands("docs/tutorial.md"):
-    if "--examples=marks.json" in words:
-      marks.write(Path("marks.json"), verdicts("found"))
-    assert main.execute(words) == 0
+    if "--examples=serval-marks.json" in words:
+      made = save_marks()
+    if words[0] != "review":
+      assert main.execute(words) == 0
 
   methods = json.loads(Path("runs/demo/metrics.json").read_text())["methods"]
   comparative, baseline = (methods[m]["auc"]["all"]["mean"] for m in ("comparative", "baseline1"))
   assert comparative > max(0.75, baseline)
-  assert any(mark.right for mark in verdicts("found"))
-  assert any(mark.right for mark in list(verdicts("found-again"))[:3])
+  before, after = boxes("found/ranking.csv")[len(made) :], boxes("found-again/ranking.csv")
+  servals = [[name_of(*hit) for hit in hits[:4]].count("serval") for hits in (before, after)]
+  assert servals[1] > servals[0]
+  assert len(json.loads(Path("labelled/annotations.json").read_text())["annotations"]) == 2
+  assert "serval" in [name_of(*hit) for hit in boxes("ranked/ranking.csv")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
-  for verb, *words in commands(page):
-    options.parse(verb, words)
+  for words in commands(page):
+    main.parse(words)
   for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
     target = page.parent / file if file else page
     assert target.exists()

@@ -50,8 +50,9 @@ def test_windows_find_the_spotted_cats(cli, photo_job, demo, results, tmp_path):
   truth = results(demo.photos.parent).rows("photos.csv")
   cats = places(row for row in truth if row["name"] in ("serval", "leopard"))
   found = places(rows)
-  # The codebook varies with the libraries' versions. A random window seldom touches a cat.
-  assert sum(any(i == j and iou(a, b) > 0.1 for j, b in cats) for i, a in found[:6]) >= 3
+  # Not all six: the demo's turtles are spotted too, and whether they come before the cats depends
+  # on the codebook, which varies with the libraries' versions. A random window seldom fits a cat.
+  assert sum(any(i == j and iou(a, b) > 0.3 for j, b in cats) for i, a in found[:6]) >= 3
   assert all(i != j or iou(a, b) <= 0.3 for (i, a), (j, b) in itertools.combinations(found, 2))
   coco = COCO(tmp_path / "found/hits.json")
   listed = [(coco.imgs[a["image_id"]]["file_name"], tuple(a["bbox"])) for a in coco.anns.values()]
