@@ -1,6 +1,6 @@
 """A large index's first pass: FAISS scans short codes of all rows for a few worth exact scores.
 
-A query's score is a linear function of a row's features, less penalties, so one scan of inner
+A query's score is for the most part a linear function of a row's features, so one scan of inner
 products serves every query. The codes can always be made again from the rows.
 
 N: rows, F: the size of all features together, R: the size of what is coded.

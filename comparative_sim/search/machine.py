@@ -1,8 +1,7 @@
 """Eq. 2 around a prior: what examples and marks add to a search's words.
 
 The loss sees prior + F and the regulariser pulls F to 0, so the words stand until the evidence
-says otherwise. F is linear in the looks and in the prior's own sources, so it can also learn to
-trust a source more or less.
+says otherwise. F is linear in the looks.
 """
 
 import jax
@@ -15,13 +14,10 @@ from comparative_sim.search.space import Features
 
 _STEPS = 40
 _LEAST_ROWS = 64  # Roles are padded to this or a higher power of two, so that few shapes compile.
-_TRUSTED = (query.NAME, query.DESCRIPTION, query.LIKE, query.OBJECTNESS)
 _HALF_WEIGHT_MARKS = 4  # So many marks get half of the weight that marks can have.
 
 
-def around(
-  prior: Scorer, evidence: Evidence, background: Features, settings: Settings, is_named: bool
-) -> Scorer:
+def around(prior: Scorer, evidence: Evidence, background: Features, settings: Settings) -> Scorer:
   """Returns `prior` plus the machine that minimises Eq. 2."""
   centre = background.looks.mean(0)
 
@@ -30,15 +26,12 @@ def around(
     filled = [(part, share) for part, share in parts if len(part.looks)]
     count = sum(len(part.looks) for part, _ in filled)
     size = max(_LEAST_ROWS, 1 << (count - 1).bit_length())
-    rows = np.zeros((size, len(centre) + len(_TRUSTED)), np.float32)
+    rows = np.zeros((size, len(centre)), np.float32)
     shares, scores = np.zeros((2, size), np.float32)
     start = 0
     for part, share in filled:
       place = slice(start, start := start + len(part.looks))
-      rows[place, : len(centre)] = part.looks - centre
-      for column, key in enumerate(_TRUSTED, len(centre)):
-        if key in prior.sources:
-          rows[place, column] = settings.trust * prior.sources[key](part)
+      rows[place] = part.looks - centre
       shares[place] = share / len(part.looks)
       scores[place] = (prior(part) - settings.threshold) / settings.margin
     return core.Weighted(rows, shares, scores)
@@ -50,9 +43,8 @@ def around(
   examples = len(own.looks)
   # A few marks are much closer to the category than any like, and would hide it at full weight.
   negatives = role(*((part, settings.wrong * weight(part)) for part in (wrong, similar, unlike)))
-  alike = role((like, 1.0), (similar, weight(similar)))
-  a = settings.A_named if is_named else settings.A
-  alpha = float(core.alpha(examples, 2 * a, settings.B, settings.C))
+  alike = role((like, settings.like_examples), (similar, weight(similar)))
+  alpha = float(core.alpha(examples, 2 * settings.A, settings.B, settings.C))
   weights = core.Terms(
     own=float(examples > 0),
     others=settings.others,
@@ -60,14 +52,10 @@ def around(
     similar=alpha if settings.baseline2 else 0.0,
     regularization=settings.regularization,
   )
-  w = np.asarray(_train(role((own, 1.0)), alike, negatives, role((background, 1.0)), weights))
-  w = w * settings.margin
-
-  gains = dict(zip(_TRUSTED, 1 + settings.trust * w[len(centre) :], strict=True))
-  sources = {key: source.times(float(gains[key])) for key, source in prior.sources.items()}
-  looks = w[: len(centre)]
+  w = _train(role((own, 1.0)), alike, negatives, role((background, 1.0)), weights)
+  looks = settings.margin * np.asarray(w)
   learned = Source(query.zeros(background)._replace(looks=looks[None]), -float(centre @ looks))
-  return prior._replace(sources={**sources, query.MACHINE: learned})
+  return prior._replace(sources={**prior.sources, query.MACHINE: learned})
 
 
 @jax.jit

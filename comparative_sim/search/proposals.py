@@ -185,6 +185,7 @@ class Windows:
   codebook: np.ndarray  # [words, 128] of SIFT
 
   preset = WINDOWS
+  vocabulary = ()
   reads_text = False
   least_size = (640, 480)
   _TEXTURE = sift.Sift(words=128, step=6)

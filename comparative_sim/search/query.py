@@ -14,10 +14,12 @@ import numpy as np
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.search.space import Features
+from comparative_sim.search.space import Features, unit
 
 MOST_EXAMPLES, MOST_OF_A_LIKE = 64, 16  # Read of one name. Each may cost a pass of the networks.
 _LONGEST = 1000
+_SYNONYM = 0.9  # The cosine from which two texts name one thing.
+_RAREST = 1e-5  # No name's share of a collection counts as less.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +61,12 @@ class Words(NamedTuple):
   description: np.ndarray  # [phrases, E]
   like: np.ndarray  # [likes, E]
   unlike: np.ndarray  # [unlikes, E]
+  vocabulary: np.ndarray  # [T, E] common names, the same for every query
+
+  @property
+  def are_named(self) -> bool:
+    """Whether any of them is about the category itself."""
+    return bool(len(self.name) or len(self.description))
 
 
 class Evidence(NamedTuple):
@@ -74,23 +82,24 @@ class Evidence(NamedTuple):
 class Settings(NamedTuple):
   """The numbers of a search. `experiments/search_benchmark.py --split=train` measures them."""
 
-  rivals: float = 0.6  # The share of the rival names' log-sum-exp that a logit loses.
+  rivals: float = 0.7  # The share of the vocabulary's log-sum-exp that a logit loses.
   description: float = 0.5  # Its weight beside the name.
-  like: float = 0.0  # The weight of the likes' words beside a name or examples.
+  like: float = 0.02  # The weight of the likes' words beside a name or examples.
+  like_examples: float = 0.2  # The weight of their examples, beside a name.
+  kin: float = 1.0  # Its weight where there are only likes.
+  rarity: float = 2.0  # The power of a name's share of the collection, by which kin are divided.
   unlike: float = 0.5
-  confusion: float = 0.3  # With only likes to go on: the cost of being plainly one of them.
   objectness: float = 0.2  # Its weight where there is no name.
   # Eq. 2 and 3.
-  margin: float = 2.0  # In standard deviations.
-  threshold: float = 3.0  # The prior at which a box is as likely right as wrong.
+  margin: float = 4.0  # In standard deviations.
+  threshold: float = 5.0  # The prior at which a box is as likely right as wrong.
   regularization: float = 0.3
   others: float = 1.0
   wrong: float = 0.15  # The share of the negatives' weight that marks have at most.
   A: float = 1.0
   B: float = 1.0
   C: float = 0.0
-  A_named: float = 0.1  # A, where there is a name.
-  trust: float = 0.1  # How freely the machine may change the weight of each source of the prior.
+  A_beside: float = 0.1  # A, where there is a name or an example.
   baseline2: bool = False  # Similar boxes are further positives, in place of the pairs.
 
 
@@ -113,43 +122,40 @@ class Source(NamedTuple):
     return Source(Features(*(np.float32(factor) * w for w in self.weights)), factor * self.offset)
 
 
-class Penalty(NamedTuple):
-  """The cost of being plainly one of some other things."""
+class Mixture(NamedTuple):
+  """A part of a score that says how likely a box is one of several named things."""
 
   texts: np.ndarray  # [T, E]
+  log_odds: np.ndarray  # [T] of each, before a box is seen
+  floor: float  # In log odds. Below it, boxes differ little.
   weight: float
-
-  def __call__(self, features: Features) -> np.ndarray:
-    """[N]: 0 unless a text's logit comes near that of all the rivals together."""
-    lead = features.logits(self.texts).max(0) - features.objectness
-    return self.weight * np.logaddexp(0, lead + 3)
-
-
-class Scorer(NamedTuple):
-  """One category's score: the sum of its sources, less its penalties."""
-
-  sources: Mapping[str, Source]
-  penalties: Sequence[Penalty] = ()
+  offset: float = 0.0
 
   def __call__(self, features: Features) -> np.ndarray:
     """[N]."""
-    scores = self.linear(features)
-    return scores - sum(penalty(features) for penalty in self.penalties)
+    odds = np.exp(self.log_odds) @ features.shares(self.texts)
+    return self.weight * np.log(odds + np.exp(self.floor)) + self.offset
+
+
+class Scorer(NamedTuple):
+  """One category's score: the sum of its sources and its mixtures."""
+
+  sources: Mapping[str, Source]
+  mixtures: Mapping[str, Mixture] = {}
+
+  def __call__(self, features: Features) -> np.ndarray:
+    """[N]."""
+    return self.linear(features) + sum(mixture(features) for mixture in self.mixtures.values())
 
   @property
   def linear(self) -> Source:
-    """The score before penalties, which is never lower."""
+    """The sum of the sources."""
     weights, offsets = zip(*self.sources.values(), strict=True)
     return Source(Features(*map(sum, zip(*weights, strict=True))), sum(offsets))
 
 
-NAME, DESCRIPTION, LIKE, OBJECTNESS, MACHINE = (
-  "name",
-  "description",
-  "like",
-  "objectness",
-  "machine",
-)
+NAME, DESCRIPTION, LIKE, KIN, UNLIKE = "name", "description", "like", "kin", "unlike"
+OBJECTNESS, MACHINE = "objectness", "machine"
 
 
 def has_lead(words: Words, evidence: Evidence) -> bool:
@@ -165,8 +171,11 @@ def learn(words: Words, evidence: Evidence, background: Features, settings: Sett
     return prior
   from comparative_sim.search import machine  # optax is slow to import, and words alone need none.
 
-  is_named = bool(len(words.name) or len(words.description))
-  return machine.around(prior, evidence, background, settings, is_named)
+  if not words.are_named:
+    settings = settings._replace(like_examples=1.0)
+  if words.are_named or len(evidence.own.looks):
+    settings = settings._replace(A=settings.A_beside)
+  return machine.around(prior, evidence, background, settings)
 
 
 def name_alone(name: np.ndarray, background: Features) -> Scorer:
@@ -175,8 +184,7 @@ def name_alone(name: np.ndarray, background: Features) -> Scorer:
 
 
 def _prior(words: Words, has_examples: bool, background: Features, settings: Settings) -> Scorer:
-  is_named = len(words.name) or len(words.description)
-  only_likes = not is_named and not has_examples
+  only_likes = not words.are_named and not has_examples
   wanted = (
     (NAME, words.name, 1.0),
     (DESCRIPTION, words.description, settings.description if len(words.name) else 1.0),
@@ -190,10 +198,31 @@ def _prior(words: Words, has_examples: bool, background: Features, settings: Set
   blank = zeros(background)
   objectness = Source(blank._replace(objectness=blank.objectness + 1), 0.0)
   sources[OBJECTNESS] = _standard(objectness, background).times(
-    0 if is_named else settings.objectness
+    0 if words.are_named else settings.objectness
   )
-  costs = ((words.unlike, settings.unlike), (words.like, settings.confusion * only_likes))
-  return Scorer(sources, [Penalty(texts, cost) for texts, cost in costs if len(texts) and cost])
+  mixtures = {}
+  if len(words.unlike):
+    # It costs nothing unless an unlike's logit comes near that of the whole vocabulary.
+    even = np.zeros(len(words.unlike), np.float32)
+    mixtures[UNLIKE] = Mixture(words.unlike, even, -3, -settings.unlike, -3 * settings.unlike)
+  if len(words.like) and only_likes:
+    mixtures[KIN] = _kin(words, background, settings.kin, settings.rarity)
+  return Scorer(sources, mixtures)
+
+
+def _kin(words: Words, background: Features, weight: float, rarity: float) -> Mixture:
+  """Guesses at a missing name: a word near the likes, but none of them, for a thing that is rare."""
+  centre = words.vocabulary.mean(0)
+  known, likes = unit(words.vocabulary - centre), words.like - centre
+  nearness = known @ likes.mean(0)
+  shares = background.shares(words.vocabulary)
+  frequency = np.average(shares, 1, np.exp(background.objectness.clip(max=0)))
+  log_odds = nearness / nearness.std() - rarity * np.log(frequency + _RAREST)
+  is_other = (known @ unit(likes).T).max(1) < _SYNONYM
+  kin = Mixture(words.vocabulary[is_other], log_odds[is_other], -30, 1.0)
+  scores = kin(background)
+  scale = weight / (float(scores.std()) or 1)
+  return kin._replace(weight=scale, offset=-scale * float(scores.mean()))
 
 
 def zeros(like: Features) -> Features:

@@ -145,13 +145,15 @@ def explained(peak: Found, scorer: Scorer, asked: Query, words: Words, evidence:
     query.NAME: "its name",
     query.DESCRIPTION: "your description",
     query.LIKE: likeness,
+    query.KIN: f"being a rare thing akin to {' or '.join(likes)}",
+    query.UNLIKE: "",  # It only lowers a score.
     query.OBJECTNESS: "being a distinct object",
     query.MACHINE: "your examples"
     if len(evidence.own.looks)
     else max(resemblance, key=resemblance.__getitem__, default="differing from the wrong hits"),
   }
   parts = dict.fromkeys(phrases.values(), 0.0)
-  for key, source in scorer.sources.items():
+  for key, source in {**scorer.sources, **scorer.mixtures}.items():
     parts[phrases[key]] += float(source(features)[0])
   least = max(0, _WORTH_SAYING * max(parts.values()))
   reasons = sorted((p for p in parts if parts[p] > least), key=parts.__getitem__, reverse=True)

@@ -129,7 +129,8 @@ class Searcher:
     self.embed([asked])
     size = self.proposer.row_type["embedding"].shape[0]
     vectors = ([self._vectors[text] for text in part] for part in self._texts(asked))
-    return Words(*(np.array(part, np.float32).reshape(len(part), size) for part in vectors))
+    parts = *vectors, self.proposer.vocabulary
+    return Words(*(np.array(part, np.float32).reshape(len(part), size) for part in parts))
 
   def evidence(
     self,
@@ -157,8 +158,8 @@ class Searcher:
     )
 
   def _texts(self, asked: Query) -> list[Sequence[str]]:
-    """Returns the texts of each field of `Words`."""
+    """Returns the texts of the name, the description, the likes and the unlikes."""
     if not isinstance(self.proposer, proposals.Detector):
-      return [()] * len(Words._fields)
+      return [()] * 4
     phrases = self.proposer.phrases(asked.description)
     return [[asked.category] * asked.use_name, phrases, asked.like, asked.unlike]

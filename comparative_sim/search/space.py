@@ -12,6 +12,7 @@ from comparative_sim.search import proposals
 _SAMPLE_ROWS = 8192  # From which the collection's spread is estimated.
 _BACKGROUND_ROWS = 2048
 _SHRINKAGE = (0.5, 2.0)  # Of embeddings and appearances, in units of their mean variance.
+_EMBEDDING_LENGTH = 0.5  # Beside an appearance's 1. The appearance tells more from an example.
 
 
 class Features(NamedTuple):
@@ -19,7 +20,7 @@ class Features(NamedTuple):
 
   semantics: np.ndarray  # [N, E + 1] a text's logit is `semantics` . (its vector, 1)
   objectness: np.ndarray  # [N]
-  looks: np.ndarray  # [N, E + D] the embedding and the appearance, each whitened and of unit length
+  looks: np.ndarray  # [N, E + D] the embedding and the appearance, whitened and of fixed lengths
 
   def take(self, which: np.ndarray | slice) -> "Features":
     return Features(*(field[which] for field in self))
@@ -27,6 +28,12 @@ class Features(NamedTuple):
   def logits(self, texts: np.ndarray) -> np.ndarray:
     """Returns the detector's logits [T, N] for `texts` [T, E]."""
     return texts @ self.semantics[:, :-1].T + self.semantics[:, -1]
+
+  def shares(self, texts: np.ndarray) -> np.ndarray:
+    """Returns each text's odds [T, N] against the whole vocabulary."""
+    log_odds = self.logits(texts)
+    log_odds -= self.objectness
+    return np.exp(log_odds.clip(-30, 30, out=log_odds), out=log_odds)
 
 
 class Space(NamedTuple):
@@ -43,8 +50,8 @@ class Space(NamedTuple):
     semantics = np.column_stack([embeddings, rows["shift"]]) * rows["scale"][:, None]
     looks = np.hstack(
       [
-        _unit((embeddings - self.embedding_mean) @ self.embedding_whitening),
-        _unit((appearances - self.appearance_mean) @ self.appearance_whitening),
+        unit((embeddings - self.embedding_mean) @ self.embedding_whitening) * _EMBEDDING_LENGTH,
+        unit((appearances - self.appearance_mean) @ self.appearance_whitening),
       ]
     )
     return Features(semantics, np.array(rows["objectness"]), looks)
@@ -74,6 +81,6 @@ def _whitening(vectors: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.nd
   return mean, axes / np.sqrt(variances.clip(0) + floor)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
   lengths = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
   return vectors / np.maximum(lengths, 1e-12)[:, None]
