@@ -3,9 +3,9 @@
   python experiments/search_feedback.py --data=NYU --similar=NYU/similar.csv --workdir=runs/search
 
 It takes the flags and the indexes of search_benchmark.py. The person gives the name and the likes,
-but no example, and judges five hits a round. A hit is right if it overlaps a region of the
-category, and similar if it overlaps one of a like. A category is hard if the name alone gives it a
-photo AP under 0.3.
+but no example. As on the review page, they judge eight hits a round, one a photograph. A hit is
+right if it overlaps a region of the category, and similar if it overlaps one of a like. A category
+is hard if the name alone gives it a photo AP under 0.3.
 """
 
 import numpy as np
@@ -15,11 +15,15 @@ from absl import app, flags
 from comparative_sim import names, progress
 from comparative_sim.search import boxes, engine, ledger, marks, query
 
-MARKS, ROUND = 30, 5
+MARKS, ROUND = 30, 8
 LEAST_PHOTOGRAPHS = 3  # With fewer, there is little left to find after the first.
 OVERLAP = 0.3  # IoU. A person accepts a box that needs some fixing.
 HARD = 0.3
 WAYS = ("Learning", "Learning, with no mark called similar", "No learning", "The name alone")
+
+
+def best_peak(places, scores):
+  return boxes.peaks(places, scores, 1)
 
 
 def finds(pool, asked, way):
@@ -36,8 +40,9 @@ def finds(pool, asked, way):
     if way == WAYS[3]:
       scorer = query.name_alone(words.name, snapshot.background)
     marked = [each.mark for each in judged]
-    ranked = snapshot.photographs(scorer, ROUND)
-    for _, scored, number, _ in engine.best(ranked, ROUND, engine.of_detections, marked):
+    count = min(ROUND, MARKS - len(judged))
+    ranked = snapshot.photographs(scorer, count)
+    for _, scored, number, _ in engine.best(ranked, count, best_peak, marked):
       (entry,) = searcher.catalogue.entries("digest", [scored.digest])[scored.digest]
       box, verdict = scored.boxes[number], marks.WRONG
       if overlaps(entry, box, asked.category):

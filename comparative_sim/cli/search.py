@@ -89,7 +89,9 @@ def main(args: options.Arguments) -> str:
     hits.write_coco(staging / layout.COCO_HITS, rankings)
     if args.gallery:
       marked = session.Index(args.index).marks()
-      gallery.write(staging / layout.GALLERY, rankings, _learning_command(args), marked)
+      files = {"similar": args.similar, "examples": gallery.PLACEHOLDER, "out": args.out}
+      learning = _command("search", args, **files)
+      gallery.write(staging / layout.GALLERY, rankings, learning, marked)
     if annotated:
       searched = {ranking.category for ranking in rankings if ranking.hits}
       tracked = progress.track([each for each in asked if each.category in searched], "Measuring")
@@ -102,7 +104,7 @@ def main(args: options.Arguments) -> str:
   lines.append(f"Wrote {names.counted(total, 'hit')} to {args.out / layout.RANKING}.")
   lines += rankings[0].notes if len(rankings) == 1 else []
   look = f"Open {args.out / layout.GALLERY}, or mark" if args.gallery else "Mark"
-  return "\n".join([*lines, f"{look} them live: {layout.command('review', index=args.index)}"])
+  return "\n".join([*lines, f"{look} them live: {_command('review', args)}"])
 
 
 def _queries(args: options.Arguments, has_marks: bool) -> list[query.Query]:
@@ -166,13 +168,14 @@ def _rankings(
   return rankings
 
 
-def _learning_command(args: options.Arguments) -> str:
-  """Returns this search again, with the gallery's marks."""
+def _command(verb: str, args: options.Arguments, **more: object) -> str:
+  """Returns a command with this search's index and words."""
   words = {flag: "; ".join(getattr(args, flag)) for flag in ("category", "like", "unlike")}
-  flags = {"index": args.index, **words, "description": args.description, "similar": args.similar}
-  given = {flag: value for flag, value in flags.items() if value}
-  command = layout.command("search", **given, examples=gallery.PLACEHOLDER, out=args.out)
-  return command + " --nouse_name" * (not args.use_name)
+  words["description"] = args.description
+  has_words = verb == "search" or bool(args.category)  # `review` takes them only with a category.
+  flags = {"index": args.index, **(words if has_words else {}), **more}
+  command = layout.command(verb, **{flag: value for flag, value in flags.items() if value})
+  return command + " --nouse_name" * (has_words and not args.use_name)
 
 
 def _write_measures(path: Path, measured: Mapping[str, truth.Comparison]) -> None:

@@ -8,6 +8,7 @@ from comparative_sim.data.regions import Box
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
+_MOST_INSIDE_VOTED = 0.25  # A voted box is rough, so a box that cuts it is a slice of the thing.
 _VOTING_TEMPERATURE = 0.2  # As a share of a peak's lead over the photograph's median box.
 _HEAT_CELLS = 48  # Along the longer side.
 
@@ -26,10 +27,10 @@ def iou(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
   return shared / (areas + area - shared)
 
 
-def overlapping(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+def overlapping(boxes: np.ndarray, box: np.ndarray, inside: float = _MOST_INSIDE) -> np.ndarray:
   """Tells which `boxes` show the same thing as `box` [4]."""
   shared, areas, area = _areas(boxes, box)
-  is_inside = shared > _MOST_INSIDE * np.minimum(areas, area)
+  is_inside = shared > inside * np.minimum(areas, area)
   return is_inside | (shared > _MOST_IOU * (areas + area - shared))
 
 
@@ -56,6 +57,7 @@ def peaks(boxes: np.ndarray, scores: np.ndarray, count: int, votes: bool = False
   With `votes`, a peak's box is a mean of the boxes around it, in which the better count for more.
   """
   found: list[Peak] = []
+  inside = _MOST_INSIDE_VOTED if votes else _MOST_INSIDE
   left = scores.copy()
   while len(found) < count and (top := left.max()) > -np.inf:
     number = int(left.argmax())
@@ -66,8 +68,8 @@ def peaks(boxes: np.ndarray, scores: np.ndarray, count: int, votes: bool = False
       mean = np.average(boxes[around], 0, weights)
       corners = np.round(mean[:2]), np.round(mean[:2] + mean[2:])
       box = np.append(corners[0], corners[1] - corners[0]).astype(int)
-      around |= overlapping(boxes, box)
-    if not any(overlapping(box[None], each.box) for each in found):
+      around |= overlapping(boxes, box, inside)
+    if not any(overlapping(box[None], each.box, inside) for each in found):
       found.append(Peak(float(top), number, box))
     left[around] = -np.inf
   return found

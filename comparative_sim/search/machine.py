@@ -52,7 +52,10 @@ def around(prior: Scorer, evidence: Evidence, background: Features, settings: Se
     similar=alpha if settings.baseline2 else 0.0,
     regularization=settings.regularization,
   )
-  w = _train(role((own, 1.0)), alike, negatives, role((background, 1.0)), weights)
+  # With no example to hold them up, the words' best hits would sink with the other negatives.
+  rest = role((background, 1.0))
+  unmarked = rest.shares * np.float32(examples > 0)
+  w = _train(role((own, 1.0)), alike, negatives, rest, unmarked, weights)
   looks = settings.margin * np.asarray(w)
   learned = Source(query.zeros(background)._replace(looks=looks[None]), -float(centre @ looks))
   return prior._replace(sources={**prior.sources, query.MACHINE: learned})
@@ -64,10 +67,12 @@ def _train(
   similar: core.Weighted,
   marked: core.Weighted,
   background: core.Weighted,
+  unmarked: jax.Array,
   weights: core.Terms,
 ) -> jax.Array:
-  """Returns w. Every step sees every row, so the result is the same each time."""
-  batch = core.Roles(own, similar, others=(marked, background), dissimilar=background)
+  """Returns w. `unmarked` is the background's shares as negatives. Each step sees every row."""
+  others = marked, background._replace(shares=unmarked)
+  batch = core.Roles(own, similar, others, dissimilar=background)
   optimizer = core.nystrom.sgd(weights, 0.5, _STEPS)
 
   def step(state: core.nystrom.State, _: None) -> tuple[core.nystrom.State, None]:
