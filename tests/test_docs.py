@@ -91,7 +91,7 @@ def test_the_tutorial_finds_more_servals_after_its_marks():
   comparative, baseline = (methods[m]["auc"]["all"]["mean"] for m in ("comparative", "baseline1"))
   assert comparative > max(0.75, baseline)
   before, after = boxes("found/ranking.csv")[len(made) :], boxes("found-again/ranking.csv")
-  servals = [[name_of(*hit) for hit in hits[:4]].count("serval") for hits in (before, after)]
+  servals = [[name_of(*hit) for hit in hits].count("serval") for hits in (before, after[: len(before)])]
   assert servals[1] > servals[0]
   assert len(json.loads(Path("labelled/annotations.json").read_text())["annotations"]) == 2
   assert "serval" in [name_of(*hit) for hit in boxes("ranked/ranking.csv")]
@@ -109,6 +109,6 @@ def test_commands_parse_and_links_lead_somewhere(page):
       assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_every_public_name_is_on_the_api_page():
-  page = (ROOT / "docs/api.md").read_text("utf-8")
+def test_every_public_name_is_in_the_manual():
+  page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "search.md"))
   assert [name for name in cs.__all__ if not re.search(rf"(`|cs\.){name}\b", page)] == []

@@ -8,7 +8,7 @@ from comparative_sim.data.regions import Box
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.
-_MOST_INSIDE_VOTED = 0.25  # A voted box is rough, so a box that cuts it is a slice of the thing.
+MOST_INSIDE_VOTED = 0.25  # A voted box is rough, so a box that cuts it is a slice of the thing.
 _VOTING_TEMPERATURE = 0.2  # As a share of a peak's lead over the photograph's median box.
 _HEAT_CELLS = 48  # Along the longer side.
 
@@ -57,7 +57,7 @@ def peaks(boxes: np.ndarray, scores: np.ndarray, count: int, votes: bool = False
   With `votes`, a peak's box is a mean of the boxes around it, in which the better count for more.
   """
   found: list[Peak] = []
-  inside = _MOST_INSIDE_VOTED if votes else _MOST_INSIDE
+  inside = MOST_INSIDE_VOTED if votes else _MOST_INSIDE
   left = scores.copy()
   while len(found) < count and (top := left.max()) > -np.inf:
     number = int(left.argmax())

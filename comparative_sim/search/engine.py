@@ -75,9 +75,8 @@ def best(
     if copies.seen(each.signature) or is_done:
       continue
     scores = each.scores.copy()
-    for box in (np.array(mark.box) for mark in own):
-      is_same = (each.boxes == box).all(1)
-      scores[is_same if suppress is of_regions else geometry.overlapping(each.boxes, box)] = -np.inf
+    for mark in own:
+      scores[_covered(each.boxes, np.array(mark.box), suppress)] = -np.inf
     for score, number, box in suppress(each.boxes, scores):
       push = heapq.heappushpop if len(heap) == top else heapq.heappush
       found = Found(score, each, number, tuple(box.tolist()))
@@ -105,6 +104,15 @@ def of_windows(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
 def of_regions(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
   """Regions that a person outlined are distinct things."""
   return [Peak(float(scores[n]), n, boxes[n]) for n in np.flatnonzero(scores > -np.inf).tolist()]
+
+
+def _covered(boxes: np.ndarray, marked: np.ndarray, suppress: Suppression) -> np.ndarray:
+  """Tells which `boxes` show what is in a `marked` one."""
+  if suppress is of_regions:
+    return (boxes == marked).all(1)
+  if suppress is of_windows:
+    return geometry.overlapping(boxes, marked, geometry.MOST_INSIDE_VOTED)
+  return geometry.overlapping(boxes, marked)
 
 
 def signature(picture: Image.Image) -> bytes:

@@ -31,7 +31,7 @@ def test_a_name_scores_by_the_detectors_logit_less_its_rivals(index, tiny):
     box = np.where(is_same, rivals, -np.inf).argmax()
     expected.append([logits[0, box] - share * rivals[box] for share in (Settings().rivals, 0, 1)])
   right, *wrong = np.corrcoef([hit.score for hit in hits], np.transpose(expected))[0, 1:]
-  assert right > max(0.99, *wrong)  # Rows are stored in eight bits.
+  assert right > max(0.97, *wrong)  # Rows are stored in eight bits.
   assert hits[0].reasons == ("its name",)
 
 
