@@ -14,4 +14,5 @@ def get_config() -> ConfigDict:
   config = sift.get_config()
   config.aspects.general = aspect("dinov2")
   config.discount = None
+  config.steps, config.sample_size = 32, 4096  # With more, held-out training images gain nothing.
   return config
