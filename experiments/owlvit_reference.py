@@ -78,7 +78,7 @@ def main() -> int:
   parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
   parser.add_argument("--torch_python", required=True, help="A Python that has transformers.")
   parser.add_argument("--model", default="google/owlvit-base-patch32")
-  parser.add_argument("--image", default=Path(__file__).parents[1] / "docs/gallery.jpg")
+  parser.add_argument("--image", default=Path(__file__).parents[1] / "docs/review.jpg")
   parser.add_argument("--size", type=int, nargs=2, default=[768, 768], help="Width and height.")
   parser.add_argument("--save", help=argparse.SUPPRESS)  # Given to PyTorch's side.
   args = parser.parse_args()

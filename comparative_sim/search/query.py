@@ -7,7 +7,7 @@ N: rows, E: the size of an embedding, L: the size of the looks.
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -211,7 +211,7 @@ def _prior(words: Words, has_examples: bool, background: Features, settings: Set
 
 
 def _kin(words: Words, background: Features, weight: float, rarity: float) -> Mixture:
-  """Guesses at a missing name: a word near the likes, but none of them, for a thing that is rare."""
+  """Guesses at a missing name: a word near the likes, but none of them, for a rare thing."""
   centre = words.vocabulary.mean(0)
   known, likes = unit(words.vocabulary - centre), words.like - centre
   nearness = known @ likes.mean(0)
