@@ -99,7 +99,7 @@ def score(model: Model, features: Any, *, method: str = "comparative") -> Any:
     return scoring.final(model, _checked(model, "features", given), columns, method)
   if not scoring.is_traced(given):
     given = _checked(model, "features", given)
-  rows = {name: jnp.atleast_2d(values) for name, values in given.items()}
+  rows: dict[str, Any] = {name: jnp.atleast_2d(values) for name, values in given.items()}
   scores = scoring.final(model, rows, columns, method)
   return scores[0] if np.ndim(given[GENERAL]) == 1 else scores
 

@@ -151,7 +151,8 @@ def _with_marks(
   if withdrawn:
     progress.log.info(f"Forgetting {names.counted(len(withdrawn), 'mark')} on {name!r}.")
     model = examples.without_marks(model, name, withdrawn, searched)
-  found, located = None, []
+  found = None
+  located: list[marks.Mark] = []
   if fresh:
     found, located = examples.from_marks(model, list(fresh.values()), searched)
   changes = {old: dataclasses.replace(old, verdict=marks.WITHDRAWN) for old in withdrawn}

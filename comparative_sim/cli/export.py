@@ -17,8 +17,8 @@ with epy.lazy_imports():
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index that holds the marks.", required=True)
   flags.output("out", "DIR", "The folder for the annotations.", required=True)
-  formats = {"type": str.lower, "choices": ("coco", "yolo", "csv"), "default": "coco"}
-  flags.text("format", "NAME", "coco, yolo or csv.", **formats)
+  known = "coco", "yolo", "csv"
+  flags.text("format", "NAME", "coco, yolo or csv.", type=str.lower, choices=known, default="coco")
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
 
 

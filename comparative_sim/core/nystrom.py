@@ -43,7 +43,7 @@ def whiten(matrix: Array) -> Array:
   return (vectors * resolved / xp.sqrt(xp.where(resolved, values, 1))).T
 
 
-def sgd(weights: Terms, mean_square: Array, steps: Scalar) -> optax.GradientTransformation:
+def sgd(weights: Terms, mean_square: Scalar, steps: Scalar) -> optax.GradientTransformation:
   """SGD with a rate for each coordinate: the inverse of its curvature, falling linearly to 0.
 
   Most coordinates are so weak that only the regulariser curves them. Its part grows with time, as

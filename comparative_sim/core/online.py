@@ -129,7 +129,7 @@ def step(
   )
   value, slope = jax.value_and_grad(margin_loss)(margin)
   losses = (jnp.arange(len(_SIGNS)) == term.kind) * term.weight * value
-  terms = Terms(*losses, regularization * state.squared_norm / 2)
+  terms = Terms._make([*losses, regularization * state.squared_norm / 2])
 
   eta = schedule(state.steps)
   amount, shrinkage = -slope * eta * term.weight, 1 - regularization * eta
@@ -189,7 +189,7 @@ def machine(state: State) -> Machine:
 def _stored_score(state: State, x: jax.Array, kernel: KernelFunction) -> jax.Array:
   if state.tables is not None:
     return tables.score(state.tables, x)
-  centers, coefficients = state.buffer
+  centers, coefficients = map(jnp.asarray, state.buffer)
   # A free slot's centre is all zeros, on which a kernel such as the cosine is NaN.
   products = coefficients * jax.vmap(kernel, (0, None))(centers, x)
   return jnp.where(coefficients != 0, products, 0).sum()

@@ -113,7 +113,7 @@ def detect(detector: Detector, pixels: np.ndarray) -> Detections:
   )
   tokens = transformer.normalise(detector.first_norm, tokens)
   last = transformer.encode(detector.encoder, tokens, mask)
-  return jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns)))
+  return Detections(*jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns))))
 
 
 @weights.once
@@ -199,16 +199,17 @@ def _load_tokenizer(model: str) -> Any:
 
 
 @jax.jit
-def _predict(heads: Heads, last: jax.Array, box_bias: jax.Array) -> Detections:
+def _predict(heads: Heads, last: jax.Array, box_bias: jax.Array) -> tuple[jax.Array, ...]:
+  """Returns the fields of `Detections`."""
   x = hidden = heads.norm(last[:, 1 : 1 + len(box_bias)] * last[:, :1])
   for layer in heads.box[:-1]:
     hidden = transformer.gelu(layer(hidden))
   embeddings = heads.embedding(x).T
-  return Detections(
-    boxes=jax.nn.sigmoid(heads.box[-1](hidden).T + box_bias),
-    embeddings=embeddings / (jnp.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6),
-    shifts=heads.shift(x)[0],
-    scales=jax.nn.elu(heads.scale(x)[0]) + 1,
+  return (
+    jax.nn.sigmoid(heads.box[-1](hidden).T + box_bias),
+    embeddings / (jnp.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6),
+    heads.shift(x)[0],
+    jax.nn.elu(heads.scale(x)[0]) + 1,
   )
 
 

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from comparative_sim import names
@@ -71,7 +72,7 @@ def add(model: Model, request: Request, examples: Examples | None = None) -> Mod
       continue
     aspects[name], losses = _with_machines(model, aspect, column)
     if name == GENERAL:
-      history = Terms(*(put(old, column, new) for old, new in zip(history, losses, strict=True)))
+      history = jax.tree.map(lambda old, new: put(old, column, new), history, losses)
   return dataclasses.replace(model, aspects=aspects, history=history)
 
 

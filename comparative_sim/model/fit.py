@@ -131,7 +131,7 @@ def fit(
     )
     if name == GENERAL:
       history = losses
-      if np.any(list(discount.values())):
+      if config.discount != 0:
         known = _known(trainer, kept, hidden)
 
   if given.thumbnails:
@@ -199,7 +199,7 @@ class Trainer(abc.ABC):
     is_mean = np.array([method == CLASS_MEANS for method, _ in trials])
     examples = np.array([task.examples for task in todo])
     by_trial = [problem.weights(*t, examples, self.total, self.solver.weighting) for t in trials]
-    weights = np.stack(by_trial, 2).astype(np.float32)  # [terms, C, S]
+    weights = np.array(by_trial, np.float32).transpose(1, 2, 0)  # [terms, C, S]
     keys = problem.random_keys((task.name for task in todo), self.solver.seed)
     chunks = devices.chunks(len(todo))
 
@@ -270,7 +270,7 @@ class NystromTrainer(Trainer):
     )
 
     def arguments(chunk: Chunk) -> tuple[_Draws, Terms]:
-      regularization = chunk.weights.regularization * np.float32(self._scale)
+      regularization = np.asarray(chunk.weights.regularization * self._scale, np.float32)
       return _draw(chunk, shared), chunk.weights._replace(regularization=regularization)
 
     return devices.over_categories(train, map(arguments, chunks))
@@ -331,7 +331,7 @@ def _draw(chunk: Chunk, shared: np.ndarray) -> _Draws:
   shared_groups, drawn_groups = groups.holding(shared), groups.holding(dissimilar)
 
   def even(role: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.full(rows.shape, role.any(1)[:, None, None] / rows.shape[2], np.float32)
+    return np.full(rows.shape, np.reshape(role.any(1), (-1, 1, 1)) / rows.shape[2], np.float32)
 
   def weighted(role: np.ndarray) -> np.ndarray:
     shares = (role / expected).astype(np.float32)
@@ -364,7 +364,8 @@ def _train_nystrom(
       common, (*private, shares) = rows
       examples, similar, dissimilar = map(features, private)
       negatives = features(common), dissimilar
-      batch = Roles(*map(Weighted, (examples, similar, negatives, negatives), shares))
+      roles: tuple[Any, ...] = examples, similar, negatives, negatives
+      batch = Roles(*map(Weighted, roles, shares))
       state, info = nystrom.step(state, batch, weights, optimizer, loss)
       return state, jnp.stack(info.terms)
 
@@ -428,7 +429,7 @@ class OnlineTrainer(Trainer):
         _train_online, kernel, rows, float(self.total), loss=loss, steps=steps, budget=budget
       )
       chances = Roles(*(devices.padded(groups.per_row(role)) for role in roles))
-      by_setting = ((chances, Terms(*w), keys[:, :2]) for w in np.moveaxis(weights, 2, 0))
+      by_setting = ((chances, Terms(*w), keys[:, :2]) for w in np.moveaxis(np.array(weights), 2, 0))
       coefficients, losses = zip(*devices.over_categories(train, by_setting), strict=True)
       yield np.stack(coefficients, 1), losses[0]
 

@@ -64,7 +64,7 @@ def of_names(
   """As `read`, from annotated photographs. A name's choice does not depend on the other names."""
   limits = dict.fromkeys(map(names.fold, others), MOST_OF_A_LIKE)
   limits |= dict.fromkeys(map(names.fold, categories), MOST_EXAMPLES)
-  chosen = collections.defaultdict(list)
+  chosen: dict[str, list[tuple[Photo, int]]] = collections.defaultdict(list)
   for photo in sorted(photos, key=lambda photo: zlib.crc32(os.fsencode(photo.id))):
     for number, region in enumerate(photo.regions):
       if len(chosen[name := names.fold(region.name)]) < limits.get(name, 0):

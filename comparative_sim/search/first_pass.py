@@ -51,7 +51,7 @@ def load(catalogue: Catalogue) -> FirstPass | None:
 
   try:
     with (catalogue.folder / str(stored["name"])).open("rb") as file:  # FAISS takes ASCII paths.
-      codes = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+      codes = faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore[attr-defined]
   except (OSError, RuntimeError):
     return None
   space = Space(*(stored[field] for field in Space._fields))
@@ -77,7 +77,7 @@ def update(catalogue: Catalogue, rows: np.ndarray) -> None:
 
   path = catalogue.folder / f"first-pass-{uuid.uuid4().hex}.faiss"
   with path.open("wb") as file:
-    faiss.write_index(current.codes, faiss.PyCallbackIOWriter(file.write))
+    faiss.write_index(current.codes, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
   arrays = {"projection": current.projection, "adjoint": current.adjoint, "name": path.name}
   catalogue.set(
     **{

@@ -111,7 +111,7 @@ def _select(catalogue: Catalogue, condition: str, value: object) -> list[Judged]
     # A photograph that has left the folder has no name any more.
     image = photo.id if photo else "" if is_outside else f"(gone: {digest[:12]})"
     box: Box = tuple(json.loads(box_text))
-    category, path = json.loads(query)["category"], photo and photo.path
+    category, path = json.loads(query)["category"], photo.path if photo else None
     mark = Mark(category, image, path, box, verdict, tuple(json.loads(size)), True, digest, number)
     found.append(Judged(mark, row))
   return found

@@ -5,6 +5,7 @@ says otherwise. F is linear in the looks.
 """
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from comparative_sim import core
@@ -54,7 +55,7 @@ def around(prior: Scorer, evidence: Evidence, background: Features, settings: Se
   )
   # With no example to hold them up, the words' best hits would sink with the other negatives.
   rest = role((background, 1.0))
-  unmarked = rest.shares * np.float32(examples > 0)
+  unmarked = np.asarray(rest.shares) * np.float32(examples > 0)
   w = _train(role((own, 1.0)), alike, negatives, rest, unmarked, weights)
   looks = settings.margin * np.asarray(w)
   learned = Source(query.zeros(background)._replace(looks=looks[None]), -float(centre @ looks))
@@ -78,4 +79,6 @@ def _train(
   def step(state: core.nystrom.State, _: None) -> tuple[core.nystrom.State, None]:
     return core.step(state, batch, weights, optimizer)[0], None
 
-  return jax.lax.scan(step, core.init(own.rows.shape[1], optimizer), length=_STEPS)[0].w
+  return jax.lax.scan(step, core.init(jnp.asarray(own.rows).shape[1], optimizer), length=_STEPS)[
+    0
+  ].w

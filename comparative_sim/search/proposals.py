@@ -226,7 +226,7 @@ def to_settings(proposer: Proposer) -> dict[str, Any]:
   return {"proposer": {"preset": proposer.preset, **plain}, "arrays": arrays}
 
 
-def from_settings(proposer: dict[str, Any], arrays: dict[str, np.ndarray]) -> Proposer:
+def from_settings(proposer: dict[str, Any], arrays: dict[str, Any]) -> Proposer:
   return Windows(**arrays) if proposer["preset"] == WINDOWS else Detector(**proposer, **arrays)
 
 

@@ -148,10 +148,14 @@ class Scorer(NamedTuple):
     return self.linear(features) + sum(mixture(features) for mixture in self.mixtures.values())
 
   @property
+  def parts(self) -> dict[str, Source | Mixture]:
+    return {**self.sources, **self.mixtures}
+
+  @property
   def linear(self) -> Source:
     """The sum of the sources."""
     weights, offsets = zip(*self.sources.values(), strict=True)
-    return Source(Features(*map(sum, zip(*weights, strict=True))), sum(offsets))
+    return Source(Features(*(np.sum(w, 0) for w in zip(*weights, strict=True))), sum(offsets))
 
 
 NAME, DESCRIPTION, LIKE, KIN, UNLIKE = "name", "description", "like", "kin", "unlike"

@@ -153,7 +153,7 @@ def explained(peak: Found, scorer: Scorer, asked: Query, words: Words, evidence:
     else max(resemblance, key=resemblance.__getitem__, default="differing from the wrong hits"),
   }
   parts = dict.fromkeys(phrases.values(), 0.0)
-  for key, source in {**scorer.sources, **scorer.mixtures}.items():
+  for key, source in scorer.parts.items():
     parts[phrases[key]] += float(source(features)[0])
   least = max(0, _WORTH_SAYING * max(parts.values()))
   reasons = sorted((p for p in parts if parts[p] > least), key=parts.__getitem__, reverse=True)

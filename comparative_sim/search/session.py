@@ -6,7 +6,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from etils import epy
@@ -113,7 +113,8 @@ class Index:
       top: how many hits.
       keep_confirmed: also look for further hits in photographs that have a right mark.
     """
-    given = {"like": like, "unlike": unlike, "description": description, "use_name": use_name}
+    given: dict[str, Any] = {"like": like, "unlike": unlike}
+    given |= {"description": description, "use_name": use_name}
     stored = ledger.queries(self._catalogue).get(names.fold(category)) or Query(category)
     asked = dataclasses.replace(stored, **{k: v for k, v in given.items() if v is not None})
     described = self._searcher.examples([asked], examples)

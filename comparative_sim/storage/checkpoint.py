@@ -107,7 +107,8 @@ def _aspect_state(aspect: Aspect | NameAspect) -> Json:
     state["descriptor"] = {"settings": settings, "arrays": learned}
   if isinstance(aspect, NameAspect):
     return state | {"kind": "name"}
-  kernel, mean = state.pop("space")
+  del state["space"]
+  kernel, mean = aspect.space
   return state | {
     "kind": "machines",
     "kernel": kernel.name,

@@ -12,8 +12,9 @@ def test_a_workdirs_files(feature_run, results):
     *("checkpoint", "config.json", "data.json", "metrics.json"),
     *("categories.csv", "report.html", "figures", "scores.npz"),
   }
-  for name in ("checkpoint/manifest.json", "config.json", "data.json", "metrics.json"):
-    assert json.loads((feature_run / name).read_text())["format_version"] == 1
+  versions = {"checkpoint/manifest.json": 2, "config.json": 1, "data.json": 2, "metrics.json": 1}
+  for name, version in versions.items():
+    assert json.loads((feature_run / name).read_text())["format_version"] == version
   assert set(results(feature_run).scores()) == {
     *("format_version", "categories", "names", "images"),
     *("comparative", "baseline1", "baseline2", "class_means"),
