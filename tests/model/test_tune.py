@@ -60,7 +60,7 @@ def test_an_episode_sees_its_shots_and_no_other_example(plan):
 
 def test_every_method_gets_its_own_setting_from_the_grid(tuned):
   assert "no clear gain from a discount" in tuned.notes[0]  # It has too few categories.
-  assert tuned.known is None
+  assert not np.any(list(tuned.discount.values()))
   assert tuple(tuned.general.settings) == world.ALL_METHODS
   for method in ("comparative", "baseline1", "baseline2"):
     assert tuned.general.settings[method].regularization in TUNED["tuning.regularizations"]
