@@ -59,8 +59,8 @@ def get_config() -> ConfigDict:
 
   # The solver.
   config.solver = "projected"  # Or "online", for Eq. 4 and 7.
-  config.budget = 384  # Kernel centres in a category's buffer.
-  config.steps = 16
+  config.budget = 512  # Kernel centres in a category's buffer.
+  config.steps = 32
   config.sample_size = 4096  # Training regions kept. The commonest names give up the most.
   config.table_levels = 0  # Above 0, intersection machines score through tables of this size.
 

@@ -18,6 +18,7 @@ def get_config() -> ConfigDict:
   # The paper leaves these open.
   config.budget = config.sample_size = 4096
   config.A, config.B, config.C = 40.0, 0.0, 0.0
+  config.table_levels = 64  # Its fast evaluation.
   config.tuning.alphas = (0.3, 3.0, 30.0)
   config.tuning.regularizations = (config.regularization,)
   config.tuning.episodes = 128

@@ -25,10 +25,10 @@ def effort(problem: Problem) -> Iterator[Row]:
   """What the default gives up for its speed, and what `run` pays for."""
   for budget, steps, size in (
     (256, 16, 4096),
-    (512, 16, 4096),
+    (512, 32, 4096),
     (1024, 32, 4096),
     (1024, 32, 16_384),
-    (1024, 96, 16_384),
+    (1024, 64, 16_384),
   ):
     values = {"budget": budget, "steps": steps, "sample_size": size}
     areas, shots, _ = _episodes(problem, **values)
