@@ -200,7 +200,8 @@ def discount(fused: np.ndarray, confidence: np.ndarray, plan: Validation) -> lis
   person who searches does, so the AUC over all regions counts as much.
 
   A factor is 0 unless enough categories show a gain beyond its standard error, while their AUC
-  against their own prototypes holds.
+  against their own prototypes holds. Of those within a standard error of the best, the smallest
+  is taken: too much costs more than too little.
   """
   table = plan.training.table
   folded = np.array([names.fold(name) for name in plan.held_out.names.tolist()])
@@ -225,12 +226,14 @@ def discount(fused: np.ndarray, confidence: np.ndarray, plan: Validation) -> lis
     if len(members) < MIN_DISCOUNT_CATEGORIES:
       return 0.0
     by_category = np.stack([gains[..., own].mean(-1) for own in members], -1)
-    supported = {0.0: 0.0}
+    supported = {}
     for strength, values in zip(_DISCOUNTS, by_category, strict=True):
       gain, prototypes = map(metrics.estimate, values)
       if gain.mean > gain.standard_error and not prototypes.mean < -_MOST_PROTOTYPE_LOSS:
-        supported[strength] = gain.mean
-    return max(supported, key=supported.__getitem__)
+        supported[strength] = values[0]
+    top = max(supported.values(), key=np.nanmean, default=0)
+    lags = {strength: metrics.estimate(top - gain) for strength, gain in supported.items()}
+    return min((s for s, lag in lags.items() if lag.mean <= lag.standard_error), default=0.0)
 
   return [best(plan.shots == 0), best(plan.shots > 0)]
 
