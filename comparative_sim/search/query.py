@@ -89,6 +89,7 @@ class Settings(NamedTuple):
   kin: float = 1.0  # Its weight where there are only likes.
   rarity: float = 2.0  # The power of a name's share of the collection, by which kin are divided.
   unlike: float = 0.5
+  expansion: float = 0.4  # The weight of looking like a name's best hits.
   objectness: float = 0.2  # Its weight where there is no name.
   # Eq. 2 and 3.
   margin: float = 4.0  # In standard deviations.
@@ -159,7 +160,7 @@ class Scorer(NamedTuple):
 
 
 NAME, DESCRIPTION, LIKE, KIN, UNLIKE = "name", "description", "like", "kin", "unlike"
-OBJECTNESS, MACHINE = "objectness", "machine"
+OBJECTNESS, MACHINE, EXPANSION = "objectness", "machine", "expansion"
 
 
 def has_lead(words: Words, evidence: Evidence) -> bool:
@@ -180,6 +181,17 @@ def learn(words: Words, evidence: Evidence, background: Features, settings: Sett
   if words.are_named or len(evidence.own.looks):
     settings = settings._replace(A=settings.A_beside)
   return machine.around(prior, evidence, background, settings)
+
+
+def expanded(scorer: Scorer, best: np.ndarray, background: Features, weight: float) -> Scorer:
+  """Query expansion: also favours the appearance of the `best` hits' looks [K, L], in rank order.
+
+  Words see only the detector's embedding. The appearance is a second opinion on their hits.
+  """
+  looks = (1 / np.arange(1, len(best) + 1, dtype=np.float32)) @ (best - background.looks.mean(0))
+  looks[: background.semantics.shape[1] - 1] = 0
+  source = _standard(Source(zeros(background)._replace(looks=looks[None]), 0.0), background)
+  return scorer._replace(sources={**scorer.sources, EXPANSION: source.times(weight)})
 
 
 def name_alone(name: np.ndarray, background: Features) -> Scorer:

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from comparative_sim.errors import InputError
-from comparative_sim.search import engine, first_pass, query, space
+from comparative_sim.search import boxes, engine, first_pass, query, space
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import Hit
+from comparative_sim.search.marks import Mark
 from comparative_sim.search.query import Evidence, Query, Scorer, Words
 from comparative_sim.search.space import Features
 
@@ -18,6 +19,7 @@ _SHORTLIST = 2048  # Rows that the first pass hands on, at least.
 _SHORTLIST_A_HIT = 32
 _BLOCK_ROWS = 8192
 _BATCH = 32  # Photographs that are looked up and scored together.
+_LEADERS = 20  # Hits by which a query is expanded.
 _WORTH_SAYING = 0.15  # Of the strongest source's part in a hit's score.
 
 
@@ -54,6 +56,13 @@ class Snapshot:
     numbers = self._order(scorer, len(self.rows) if exact else _SHORTLIST_A_HIT * top)
     return self.scored(scorer, numbers, gone)
 
+  def leaders(self, scorer: Scorer, marked: Sequence[Mark]) -> np.ndarray:
+    """Returns the looks [K, L] of the best photographs' best boxes, leaving out those `marked`."""
+    best_peak = functools.partial(boxes.peaks, count=1)
+    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, best_peak, marked)
+    looks = [peak.scored.features.looks[peak.number] for peak in found]
+    return np.array(looks, np.float32).reshape(len(looks), self.background.looks.shape[1])
+
   def scored(
     self, scorer: Scorer, numbers: Iterator[int], gone: list[str] | None = None
   ) -> Iterator[Scored]:
@@ -66,9 +75,9 @@ class Snapshot:
         entry = next((e for e in copies[number] if not is_connected or is_there(e)), None)
         if entry:
           features = self._features(entry.rows)
-          boxes = self.rows["box"][entry.rows].astype(int)
+          places = self.rows["box"][entry.rows].astype(int)
           yield Scored(
-            entry.photo, entry.digest, entry.signature, boxes, scorer(features), features
+            entry.photo, entry.digest, entry.signature, places, scorer(features), features
           )
         elif gone is not None:
           gone.append(copies[number][0].photo.id)
@@ -148,6 +157,7 @@ def explained(peak: Found, scorer: Scorer, asked: Query, words: Words, evidence:
     query.KIN: f"being a rare thing akin to {' or '.join(likes)}",
     query.UNLIKE: "",  # It only lowers a score.
     query.OBJECTNESS: "being a distinct object",
+    query.EXPANSION: "looking like other good hits",
     query.MACHINE: "your examples"
     if len(evidence.own.looks)
     else max(resemblance, key=resemblance.__getitem__, default="differing from the wrong hits"),

@@ -47,8 +47,8 @@ class Searcher:
       raise InputError(f"`top` must be at least 1; got {top}.")
     snapshot, judged = self.snapshot(), ledger.judged(self.catalogue, asked.category)
     words, evidence = self.words(asked), self.evidence(asked, examples, judged, snapshot)
-    scorer = self.scorer(asked, words, evidence, snapshot)
     marked = [each.mark for each in judged if each.mark.image]
+    scorer = self.scorer(asked, words, evidence, snapshot, marked)
     right = self.catalogue.entries("digest", [m.digest for m in marked if m.verdict == marks.RIGHT])
     confirmed = None if keep_confirmed else [entries[0].signature for entries in right.values()]
     gone: list[str] = []
@@ -74,7 +74,8 @@ class Searcher:
       return truth.measure(hits, objects)
 
     words, evidence = self.words(asked), self.evidence(asked, examples, judged, snapshot)
-    ours = measured(self.scorer(asked, words, evidence, snapshot))
+    marked = [each.mark for each in judged if each.mark.image]
+    ours = measured(self.scorer(asked, words, evidence, snapshot, marked))
     if not (compare and len(words.name)):
       return truth.Comparison(len(objects), ours, None)
     return truth.Comparison(
@@ -82,7 +83,12 @@ class Searcher:
     )
 
   def scorer(
-    self, asked: Query, words: Words, evidence: Evidence, snapshot: retrieval.Snapshot
+    self,
+    asked: Query,
+    words: Words,
+    evidence: Evidence,
+    snapshot: retrieval.Snapshot,
+    marked: Sequence[marks.Mark] = (),
   ) -> Scorer:
     if not queries.has_lead(words, evidence):
       cure = (
@@ -91,7 +97,11 @@ class Searcher:
         else "An index of the preset windows reads no words, so give examples of it or its likes."
       )
       raise queries.NoLead(f"There is nothing to go on for {asked.category!r}. {cure}")
-    return queries.learn(words, evidence, snapshot.background, self.settings)
+    scorer = queries.learn(words, evidence, snapshot.background, self.settings)
+    if not (words.are_named and self.settings.expansion):
+      return scorer
+    best = snapshot.leaders(scorer, marked)
+    return queries.expanded(scorer, best, snapshot.background, self.settings.expansion)
 
   def snapshot(self) -> retrieval.Snapshot:
     """Returns the index as it is now: another process may be adding to it."""

@@ -56,3 +56,15 @@ def test_examples_of_a_like_do_not_sink_a_names_best_hits():
   words, evidence = Words(*[TEXTS[[LYNX]], *[TEXTS[:0]] * 3], TEXTS), seen([LEOPARD] * 8)
   scorer = query.learn(words, NOTHING._replace(like=evidence), BOXES, Settings())
   assert means(scorer(BOXES))[LYNX] >= means(scores(name=[LYNX]))[LYNX]
+
+
+def test_expansion_raises_what_looks_like_the_best_hits_though_the_name_misses_it():
+  appearances = unit(np.random.default_rng(1).normal(size=(30, 16))).astype(np.float32)
+  appearances[ANVIL] = appearances[LYNX]
+  boxes = BOXES._replace(looks=np.hstack([BOXES.looks, appearances[KINDS]]))
+  nothing = Evidence(*[boxes.take(slice(0))] * 5)
+  plain = query.learn(Words(TEXTS[[LYNX]], *[TEXTS[:0]] * 3, TEXTS), nothing, boxes, Settings())
+  best = boxes.looks[np.argsort(-plain(boxes))[:20]]
+  change = query.expanded(plain, best, boxes, 0.4)(boxes) - plain(boxes)
+  assert set(np.argsort(-means(change))[:2]) == {LYNX, ANVIL}
+  np.testing.assert_allclose(change.std(), 0.4, rtol=1e-4)

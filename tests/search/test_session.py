@@ -21,6 +21,7 @@ def test_a_name_scores_by_the_detectors_logit_less_its_rivals(index, tiny):
 
   basis, vocabulary = proposals._text_arrays(tiny["detector"])
   texts = np.vstack([embed("cat"), vocabulary.astype(float) @ basis.T])
+  index._searcher.settings = Settings(expansion=0)
   hits, expected = index.search("cat", top=100).hits, []
   for hit in hits:
     pixels = picture.resized(Image.open(hit.photo.path), 128, 128)
