@@ -2,8 +2,7 @@
 
   comparative-sim run --config=paper --data=DATA --similar=TABLE --workdir=runs/paper
 
-On NYU Depth V2 and two cores: a balanced AUC of 0.662, in about 6 minutes, or 50 s with its
-features cached.
+On NYU Depth V2 and two cores: a balanced AUC of 0.662, in about 50 s once `sift` has run.
 """
 
 from comparative_sim.configs import sift
