@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from etils import epy
@@ -153,7 +154,12 @@ def _rankings(
   keep_confirmed: bool,
 ) -> list[hits.Ranking]:
   """Of many categories, one with nothing to go on is only a warning."""
-  engine.embed(asked)
+  with ThreadPoolExecutor(
+    1
+  ) as pool:  # A large index and the text model each take a second to load.
+    loading = pool.submit(engine.snapshot)
+    engine.embed(asked)
+    loading.result()
   rankings, refusals = [], []
   for each in progress.track(asked, "Searching"):
     try:

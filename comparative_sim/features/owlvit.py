@@ -24,7 +24,7 @@ _DEFAULTS = {  # `config.json` may leave out the values that are these.
 }
 _WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"  # As CLIP splits a text.
 _START, _END = "<|startoftext|>", "<|endoftext|>"
-_PASS = 96  # Tokens in one pass through the text tower.
+_PASS = 32  # Tokens in one pass through the text tower. Few, so that one query is quick.
 
 Tokens = tuple[int, ...]
 

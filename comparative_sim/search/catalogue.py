@@ -135,6 +135,15 @@ class Catalogue:
         return np.empty(0, dtype)
       raise _damaged(self.folder / ROWS, error) from error
 
+  def scattered_rows(self, dtype: np.dtype, numbers: np.ndarray) -> np.ndarray:
+    """Reads some of `rows`. Through a map, each would pull in a large stretch of the disk."""
+    found = np.empty(len(numbers), dtype)
+    with (self.folder / ROWS).open("rb", buffering=0) as file:
+      for number, row in zip(numbers.tolist(), found[:, None].view(np.uint8), strict=True):
+        file.seek(number * dtype.itemsize)
+        file.readinto(row)
+    return found
+
   def append(self, photographs: Iterable[Described]) -> None:
     """Stores photographs. The caller holds `writing`."""
     (self.folder / ROWS).touch()

@@ -41,6 +41,7 @@ class Snapshot:
     self.space = first.space if first else space.estimate(rows, spans)
     self.background = self.space.features(self.space.background)
     self._coded = min(first.codes.ntotal, len(rows)) if first else 0
+    self._latest: dict[tuple[int, bytes], tuple[np.ndarray, Features]] = {}
 
   def photographs(
     self, scorer: Scorer, top: int, gone: list[str] | None = None, exact: bool = False
@@ -97,11 +98,10 @@ class Snapshot:
       owners, scores = self.rows["photograph"][start:], self.scores(scorer, start)
       floor = -np.inf
       if self.first and not is_exact:
-        numbers = np.sort(self.first.shortlist(scorer.linear.weights, count))
-        listed = self.rows[numbers[numbers < len(self.rows)]]
-        exact = scorer(self.space.features(listed))
+        listed, features = self._shortlist(self.first, scorer, count)
+        exact = scorer(features)
         floor = np.median(exact)  # Below that, the first pass has missed too many.
-        owners, scores = np.append(owners, listed["photograph"]), np.append(scores, exact)
+        owners, scores = np.append(owners, listed), np.append(scores, exact)
       starts = np.flatnonzero(np.diff(owners, prepend=0))
       best = np.maximum.reduceat(scores, starts)
       order = np.argsort(-best, kind="stable")
@@ -112,6 +112,20 @@ class Snapshot:
       if is_exact:
         return
       count *= 8
+
+  def _shortlist(
+    self, first: first_pass.FirstPass, scorer: Scorer, count: int
+  ) -> tuple[np.ndarray, Features]:
+    """Returns the photographs and features of about `count` rows. Expansion needs no new scan."""
+    sources = {key: each for key, each in scorer.sources.items() if key != query.EXPANSION}
+    weights = Scorer(sources).linear.weights
+    key = count, b"".join(field.tobytes() for field in weights)
+    if (found := self._latest.get(key)) is None:
+      numbers = np.sort(first.shortlist(weights, count))
+      listed = self._catalogue.scattered_rows(self.rows.dtype, numbers[numbers < len(self.rows)])
+      found = listed["photograph"], self.space.features(listed)
+      self._latest = {key: found} if count == _SHORTLIST else {}
+    return found
 
   def _features(self, rows: slice) -> Features:
     if rows.start >= self._coded and self._uncoded is not None:
