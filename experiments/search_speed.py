@@ -86,7 +86,7 @@ def measure(path, count):
   snapshot = searcher.snapshot()
   vector = np.random.default_rng(0).normal(size=(1, snapshot.first.codes.d)).astype(np.float32)
 
-  scans, queries, rounds, found, scorers = [], [], [], [], []
+  scans, queries, repeats, rounds, found, scorers = [], [], [], [], [], []
 
   def search(name):
     seconds, ranking = timed(index.search, name, top=TOP)
@@ -103,6 +103,10 @@ def measure(path, count):
     scans.append(timed(snapshot.first.codes.search, vector, TOP)[0])
     seconds, hits = search(name)  # A new name, so its text is embedded too.
     queries.append(seconds)
+    # The same work again, but none of its rows now come from the disk.
+    searcher._vectors.clear()
+    snapshot._latest.clear()
+    repeats.append(timed(index.search, name, top=TOP)[0])
     keep_scorer(name)
     index.mark(name, hits[-1].digest, hits[-1].box, "wrong")
     seconds, _ = timed(index.mark, name, hits[0].digest, hits[0].box, "right")
@@ -136,7 +140,8 @@ def measure(path, count):
   disk = sum(file.stat().st_size for file in path.iterdir()) / count / 1000
   peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
   print(
-    f"{count:,} photographs, medians: query {np.median(queries):.3f} s; bare FAISS scan "
+    f"{count:,} photographs, medians: query {np.median(queries):.3f} s, or "
+    f"{np.median(repeats):.3f} s with its rows in memory; bare FAISS scan "
     f"{np.median(scans):.3f} s; mark and rank {np.median(rounds):.3f} s; command "
     f"{np.median(commands['umbrella']):.1f} s, with marks {np.median(commands[NAMES[0]]):.1f} s.\n"
     f"Top {TOP} shared with exact scoring: {np.mean(shared[::2]):.1%} by name, "

@@ -24,6 +24,7 @@ with epy.lazy_imports():
   from comparative_sim.reports import gallery
   from comparative_sim.search import (
     catalogue,
+    first_pass,
     hits,
     marks,
     proposals,
@@ -76,9 +77,7 @@ def main(args: options.Arguments) -> str:
   ) as staging:
     lines = [index.update(args)] if args.data else []
     opened = catalogue.Catalogue(args.index)
-    engine = searcher.Searcher(
-      opened, proposals.stored(opened, args.preset, args.detector, args.encoder)
-    )
+    engine = _searcher(args, opened, asked)
     if has_marks:
       lines += _import_marks(args.index, args.examples)
     spec = options.source(args, "examples") if args.examples and not has_marks else None
@@ -106,6 +105,19 @@ def main(args: options.Arguments) -> str:
   lines += rankings[0].notes if len(rankings) == 1 else []
   look = f"Open {args.out / layout.GALLERY}, or mark" if args.gallery else "Mark"
   return "\n".join([*lines, f"{look} them live: {_command('review', args)}"])
+
+
+def _searcher(
+  args: options.Arguments, opened: catalogue.Catalogue, asked: Sequence[query.Query]
+) -> searcher.Searcher:
+  """A large index's codes take a second or two to read. JAX and the text model load meanwhile."""
+  with ThreadPoolExecutor(1) as pool:
+    loading = pool.submit(first_pass.load, opened)
+    proposer = proposals.stored(opened, args.preset, args.detector, args.encoder)
+    engine = searcher.Searcher(opened, proposer)
+    engine.embed(asked)
+    engine.snapshot(loading.result())
+  return engine
 
 
 def _queries(args: options.Arguments, has_marks: bool) -> list[query.Query]:
@@ -154,12 +166,6 @@ def _rankings(
   keep_confirmed: bool,
 ) -> list[hits.Ranking]:
   """Of many categories, one with nothing to go on is only a warning."""
-  with ThreadPoolExecutor(
-    1
-  ) as pool:  # A large index and the text model each take a second to load.
-    loading = pool.submit(engine.snapshot)
-    engine.embed(asked)
-    loading.result()
   rankings, refusals = [], []
   for each in progress.track(asked, "Searching"):
     try:

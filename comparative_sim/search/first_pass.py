@@ -23,6 +23,7 @@ _SETTING = "first_pass"
 _PARTS, _PART_SIZE = 256, 2  # A code has four bits for each part.
 _TRAINING_ROWS = 32_768
 _BLOCK_ROWS = 16_384
+_READ_BYTES = 2**24  # Each read waits for Python's lock, if another thread is busy.
 _GROWTH = 4  # The space and the codes are learned again when the index has grown so many times.
 
 
@@ -51,7 +52,7 @@ def load(catalogue: Catalogue) -> FirstPass | None:
 
   try:
     with (catalogue.folder / str(stored["name"])).open("rb") as file:  # FAISS takes ASCII paths.
-      codes = faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore[attr-defined]
+      codes = faiss.read_index(faiss.PyCallbackIOReader(file.read, _READ_BYTES))  # type: ignore[attr-defined]
   except (OSError, RuntimeError):
     return None
   space = Space(*(stored[field] for field in Space._fields))

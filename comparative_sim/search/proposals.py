@@ -69,11 +69,6 @@ def row_type(embedding_size: int, appearance_size: int) -> np.dtype:
   )
 
 
-def vectors(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-  """Returns the rows' embeddings [W, E] and appearances [W, D]."""
-  return rows["embedding"] * rows["steps"][:, :1], rows["appearance"] * rows["steps"][:, 1:]
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Detector:
   """OWL-ViT's most object-like boxes, each with its embedding and DINOv2's view of it."""

@@ -103,15 +103,18 @@ class Searcher:
     best = snapshot.leaders(scorer, marked)
     return queries.expanded(scorer, best, snapshot.background, self.settings.expansion)
 
-  def snapshot(self) -> retrieval.Snapshot:
-    """Returns the index as it is now: another process may be adding to it."""
+  def snapshot(self, first: first_pass.FirstPass | None = None) -> retrieval.Snapshot:
+    """Returns the index as it is now: another process may be adding to it.
+
+    A caller that has already loaded the `first` pass can hand it over.
+    """
     with self._lock:
       stamp = first_pass.stamp(self.catalogue)
       rows = self.catalogue.rows(self.proposer.row_type)
       key = stamp, len(rows), stamp or self.catalogue.spans().tobytes()
       if self._state is None or self._state[0] != key:
         is_same = self._state is not None and stamp is not None and self._state[1].stamp == stamp
-        first = self._state[1].first if self._state and is_same else None
+        first = self._state[1].first if self._state and is_same else first
         self._state = None  # Two first passes might not fit in memory.
         first = first or first_pass.load(self.catalogue)
         self._state = key, retrieval.Snapshot(self.catalogue, rows, first, stamp)

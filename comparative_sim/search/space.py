@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.search import proposals
-
 _SAMPLE_ROWS = 8192  # From which the collection's spread is estimated.
 _BACKGROUND_ROWS = 2048
 _SHRINKAGE = (0.5, 2.0)  # Of embeddings and appearances, in units of their mean variance.
@@ -46,7 +44,7 @@ class Space(NamedTuple):
   appearance_whitening: np.ndarray  # [D, D]
 
   def features(self, rows: np.ndarray) -> Features:
-    embeddings, appearances = proposals.vectors(rows)
+    embeddings, appearances = dequantised(rows)
     semantics = np.column_stack([embeddings, rows["shift"]]) * rows["scale"][:, None]
     looks = np.hstack(
       [
@@ -57,10 +55,15 @@ class Space(NamedTuple):
     return Features(semantics, np.array(rows["objectness"]), looks)
 
 
+def dequantised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """Returns the embeddings [N, E] and appearances [N, D] that `rows` hold in eight bits."""
+  return rows["embedding"] * rows["steps"][:, :1], rows["appearance"] * rows["steps"][:, 1:]
+
+
 def estimate(rows: np.ndarray, spans: np.ndarray) -> Space:
   """Returns the space of an index's `rows`, given `Catalogue.spans`."""
   drawn = rows[sample(spans, _SAMPLE_ROWS)]
-  pairs = map(_whitening, proposals.vectors(drawn), _SHRINKAGE)
+  pairs = map(_whitening, dequantised(drawn), _SHRINKAGE)
   return Space(drawn[:_BACKGROUND_ROWS], *(array for pair in pairs for array in pair))
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import comparative_sim as cs
 from comparative_sim.data.files import Listed
-from comparative_sim.search import first_pass, proposals, retrieval
+from comparative_sim.search import first_pass, proposals, retrieval, space
 from comparative_sim.search.catalogue import Described
 
 
@@ -21,7 +21,7 @@ def grow(index, home, monkeypatch):
     made = []
     for _ in range(count):
       rows = random.choice(real, 20)
-      noisy = (v + v.std(0) * random.normal(size=v.shape) for v in proposals.vectors(rows))
+      noisy = (v + v.std(0) * random.normal(size=v.shape) for v in space.dequantised(rows))
       fresh = proposals._rows(rows["box"], *noisy)
       for field in ("objectness", "shift", "scale"):
         fresh[field] = rows[field]
