@@ -35,9 +35,8 @@ def finds(pool, asked, way):
     return places is not None and boxes.iou(places, box).max() >= OVERLAP
 
   while len(judged) < MARKS:
-    learned = judged if way in WAYS[:2] else []
-    evidence = searcher.evidence(asked, {}, learned, snapshot)
-    scorer = searcher.scorer(asked, words, evidence, snapshot, [each.mark for each in learned])
+    evidence = searcher.evidence(asked, {}, judged if way in WAYS[:2] else [], snapshot)
+    scorer = searcher.scorer(asked, words, evidence, snapshot)
     if way == WAYS[3]:
       scorer = query.name_alone(words.name, snapshot.background)
     marked = [each.mark for each in judged]

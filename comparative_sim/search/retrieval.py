@@ -11,7 +11,6 @@ from comparative_sim.search import boxes, engine, first_pass, query, space
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import Hit
-from comparative_sim.search.marks import Mark
 from comparative_sim.search.query import Evidence, Query, Scorer, Words
 from comparative_sim.search.space import Features
 
@@ -57,10 +56,10 @@ class Snapshot:
     numbers = self._order(scorer, len(self.rows) if exact else _SHORTLIST_A_HIT * top)
     return self.scored(scorer, numbers, gone)
 
-  def leaders(self, scorer: Scorer, marked: Sequence[Mark]) -> np.ndarray:
-    """Returns the looks [K, L] of the best photographs' best boxes, leaving out those `marked`."""
+  def leaders(self, scorer: Scorer) -> np.ndarray:
+    """Returns the looks [K, L] of the best photographs' best boxes."""
     best_peak = functools.partial(boxes.peaks, count=1)
-    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, best_peak, marked)
+    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, best_peak)
     looks = [peak.scored.features.looks[peak.number] for peak in found]
     return np.array(looks, np.float32).reshape(len(looks), self.background.looks.shape[1])
 

@@ -47,8 +47,8 @@ class Searcher:
       raise InputError(f"`top` must be at least 1; got {top}.")
     snapshot, judged = self.snapshot(), ledger.judged(self.catalogue, asked.category)
     words, evidence = self.words(asked), self.evidence(asked, examples, judged, snapshot)
+    scorer = self.scorer(asked, words, evidence, snapshot)
     marked = [each.mark for each in judged if each.mark.image]
-    scorer = self.scorer(asked, words, evidence, snapshot, marked)
     right = self.catalogue.entries("digest", [m.digest for m in marked if m.verdict == marks.RIGHT])
     confirmed = None if keep_confirmed else [entries[0].signature for entries in right.values()]
     gone: list[str] = []
@@ -74,8 +74,7 @@ class Searcher:
       return truth.measure(hits, objects)
 
     words, evidence = self.words(asked), self.evidence(asked, examples, judged, snapshot)
-    marked = [each.mark for each in judged if each.mark.image]
-    ours = measured(self.scorer(asked, words, evidence, snapshot, marked))
+    ours = measured(self.scorer(asked, words, evidence, snapshot))
     if not (compare and len(words.name)):
       return truth.Comparison(len(objects), ours, None)
     return truth.Comparison(
@@ -83,12 +82,7 @@ class Searcher:
     )
 
   def scorer(
-    self,
-    asked: Query,
-    words: Words,
-    evidence: Evidence,
-    snapshot: retrieval.Snapshot,
-    marked: Sequence[marks.Mark] = (),
+    self, asked: Query, words: Words, evidence: Evidence, snapshot: retrieval.Snapshot
   ) -> Scorer:
     if not queries.has_lead(words, evidence):
       cure = (
@@ -98,9 +92,10 @@ class Searcher:
       )
       raise queries.NoLead(f"There is nothing to go on for {asked.category!r}. {cure}")
     scorer = queries.learn(words, evidence, snapshot.background, self.settings)
-    if not (words.are_named and self.settings.expansion):
+    # Expansion takes the best hits to be right, which ends when a person says that some are not.
+    if not words.are_named or len(evidence.wrong.looks) or len(evidence.similar.looks):
       return scorer
-    best = snapshot.leaders(scorer, marked)
+    best = snapshot.leaders(scorer)
     return queries.expanded(scorer, best, snapshot.background, self.settings.expansion)
 
   def snapshot(self, first: first_pass.FirstPass | None = None) -> retrieval.Snapshot:

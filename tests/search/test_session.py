@@ -36,6 +36,16 @@ def test_a_name_scores_by_the_detectors_logit_less_its_rivals(index, tiny):
   assert hits[0].reasons == ("its name",)
 
 
+def test_expansion_ends_with_the_first_wrong_mark(index):
+  def reasons():
+    return {reason for hit in index.search("cat").hits for reason in hit.reasons}
+
+  assert "looking like other good hits" in reasons()
+  hit = index.search("cat").hits[0]
+  index.mark("cat", hit.digest, hit.box, "wrong")
+  assert "looking like other good hits" not in reasons()
+
+
 def test_every_source_counts_and_each_is_optional(index, home):
   crop = Image.open(home / "photos/trip0/0.bmp").crop((0, 0, 60, 60))
   sources = {"like": "dog; fox", "description": "small and spotted", "examples": [crop]}
