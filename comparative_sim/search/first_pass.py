@@ -20,7 +20,7 @@ from comparative_sim.search.space import Features, Space
 LEAST_ROWS = 65_536  # A smaller index is scored exactly, which is as quick.
 
 _SETTING = "first_pass"
-_PARTS, _PART_SIZE = 256, 2  # A code has four bits for each part.
+_PARTS, _PART_SIZE = 128, 2  # A code has four bits for each part.
 _TRAINING_ROWS = 32_768
 _BLOCK_ROWS = 16_384
 _READ_BYTES = 2**24  # Each read waits for Python's lock, if another thread is busy.
