@@ -22,10 +22,6 @@ HARD = 0.3
 WAYS = ("Learning", "Learning, with no mark called similar", "No learning", "The name alone")
 
 
-def best_peak(places, scores):
-  return boxes.peaks(places, scores, 1)
-
-
 def finds(pool, asked, way):
   searcher, snapshot = pool.searcher, pool.searcher.snapshot()
   words, judged = searcher.words(asked), []
@@ -42,7 +38,7 @@ def finds(pool, asked, way):
     marked = [each.mark for each in judged]
     count = min(ROUND, MARKS - len(judged))
     ranked = snapshot.photographs(scorer, count)
-    for _, scored, number, _ in engine.best(ranked, count, best_peak, marked):
+    for _, scored, number, _ in engine.best(ranked, count, engine.best_box, marked):
       (entry,) = searcher.catalogue.entries("digest", [scored.digest])[scored.digest]
       box, verdict = scored.boxes[number], marks.WRONG
       if overlaps(entry, box, asked.category):

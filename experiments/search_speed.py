@@ -105,7 +105,6 @@ def measure(path, count):
     queries.append(seconds)
     # The same work again, but none of its rows now come from the disk.
     searcher._vectors.clear()
-    snapshot._latest.clear()
     repeats.append(timed(index.search, name, top=TOP)[0])
     keep_scorer(name)
     index.mark(name, hits[-1].digest, hits[-1].box, "wrong")

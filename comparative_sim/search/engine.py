@@ -60,7 +60,7 @@ def best(
   Args:
     photographs: in falling order of their best score.
     top: how many peaks.
-    suppress: `of_detections`, `of_windows` or `of_regions`.
+    suppress: `best_box`, `of_detections`, `of_windows` or `of_regions`.
     marked: the category's marks. Their boxes are left out.
     confirmed: signatures of photographs with a right mark. Those photographs and their copies
       are left out whole. None keeps them.
@@ -90,6 +90,10 @@ def notes(marked: int, confirmed: int) -> list[str]:
     f", and {names.counted(confirmed, 'photograph')} with a confirmed hit" if confirmed else ""
   )
   return [f"Left out: {names.counted(marked, 'marked hit')}{whole}."] if marked else []
+
+
+def best_box(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:
+  return geometry.peaks(boxes, scores, 1)
 
 
 def of_detections(boxes: np.ndarray, scores: np.ndarray) -> list[Peak]:

@@ -139,18 +139,18 @@ class Mixture(NamedTuple):
 
 
 class Scorer(NamedTuple):
-  """One category's score: the sum of its sources and its mixtures."""
+  """One category's score: the sum of its sources and its refinements."""
 
-  sources: Mapping[str, Source]
-  mixtures: Mapping[str, Mixture] = {}
+  sources: Mapping[str, Source]  # A large index's first pass scans for these.
+  refinements: Mapping[str, Source | Mixture] = {}  # These only reorder what it finds.
 
   def __call__(self, features: Features) -> np.ndarray:
     """[N]."""
-    return self.linear(features) + sum(mixture(features) for mixture in self.mixtures.values())
+    return self.linear(features) + sum(part(features) for part in self.refinements.values())
 
   @property
   def parts(self) -> dict[str, Source | Mixture]:
-    return {**self.sources, **self.mixtures}
+    return {**self.sources, **self.refinements}
 
   @property
   def linear(self) -> Source:
@@ -191,7 +191,7 @@ def expanded(scorer: Scorer, best: np.ndarray, background: Features, weight: flo
   looks = (1 / np.arange(1, len(best) + 1, dtype=np.float32)) @ (best - background.looks.mean(0))
   looks[: background.semantics.shape[1] - 1] = 0
   source = _standard(Source(zeros(background)._replace(looks=looks[None]), 0.0), background)
-  return scorer._replace(sources={**scorer.sources, EXPANSION: source.times(weight)})
+  return scorer._replace(refinements={**scorer.refinements, EXPANSION: source.times(weight)})
 
 
 def name_alone(name: np.ndarray, background: Features) -> Scorer:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from comparative_sim.errors import InputError
-from comparative_sim.search import boxes, engine, first_pass, query, space
+from comparative_sim.search import engine, first_pass, query, space
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import Hit
@@ -40,7 +40,7 @@ class Snapshot:
     self.space = first.space if first else space.estimate(rows, spans)
     self.background = self.space.features(self.space.background)
     self._coded = min(first.codes.ntotal, len(rows)) if first else 0
-    self._latest: dict[tuple[int, bytes], tuple[np.ndarray, Features]] = {}
+    self._latest: tuple[object, np.ndarray, Features] | None = None
 
   def photographs(
     self, scorer: Scorer, top: int, gone: list[str] | None = None, exact: bool = False
@@ -58,8 +58,7 @@ class Snapshot:
 
   def leaders(self, scorer: Scorer) -> np.ndarray:
     """Returns the looks [K, L] of the best photographs' best boxes."""
-    best_peak = functools.partial(boxes.peaks, count=1)
-    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, best_peak)
+    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, engine.best_box)
     looks = [peak.scored.features.looks[peak.number] for peak in found]
     return np.array(looks, np.float32).reshape(len(looks), self.background.looks.shape[1])
 
@@ -75,9 +74,9 @@ class Snapshot:
         entry = next((e for e in copies[number] if not is_connected or is_there(e)), None)
         if entry:
           features = self._features(entry.rows)
-          places = self.rows["box"][entry.rows].astype(int)
+          boxes = self.rows["box"][entry.rows].astype(int)
           yield Scored(
-            entry.photo, entry.digest, entry.signature, places, scorer(features), features
+            entry.photo, entry.digest, entry.signature, boxes, scorer(features), features
           )
         elif gone is not None:
           gone.append(copies[number][0].photo.id)
@@ -115,15 +114,15 @@ class Snapshot:
   def _shortlist(
     self, first: first_pass.FirstPass, scorer: Scorer, count: int
   ) -> tuple[np.ndarray, Features]:
-    """Returns the photographs and features of about `count` rows. Expansion needs no new scan."""
-    sources = {key: each for key, each in scorer.sources.items() if key != query.EXPANSION}
-    weights = Scorer(sources).linear.weights
-    key = count, b"".join(field.tobytes() for field in weights)
-    if (found := self._latest.get(key)) is None:
-      numbers = np.sort(first.shortlist(weights, count))
-      listed = self._catalogue.scattered_rows(self.rows.dtype, numbers[numbers < len(self.rows)])
-      found = listed["photograph"], self.space.features(listed)
-      self._latest = {key: found} if count == _SHORTLIST else {}
+    """Returns the photographs and features of about `count` rows."""
+    # Expansion asks twice with the same sources, and the scan is a query's largest cost.
+    latest, is_short = self._latest, count == _SHORTLIST
+    if is_short and latest and latest[0] is scorer.sources:
+      return latest[1:]
+    numbers = np.sort(first.shortlist(scorer.linear.weights, count))
+    listed = self._catalogue.scattered_rows(self.rows.dtype, numbers[numbers < len(self.rows)])
+    found = listed["photograph"], self.space.features(listed)
+    self._latest = (scorer.sources, *found) if is_short else None
     return found
 
   def _features(self, rows: slice) -> Features:
