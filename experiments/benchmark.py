@@ -28,6 +28,7 @@ ON_DATA = {
   "paper": speed.paper,
   "effort": choices.effort,
   "negatives": choices.negatives,
+  "discount": choices.discount,
   "buffer": choices.full_buffer,
 }
 GENERATED = {"scaling": scale.tenfold, "categories": scale.categories, "million": scale.million}

@@ -231,11 +231,16 @@ def discount(fused: np.ndarray, confidence: np.ndarray, plan: Validation) -> lis
       gain, prototypes = map(metrics.estimate, values)
       if gain.mean > gain.standard_error and not prototypes.mean < -_MOST_PROTOTYPE_LOSS:
         supported[strength] = values[0]
-    top = max(supported.values(), key=np.nanmean, default=0)
-    lags = {strength: metrics.estimate(top - gain) for strength, gain in supported.items()}
-    return min((s for s, lag in lags.items() if lag.mean <= lag.standard_error), default=0.0)
+    return _smallest_near_best(supported) if supported else 0.0
 
   return [best(plan.shots == 0), best(plan.shots > 0)]
+
+
+def _smallest_near_best(gains: Mapping[float, np.ndarray]) -> float:
+  """The one-standard-error rule, given each strength's gain [C] by category."""
+  top = max(gains.values(), key=np.nanmean)
+  lags = {strength: metrics.estimate(top - gain) for strength, gain in gains.items()}
+  return min(strength for strength, lag in lags.items() if lag.mean <= lag.standard_error)
 
 
 def fusion_weights(
