@@ -2,7 +2,7 @@
 
   comparative-sim run --config=dinov2 --data=DATA --similar=TABLE --workdir=runs/dinov2
 
-On NYU Depth V2 and two cores: a balanced AUC of 0.906, in about 6 minutes, or 40 s with its
+On NYU Depth V2 and two cores: a balanced AUC of 0.900, in about 6 minutes, or 40 s with its
 features cached.
 
 For a larger encoder, add --config.aspects.general.settings.model=facebook/dinov2-base.

@@ -28,7 +28,6 @@ ON_DATA = {
   "paper": speed.paper,
   "effort": choices.effort,
   "negatives": choices.negatives,
-  "discount": choices.discount,
   "buffer": choices.full_buffer,
 }
 GENERATED = {"scaling": scale.tenfold, "categories": scale.categories, "million": scale.million}

@@ -200,8 +200,7 @@ def discount(fused: np.ndarray, confidence: np.ndarray, plan: Validation) -> lis
   person who searches does, so the AUC over all regions counts as much.
 
   A factor is 0 unless enough categories show a gain beyond its standard error, while their AUC
-  against their own prototypes holds. Of those within a standard error of the best, the smallest
-  is taken: too much costs more than too little.
+  against their own prototypes holds.
   """
   table = plan.training.table
   folded = np.array([names.fold(name) for name in plan.held_out.names.tolist()])
@@ -226,21 +225,14 @@ def discount(fused: np.ndarray, confidence: np.ndarray, plan: Validation) -> lis
     if len(members) < MIN_DISCOUNT_CATEGORIES:
       return 0.0
     by_category = np.stack([gains[..., own].mean(-1) for own in members], -1)
-    supported = {}
+    supported = {0.0: 0.0}
     for strength, values in zip(_DISCOUNTS, by_category, strict=True):
       gain, prototypes = map(metrics.estimate, values)
       if gain.mean > gain.standard_error and not prototypes.mean < -_MOST_PROTOTYPE_LOSS:
-        supported[strength] = values[0]
-    return _smallest_near_best(supported) if supported else 0.0
+        supported[strength] = gain.mean
+    return max(supported, key=supported.__getitem__)
 
   return [best(plan.shots == 0), best(plan.shots > 0)]
-
-
-def _smallest_near_best(gains: Mapping[float, np.ndarray]) -> float:
-  """The one-standard-error rule, given each strength's gain [C] by category."""
-  top = max(gains.values(), key=np.nanmean)
-  lags = {strength: metrics.estimate(top - gain) for strength, gain in gains.items()}
-  return min(strength for strength, lag in lags.items() if lag.mean <= lag.standard_error)
 
 
 def fusion_weights(

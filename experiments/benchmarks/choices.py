@@ -1,7 +1,5 @@
 """The defaults beside their alternatives, judged on held-out training images alone."""
 
-import dataclasses
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -60,36 +58,6 @@ def negatives(problem: Problem) -> Iterator[Row]:
       "Weight of the negatives": weight,
       "AUC with no example": kept.mean(),
       "Lead of dropping": f"{lead.mean:+.3f} ± {lead.standard_error:.3f}",
-      "Categories": lead.count,
-    }
-
-
-def discount(problem: Problem) -> Iterator[Row]:
-  """The discount's one-standard-error rule, beside taking the strength with the best mean.
-
-  Each third of the training images is scored by a run on the others, which learns its own discount.
-  """
-  # A scene's images have consecutive names, so runs of ten stay together.
-  thirds = np.unique(problem.training.images, return_inverse=True)[1] // 10 % 3
-  leads: dict[tuple[str, str], list[float]] = {}
-  for seed, third in itertools.product(range(_SEEDS), range(3)):
-    training, held_out = map(problem.training.take, (thirds != third, thirds == third))
-    fold = dataclasses.replace(problem, training=training, test=held_out)
-    config = cs.get_config("dinov2", seed=seed, methods=(methods.COMPARATIVE,))
-    ours = fold.areas(model := fold.fit(config))
-    with mock.patch.object(
-      tune, "_smallest_near_best", lambda gains: max(gains, key=lambda s: np.nanmean(gains[s]))
-    ):
-      changes = ours - fold.areas(fold.fit(config))
-    for name, count, change in zip(model.categories, model.examples, changes, strict=True):
-      leads.setdefault(("Some" if count else "None", name), []).append(change)
-  for examples in ("None", "Some"):
-    # A category may take part in several runs, and counts once.
-    means = [metrics.estimate(np.array(v)).mean for key, v in leads.items() if key[0] == examples]
-    lead = metrics.estimate(np.array(means))
-    yield {
-      "Examples": examples,
-      "The rule's lead in AUC": f"{lead.mean:+.4f} ± {lead.standard_error:.4f}",
       "Categories": lead.count,
     }
 

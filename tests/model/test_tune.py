@@ -114,14 +114,6 @@ def test_the_discount_needs_enough_categories_and_a_gain_beyond_its_error(
   assert tune.discount(fused, confused * 1.0, plan) == [0, 0]
 
 
-def test_a_stronger_discount_must_lead_by_more_than_its_error(plan, confused):
-  is_owl = np.array([category.name == "owl" for category in plan.training.table])
-  # 0.15 sinks every confused region but one of a single category, which needs 0.6.
-  stubborn = confused & (confused.cumsum(0) == 1) & is_owl
-  fused = plan.positive * 0.5 + confused * 0.62 + stubborn * 0.38
-  assert tune.discount(fused, confused * 1.0, plan) == [0.15, 0.15]
-
-
 def test_a_discount_that_sinks_categories_below_their_prototypes_is_refused(
   plan, confused, monkeypatch
 ):
