@@ -115,7 +115,7 @@ class Snapshot:
     self, first: first_pass.FirstPass, scorer: Scorer, count: int
   ) -> tuple[np.ndarray, Features]:
     """Returns the photographs and features of about `count` rows."""
-    # Expansion asks twice with the same sources, and the scan is a query's largest cost.
+    # Expansion asks twice with the same sources, and need not scan or read the rows again.
     latest, is_short = self._latest, count == _SHORTLIST
     if is_short and latest and latest[0] is scorer.sources:
       return latest[1:]
