@@ -13,7 +13,8 @@ import search_benchmark as benchmark
 from absl import app, flags
 
 from comparative_sim import names, progress
-from comparative_sim.search import boxes, engine, ledger, marks, query
+from comparative_sim.evaluation import boxes
+from comparative_sim.search import engine, ledger, marks, query
 
 MARKS, ROUND = 30, 8
 LEAST_PHOTOGRAPHS = 3  # With fewer, there is little left to find after the first.

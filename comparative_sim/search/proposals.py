@@ -27,7 +27,7 @@ from comparative_sim.features import (
   weights,
   windows,
 )
-from comparative_sim.search import boxes as geometry
+from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.search.catalogue import Catalogue
 
 

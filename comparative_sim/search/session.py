@@ -14,7 +14,8 @@ from etils import epy
 from comparative_sim import names
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
-from comparative_sim.search import boxes, ledger, marks, proposals, retrieval
+from comparative_sim.evaluation import boxes
+from comparative_sim.search import ledger, marks, proposals, retrieval
 from comparative_sim.search import query as queries
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.hits import Ranking

@@ -24,7 +24,7 @@ from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
-from comparative_sim.search import boxes as geometry
+from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.search import engine, marks, proposals
 from comparative_sim.search.engine import Found, Scored
 from comparative_sim.search.hits import NO_BOX, Hit, Ranking, Supporter

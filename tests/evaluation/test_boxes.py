@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pycocotools import mask
 
 from comparative_sim.features import windows
-from comparative_sim.search import boxes as geometry
+from comparative_sim.evaluation import boxes as geometry
 
 
 @given(st.integers(0, 1000))

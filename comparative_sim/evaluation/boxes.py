@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.data.regions import Box
+Box = tuple[int, int, int, int]
 
 _MOST_IOU = 0.3
 _MOST_INSIDE = 0.7  # Of the smaller box: a part of a hit is not another hit.

@@ -1,0 +1,1 @@
+"""What is stored: photographs, their vectors and the marks made on them."""
