@@ -99,7 +99,7 @@ def write_coco(path: Path, rankings: Sequence[Ranking], root: Path | None = None
 def coco(
   description: str, categories: Sequence[str], annotations: Iterable[Annotation]
 ) -> Mapping[str, object]:
-  """Returns a COCO document. Each box is also its own outline, since `annToMask` needs one."""
+  """Returns a COCO document of boxes alone. With outlines, editors would import each twice."""
   category_ids = {name: number for number, name in enumerate(categories, 1)}
   images: dict[str, dict[str, object]] = {}
   entries = []
@@ -114,7 +114,7 @@ def coco(
         "category_id": category_ids[category],
         "bbox": [x, y, width, height],
         "area": width * height,
-        "segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]],
+        "segmentation": [],
         "iscrowd": 0,
         **(extras or {}),
       }

@@ -48,11 +48,8 @@ def marked(root):
 def in_coco(path):
   coco = COCO(path)
   for entry in coco.anns.values():
-    image, (x, y, width, height) = coco.imgs[entry["image_id"]], entry["bbox"]
-    expected = np.zeros((image["height"], image["width"]))
-    expected[y : y + height, x : x + width] = 1
-    np.testing.assert_array_equal(coco.annToMask(entry), expected)
-    assert expected.sum() == entry["area"]
+    image, (_, _, width, height) = coco.imgs[entry["image_id"]], entry["bbox"]
+    assert (entry["segmentation"], entry["area"]) == ([], width * height)
     yield image["file_name"], coco.cats[entry["category_id"]]["name"], tuple(entry["bbox"])
 
 
