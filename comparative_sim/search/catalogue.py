@@ -171,7 +171,7 @@ class Catalogue:
       return {Listed(os.fsdecode(name), *stamp): digest for name, *stamp, digest in found}
 
   def record_files(self, digests: Mapping[Listed, str], gone: Iterable[str] = ()) -> None:
-    records = ((os.fsencode(name), *stamp, digest) for (name, *stamp), digest in digests.items())
+    records = ((os.fsencode(each.name), *each[1:4], digest) for each, digest in digests.items())
     with self.connected() as database:
       database.executemany("DELETE FROM files WHERE name = ?", ([os.fsencode(n)] for n in gone))
       database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", records)

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from comparative_sim.cli import inspect
-from comparative_sim.data import images, reading, shapes
+from comparative_sim.data import opening, reading, shapes
 from comparative_sim.data.formats import base
 from comparative_sim.data.regions import PhotoSet
 from comparative_sim.errors import InputError
@@ -109,7 +109,7 @@ def test_large_files_and_images_are_refused_unread(tmp_path, read, monkeypatch):
   monkeypatch.setattr(base, "MAX_JSON_BYTES", 100)
   with pytest.raises(InputError, match="the limit is 0 MB"):
     read(save(tmp_path / "a.json", coco()))
-  monkeypatch.setattr(images, "MAX_PIXELS", 1199)
+  monkeypatch.setattr(opening, "MAX_PIXELS", 1199)
   with pytest.raises(InputError, match="40 x 30 pixels, and the limit is 1,199"):
     read(picture(tmp_path / "b.png"))
 

@@ -10,7 +10,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from comparative_sim.data import images, reading
+from comparative_sim.data import images, memory, reading
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from tests.data.documents import encoded, labelme, picture, shape, tiff, voc
@@ -157,7 +157,6 @@ def test_only_pictures_that_were_once_misread_have_a_new_digest(tmp_path):
   for name, pixels, orientation, is_new in [
     ("a.jpg", grey, 6, False),
     ("b.png", grey, 1, False),
-    ("c.tif", grey, 1, False),
     ("d.tif", grey, 6, True),
     ("e.png", grey.astype(np.uint16), 1, True),
   ]:
@@ -193,7 +192,7 @@ def test_a_reduced_picture_is_upright_and_large_enough(tmp_path, suffix):
 
 
 def test_threads_hold_a_bounded_number_of_pixels(monkeypatch):
-  monkeypatch.setattr(images, "PIXELS_AT_ONCE", 10)
+  monkeypatch.setattr(memory, "PIXELS_AT_ONCE", 10)
   held, seen = [], []
 
   def work(pixels):

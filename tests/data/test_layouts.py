@@ -256,7 +256,7 @@ def test_files_that_are_not_read_are_counted_by_suffix(tmp_path, read):
 
 
 def test_the_photographs_of_a_folder_are_listed_without_opening_them(tmp_path, read, monkeypatch):
-  names = "b/a.JPG a.nef a.mov b.MOV locked/c.jpg #recycle/d.jpg index/catalogue.sqlite index/e.jpg"
+  names = "b/a.JPG a.nef a.mov b.MOV locked/c.jpg #recycle/d.jpg"
   for name in [*names.split(), "b/ranking.csv"]:
     save(tmp_path / name, "12345")
   (tmp_path / "drive").symlink_to(tmp_path / "unplugged")

@@ -19,7 +19,7 @@ def colour(jpeg):
 
 
 def test_large_photographs_are_cropped_one_at_a_time(photos, monkeypatch):
-  monkeypatch.setattr(images, "PIXELS_AT_ONCE", 1)
+  monkeypatch.setattr("comparative_sim.data.memory.PIXELS_AT_ONCE", 1)
   monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 64)
   held = []
 
