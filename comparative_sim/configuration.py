@@ -14,18 +14,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
-from comparative_sim.configs import aspects, best, default, dinov2, paper, sift
+from comparative_sim.configs import default
+from comparative_sim.configs.built_in import BUILT_IN
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation.evaluation import FINAL
 
-BUILT_IN = {
-  "default": default,
-  "paper": paper,
-  "sift": sift,
-  "aspects": aspects,
-  "dinov2": dinov2,
-  "best": best,
-}
 METHODS = ("comparative", "baseline1", "baseline2", "class_means")
 KERNELS = ("auto", "intersection", "chi2", "rbf", "linear")
 TUNED_KEYS = ("regularization", "A", "B", "C")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim import configuration, names
+from comparative_sim import configs, configuration, names
 from comparative_sim.cli import inspect, unlabelled
 from comparative_sim.configs import default
 from comparative_sim.data import reading, similarity, splits
@@ -49,9 +49,8 @@ class Job:
     overrides = {**self.overrides, **more}
     if self.unlabelled and dataset and not splits.has_split(dataset):
       overrides.setdefault("test_fraction", 0.0)  # A few crops are too precious to test on.
-    return configuration.with_choices(
-      self.config or ("dinov2" if self.source else "sift"), overrides
-    )
+    usual = configs.FOR_PHOTOS if self.source else configs.FOR_DEMO
+    return configuration.with_choices(self.config or usual, overrides)
 
 
 class Prepared(NamedTuple):

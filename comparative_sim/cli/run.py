@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from etils import epy
 
-from comparative_sim import names
+from comparative_sim import configs, names
 from comparative_sim.cli import layout, options
 from comparative_sim.errors import InputError
 from comparative_sim.version import __version__
@@ -45,8 +45,9 @@ def declare(flags: options.Parser) -> None:
   flags.text(
     "config",
     "NAME",
-    "One of sift, paper, aspects, dinov2 and best, or a file. --config.KEY=VALUE sets a key. "
-    "Default: dinov2, which downloads 88 MB; for the demo, sift.",
+    f"One of sift, paper, aspects, {configs.FOR_PHOTOS} and best, or a file. --config.KEY=VALUE "
+    f"sets a key. Default: {configs.FOR_PHOTOS}, which downloads 88 MB; for the demo, "
+    f"{configs.FOR_DEMO}.",
   )
   flags.overrides()
   flags.path(
