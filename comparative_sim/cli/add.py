@@ -21,7 +21,7 @@ with epy.lazy_imports():
   from comparative_sim import progress
   from comparative_sim.cli import examples, restoring, results
   from comparative_sim.model import add
-  from comparative_sim.search import marks
+  from comparative_sim.search import example_reader, marks
   from comparative_sim.storage import checkpoint, ownership, workdir
 
 if TYPE_CHECKING:
@@ -89,9 +89,7 @@ def main(args: options.Arguments) -> str:
 def _wanted(args: options.Arguments, *, has_words: bool) -> tuple[list[str], list[Mark]]:
   """Returns the categories to teach, and the marks in --examples if that is what it holds."""
   file: Path | None = args.examples
-  if file and not file.exists():
-    raise InputError(f"There is no file or folder at {file}. Check --examples.")
-  given = marks.read(file, withdrawn=True) if file and marks.is_marks_file(file) else []
+  given = example_reader.marks_in(file, withdrawn=True) if file else []
   marked = _distinct([mark.category for mark in given])
   wanted = _distinct(options.items(args.category))
   if not wanted and not marked:

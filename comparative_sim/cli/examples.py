@@ -1,18 +1,16 @@
-"""Reads what `add --examples` names: crops, annotated data, or a gallery's marks."""
+"""Describes the examples and marks that `add` is given, with a run's own features."""
 
 import dataclasses
-import functools
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from comparative_sim import names
 from comparative_sim.cli import pool as pools
 from comparative_sim.cli import restoring
-from comparative_sim.data import images, parallel, reading
+from comparative_sim.data import parallel
 from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Dataset, Photo, PhotoSet, Region
 from comparative_sim.data.similarity import GENERAL
@@ -23,22 +21,14 @@ from comparative_sim.features.picture import Picture
 from comparative_sim.model import add
 from comparative_sim.model.add import Examples
 from comparative_sim.model.model import Aspect, Model
-from comparative_sim.progress import log
 from comparative_sim.reports import crops
-from comparative_sim.search import marks
+from comparative_sim.search import example_reader, marks
 from comparative_sim.search.marks import Mark
 
 
 def from_data(run: restoring.Run, source: DataSpec, wanted: Sequence[str]) -> dict[str, Examples]:
   """Returns a folder's crops, or for each category the regions that have its name."""
-  dataset = reading.read(source)
-  if dataset.format == "photos":
-    if len(wanted) > 1:
-      raise InputError(
-        f"{source.data} does not say which crop shows what. Give each category a folder of its "
-        "name, or add them one at a time."
-      )
-    dataset = reading.read_crops(source.data, wanted[0])
+  dataset = example_reader.dataset(source, wanted)
   is_own = run.trained_on(dataset)
   index = (run.split(dataset) if is_own else dataset).index
   found = np.unique(index.names).tolist()
@@ -65,9 +55,8 @@ def from_marks(
   if isinstance(pool, pools.FeaturePool):
     features, located = _looked_up(pool, marked), list(marked)
   else:
-    digest = functools.cache(marks.digest)
-    located = [_located(mark, pool.photos if pool else (), digest) for mark in marked]
-    regions = [(_photo(mark), Region("", mark.box)) for mark in located]
+    located = example_reader.located(marked, pool.photos if pool else ())
+    regions = [(each.photo, Region("", each.box)) for each in map(example_reader.of_mark, located)]
     descriptors = restoring.descriptors(model, _trained_aspects(model))
     rows = list(parallel.imap(lambda pair: _describe(*pair, descriptors), regions))
     features = {name: np.stack([row[name] for row in rows]) for name in descriptors}
@@ -111,38 +100,6 @@ def _examples(model: Model, dataset: Dataset, rows: np.ndarray) -> Examples:
   described = restoring.features(model, dataset, _trained_aspects(model))
   features = {name: np.asarray(values[rows]) for name, values in described.items()}
   return Examples(features, np.ones(len(rows), bool), thumbnails)
-
-
-def _located(mark: Mark, photos: Sequence[Photo], digest: Callable[[Path], str]) -> Mark:
-  """Returns the mark on the file that has its content: its own, or else one of `photos`."""
-  own = [mark.path] if mark.path and mark.path.is_file() else []
-  namesakes = [photo.path for photo in photos if photo.path and mark.is_on(photo, None)]
-  if mark.digest:
-    paths = itertools.chain(own, namesakes, (photo.path for photo in photos if photo.path))
-    path = next((path for path in paths if digest(path) == mark.digest), None)
-  else:
-    path = next(iter(own + namesakes), None)
-    if path and not own:
-      log.warning(f"{path} is taken for {mark.image} by its name and size: its mark has no digest.")
-  if path:
-    return dataclasses.replace(mark, path=path.absolute(), digest=digest(path))
-  if others := own + namesakes:
-    raise InputError(
-      f"{others[0]} is not the photograph that was marked as {mark.image}: its content differs. "
-      "Name the folder that has the original with --data."
-    )
-  raise InputError(
-    f"The marked image {mark.path or mark.image} is not to be found. Name what was searched "
-    "with --data."
-  )
-
-
-def _photo(mark: Mark) -> Photo:
-  assert mark.path
-  width, height = mark.size or images.header(mark.path).upright_size
-  if mark.box[0] + mark.box[2] > width or mark.box[1] + mark.box[3] > height:
-    raise InputError(f"The marked box {list(mark.box)} is outside {mark.path}. Mark it again.")
-  return Photo(mark.image, mark.path, width, height, upright=mark.upright)
 
 
 def _describe(

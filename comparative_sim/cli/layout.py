@@ -18,7 +18,9 @@ OF_A_RUN = ("checkpoint", CONFIG, "data.json", *RESULTS, *SWEEP, MARKS, MATCHES,
 
 RANKING = "ranking.csv"
 COCO_HITS = "hits.json"
+PHOTOS = "photos.csv"
 GALLERY = "gallery.html"
+MEASURES = "truth.json"
 
 
 def command(verb: str, **flags: object) -> str:

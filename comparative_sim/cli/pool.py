@@ -10,7 +10,7 @@ from comparative_sim.data.regions import FeatureSet
 from comparative_sim.data.similarity import GENERAL
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
-from comparative_sim.search.trained import FeaturePool, PhotoPool, Pool
+from comparative_sim.search.pools import FeaturePool, PhotoPool, Pool
 
 
 def read(model: Model, source: DataSpec, detector: str | None = None) -> Pool:

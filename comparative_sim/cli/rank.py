@@ -8,17 +8,16 @@ from __future__ import annotations
 from etils import epy
 
 from comparative_sim import names
-from comparative_sim.cli import layout, options, search
+from comparative_sim.cli import hit_files, layout, options
 from comparative_sim.errors import InputError
-from comparative_sim.storage import workdir
 
 with epy.lazy_imports():
   from comparative_sim import progress
   from comparative_sim.cli import pool as pools
   from comparative_sim.cli import restoring
-  from comparative_sim.features import owlvit
+  from comparative_sim.features import proposers
   from comparative_sim.reports import gallery
-  from comparative_sim.search import hits, trained
+  from comparative_sim.search import run_ranking
 
 
 def declare(flags: options.Parser) -> None:
@@ -30,7 +29,7 @@ def declare(flags: options.Parser) -> None:
   flags.output(
     "out",
     "DIR",
-    "For ranking.csv, hits.json and gallery.html. It replaces an earlier search's.",
+    "For the tables, hits.json and gallery.html. It replaces an earlier search's.",
     required=True,
   )
   flags.number("top", "K", "Hits for each category.", default=50, low=1)
@@ -41,7 +40,7 @@ def declare(flags: options.Parser) -> None:
     default="windows",
     choices=("windows", "detector"),
   )
-  flags.text("detector", "MODEL", "Take the boxes from this OWL-ViT: a hub name, or a folder.")
+  flags.text("detector", "MODEL", "Take the boxes from this detector: a hub name, or a folder.")
   flags.switch("keep_confirmed", "Also search the photographs that have a right mark.")
   options.declare_kernel_file(flags)
   options.declare_reading(flags, test_data=False)
@@ -51,32 +50,29 @@ def main(args: options.Arguments) -> str:
   run, source = restoring.restore(args.workdir, args.config), options.source(args)
   wanted = options.items(args.category) or args.category
   columns = list(dict.fromkeys(_column(run, name, args) for name in wanted))
-  written = [layout.RANKING, layout.COCO_HITS, layout.GALLERY]
-  with workdir.updating(
-    args.out, replaces=written, outdates=[search.PHOTOS, search.MEASURES], inputs=args.inputs
-  ) as staging:
+  with hit_files.staging(args.out, args.inputs) as staging:
     uses_detector = args.detector or args.proposer == "detector"
-    detector = owlvit.fetch(args.detector or owlvit.MODEL) if uses_detector else None
+    detector = proposers.detector_model(args.detector) if uses_detector else None
     pool = pools.read(run.model, source, detector)
     what = "regions" if not pool.is_bare else "detected boxes" if detector else "windows"
     progress.log.info(f"Searching the {what} of {names.counted(len(pool), 'image')}.")
-    rankings = trained.rankings(run.model, pool, columns, args.top, run.marks, args.keep_confirmed)
+    rankings = run_ranking.rankings(
+      run.model, pool, columns, args.top, run.marks, args.keep_confirmed
+    )
     if len(pool.skipped) == len(pool):
       raise InputError(f"No image of {source.data} can be read. Check --data and --images.")
-    hits.write_ranking(
-      staging / layout.RANKING, rankings, has_boxes=pool.has_boxes, with_category=len(rankings) > 1
-    )
-    if pool.has_boxes:
-      hits.write_coco(staging / layout.COCO_HITS, rankings, source.images or source.data)
-    from_file = {"data": source.data} if isinstance(pool, trained.FeaturePool) else {}
+    from_file = {"data": source.data} if isinstance(pool, pools.FeaturePool) else {}
     learn = layout.command("add", workdir=args.workdir, examples=gallery.PLACEHOLDER, **from_file)
-    gallery.write(staging / layout.GALLERY, rankings, learn, run.marks)
+    root = source.images or source.data
+    hit_files.write(staging, rankings, learn, run.marks, has_boxes=pool.has_boxes, root=root)
 
   lost = len(pool.skipped) + pool.unopened
   skipped = f" Images skipped: {lost:,}." if lost else ""
+  notes = "".join(f"{note}\n" for note in rankings[0].notes) if len(rankings) == 1 else ""
   total = sum(len(ranking.hits) for ranking in rankings)
   return (
     f"Wrote {names.counted(total, 'hit')} to {args.out / layout.RANKING}.{skipped}\n"
+    f"{notes}"
     f"Open {args.out / layout.GALLERY} and mark them. To learn from the saved marks: {learn}"
   )
 

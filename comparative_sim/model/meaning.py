@@ -9,7 +9,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS, Category, Likeness, Table
 from comparative_sim.errors import InputError
-from comparative_sim.features import siglip
+from comparative_sim.features import name_vectors
 from comparative_sim.features.base import Descriptor
 from comparative_sim.model import score
 from comparative_sim.model.model import Aspect, Calibration, NameAspect, put
@@ -42,12 +42,16 @@ def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table,
   categories = categories or sorted(set(counts) - set(common)) or common
 
   prototypes = sorted(name for name, n in trained.items() if n >= min(enough, _PROTOTYPE_REGIONS))
-  found, source = _nearest(categories, prototypes, _at_most(_PROTOTYPES, trained), siglip.MODEL)
+  found, source = _nearest(
+    categories, prototypes, _at_most(_PROTOTYPES, trained), name_vectors.MODEL
+  )
   table = (Category(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True))
   return tuple(table), source
 
 
-def with_neighbours(table: Table, counts: Mapping[str, int], model: str = siglip.MODEL) -> Table:
+def with_neighbours(
+  table: Table, counts: Mapping[str, int], model: str = name_vectors.MODEL
+) -> Table:
   """Gives each category `NEIGHBOURS` rows, unless it has some: the nearest of all training names.
 
   A person lists a few common names. Rare ones are often nearer, and together have many regions.
@@ -67,7 +71,8 @@ def for_aspects(
   descriptors = {aspect.table_aspect: aspect.descriptor for aspect in aspects}
   if NEIGHBOURS not in descriptors:
     return table
-  return with_neighbours(table, counts, (descriptors.get(NAME) or siglip.Siglip()).values["model"])
+  named = descriptors.get(NAME)
+  return with_neighbours(table, counts, named.values["model"] if named else name_vectors.MODEL)
 
 
 def name_aspect(
@@ -76,7 +81,10 @@ def name_aspect(
   """Embeds the table's names, and calibrates them on the `reference` rows [R] of the features."""
   descriptor = data.descriptor
   if descriptor is None or not descriptor.costly:
-    raise InputError("An aspect that goes by the category's name needs the descriptor 'siglip'.")
+    raise InputError(
+      "An aspect that goes by the category's name needs the descriptor "
+      f"{name_vectors.DESCRIPTOR!r}."
+    )
   commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_RIVALS]
   vocabulary = _embed(descriptor, [Category(name, {}) for name in commonest])
   crops, texts = data.features[reference], _embed(descriptor, table)
@@ -95,7 +103,7 @@ def with_category(aspect: NameAspect, column: int, category: Category) -> NameAs
 
 
 def _embed(descriptor: Descriptor, categories: Sequence[Category]) -> np.ndarray:
-  return siglip.embed(
+  return name_vectors.embed(
     [category.name for category in categories],
     [category.description for category in categories],
     model=descriptor.values["model"],
@@ -110,7 +118,7 @@ def _nearest(
   categories: Sequence[str], known: Sequence[str], count: int, model: str
 ) -> tuple[list[Likeness], str]:
   """Returns the `count` other known names nearest to each category, and what was compared."""
-  embeddings, source = siglip.embed_names([*known, *categories], model)
+  embeddings, source = name_vectors.embed_names([*known, *categories], model)
   candidates, targets = np.split(embeddings - embeddings[: len(known)].mean(0), [len(known)])
   nearness = targets @ candidates.T / np.linalg.norm(candidates, axis=1).clip(1e-9)
   found = []

@@ -1,6 +1,7 @@
 """What a search finds, and its tables and COCO file. Nothing here opens a photograph."""
 
 import dataclasses
+import datetime
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from comparative_sim.data.regions import Box, Photo
 
 COCO_VERSION = 1
 NO_BOX = (0, 0, 1, 1)  # Stands in for the box of a row whose feature file has none.
+ITS_NAME, YOUR_EXAMPLES = "its name", "your examples"
+_WORTH_SAYING = 0.15  # A reason's part in a score, as a share of the strongest reason's.
 
 
 class Supporter(NamedTuple):
@@ -34,6 +37,10 @@ class Hit:
   reasons: tuple[str, ...] = ()  # What raised it, in plain words, strongest first.
   heat: np.ndarray | None = None  # [rows, columns] scores over the whole photograph; NaN: none
   supporters: Sequence[Supporter] = ()
+  time: datetime.datetime | None = None  # When it was taken, by the camera's clock.
+  camera: str | None = None
+  event: int | None = None  # The number of the burst that it belongs to.
+  frames: Sequence["Hit"] = ()  # The best hit in each other frame of that burst.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,17 +62,27 @@ class Annotation(NamedTuple):
   extras: Mapping[str, object] | None = None  # More fields of its COCO entry.
 
 
-def write_ranking(
-  path: Path, rankings: Sequence[Ranking], *, has_boxes: bool = True, with_category: bool = True
-) -> None:
+def reasons(parts: Mapping[str, float]) -> tuple[str, ...]:
+  """Returns the phrases worth saying, strongest first, given each one's part in a score."""
+  least = max(0, _WORTH_SAYING * max(parts.values(), default=0))
+  strongest = sorted(parts, key=lambda phrase: -parts[phrase])
+  worthy = tuple(phrase for phrase in strongest if parts[phrase] > least)
+  return worthy or ("nothing in particular",)
+
+
+def likeness_to(like: Sequence[str]) -> str:
+  return f"its likeness to {' or '.join(like)}"
+
+
+def write_ranking(path: Path, rankings: Sequence[Ranking], *, has_boxes: bool = True) -> None:
   """Writes a row a hit."""
-  header = ["rank", "image", "x", "y", "width", "height", "score", *["category"] * with_category]
+  header = ["rank", "image", "x", "y", "width", "height", "score", "category"]
   rows = (
     [rank, hit.photo.id, *(hit.box if has_boxes else [None] * 4), _rounded(hit), ranking.category]
     for ranking in rankings
     for rank, hit in enumerate(ranking.hits, 1)
   )
-  sheets.write_csv(path, header, (row[: len(header)] for row in rows))
+  sheets.write_csv(path, header, rows)
 
 
 def write_photos(path: Path, rankings: Sequence[Ranking]) -> None:

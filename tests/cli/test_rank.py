@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from pycocotools import mask
 from pycocotools.coco import COCO
 
@@ -44,7 +44,7 @@ def test_windows_find_the_spotted_cats(cli, photo_job, demo, results, tmp_path):
   cli.add(workdir=run, category="serval", like="leopard")
   cli.rank(workdir=run, data=demo.photos, category="serval", top=12, out=tmp_path / "found")
   rows = results(tmp_path / "found").rows("ranking.csv")
-  assert list(rows[0]) == ["rank", "image", *BOX, "score"]
+  assert list(rows[0]) == ["rank", "image", *BOX, "score", "category"]
   assert [int(row["rank"]) for row in rows] == list(range(1, 13))
   assert (np.diff([float(row["score"]) for row in rows]) <= 0).all()
   truth = results(demo.photos.parent).rows("photos.csv")
@@ -195,6 +195,22 @@ def test_the_detector_can_propose_the_boxes(cli, search, demo, tiny_owlvit, tmp_
   found = places(search(data=tmp_path / "two", detector=tiny_owlvit))
   assert len({image for image, _ in found}) == 2
   assert not {box for _, box in found} <= windows_of_it
+
+
+def test_a_burst_shows_every_frame_and_a_copy_shows_once(cli, photo_run, results, tmp_path):
+  (tmp_path / "night").mkdir()
+  ground = np.random.default_rng(0).integers(15, 45, (24, 32), np.uint8)
+  ground = np.asarray(Image.fromarray(ground).resize((640, 480), Image.Resampling.BICUBIC))
+  for n in range(6):
+    animal = Image.new("L", (640, 480))
+    ImageDraw.Draw(animal).ellipse((75 + 87 * n, 300, 86 + 87 * n, 306), 25)
+    Image.fromarray(ground + np.asarray(animal)).save(tmp_path / f"night/frame{n}.jpg")
+  with Image.open(tmp_path / "night/frame0.jpg") as frame:
+    frame.save(tmp_path / "night/same.png")
+  said = cli.rank(workdir=photo_run, data=tmp_path / "night", category="lion", out=tmp_path / "out")
+  shown = {row["image"] for row in results(tmp_path / "out").rows("photos.csv")}
+  assert shown == {f"frame{n}.jpg" for n in range(6)}
+  assert "1 exact copy" in said
 
 
 def test_a_confirmed_photograph_leaves_and_an_unmarked_serval_rises(
