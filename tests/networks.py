@@ -2,15 +2,37 @@
 
 import io
 import json
+import os
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import sentencepiece
+from comparative_sim.configs import index as presets
 
 from comparative_sim.features import weights
 
 WIDTH = 16  # Of the tiny networks.
+
+# It waits for the import, so that a subprocess loads nothing that it would not load for a user.
+_IN_SUBPROCESSES = """
+import importlib.machinery, sys
+
+class Finder(importlib.machinery.PathFinder):
+  @classmethod
+  def find_spec(cls, name, path, target=None):
+    if name == "comparative_sim.configs.index":
+      spec = super().find_spec(name, path)
+      run = spec.loader.exec_module
+      spec.loader.exec_module = lambda module: (run(module), module.MODELS.update({!r}))
+      return spec
+
+  @staticmethod
+  def find_distributions(*arguments):
+    return ()
+
+sys.meta_path.insert(0, Finder)
+"""
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +46,35 @@ def real_siglip():
 
 
 @pytest.fixture(scope="session")
+def real_siglip2():
+  files = "config.json", "preprocessor_config.json", "tokenizer.model", weights.TENSORS
+  return _fetched("google/siglip2-base-patch16-224", *files)
+
+
+@pytest.fixture(scope="session")
 def real_owlvit():
   files = "config.json", "vocab.json", "merges.txt", weights.TENSORS
   return _fetched("google/owlvit-base-patch32", *files)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tiny_presets(tmp_path_factory):
+  """Every preset uses tiny networks, here and in subprocesses. Returns their folders by family."""
+  folder = tmp_path_factory.mktemp("presets")
+  savers = {"owlvit": save_owlvit, "siglip": save_siglip2, "dinov2": save_dinov2}
+  models = {family: str(save(folder / family)) for family, save in savers.items()}
+  (folder / "sitecustomize.py").write_text(_IN_SUBPROCESSES.format(models))
+  with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(presets, "MODELS", models)
+    patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    yield models
+
+
+@pytest.fixture
+def real_presets(real_owlvit, real_siglip2, real_dinov2, monkeypatch):
+  """Undoes `tiny_presets` for one test, in this process."""
+  models = {"owlvit": real_owlvit, "siglip": real_siglip2, "dinov2": real_dinov2}
+  monkeypatch.setattr(presets, "MODELS", models)
 
 
 @pytest.fixture
@@ -64,7 +112,7 @@ def save_dinov2(folder):
   return _save_model(folder, config | _TINY, layers, others)
 
 
-def save_siglip(folder):
+def save_siglip(folder, pieces=30):
   """Makes a folder with a one-layer SigLIP."""
   head, square = "vision_model.head", (WIDTH, WIDTH)
   layers = {
@@ -78,23 +126,36 @@ def save_siglip(folder):
   others = {
     "vision_model.embeddings.position_embedding.weight": (4, WIDTH),
     "text_model.embeddings.position_embedding.weight": (64, WIDTH),
-    "text_model.embeddings.token_embedding.weight": (30, WIDTH),
+    "text_model.embeddings.token_embedding.weight": (pieces, WIDTH),
     f"{head}.probe": (1, 1, WIDTH),
     f"{head}.attention.in_proj_weight": (3 * WIDTH, WIDTH),
     f"{head}.attention.in_proj_bias": (3 * WIDTH,),
   }
   towers = {"vision_config": _TINY | {"image_size": 32}, "text_config": _TINY}
   folder = _save_model(folder, {"model_type": "siglip", **towers}, layers, others)
-  pieces = io.BytesIO()
+  (folder / "spiece.model").write_bytes(_pieces(vocab_size=30))
+  return folder
+
+
+def save_siglip2(folder):
+  """Makes a folder with a one-layer SigLIP 2, which spells any text byte by byte."""
+  marks = {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}  # As Gemma's.
+  pieces = _pieces(vocab_size=287, byte_fallback=True, add_dummy_prefix=False, **marks)
+  (save_siglip(folder, 287) / "spiece.model").unlink()
+  (folder / "tokenizer.model").write_bytes(pieces)
+  (folder / "preprocessor_config.json").write_text(json.dumps({"resample": 2}))
+  return folder
+
+
+def _pieces(**settings):
   sentencepiece.SentencePieceTrainer.train(
     sentence_iterator=iter(["the quick brown fox jumps over a lazy dog"]),
-    model_writer=pieces,
+    model_writer=(stream := io.BytesIO()),
     model_type="char",
-    vocab_size=30,
     minloglevel=2,
+    **settings,
   )
-  (folder / "spiece.model").write_bytes(pieces.getvalue())
-  return folder
+  return stream.getvalue()
 
 
 def save_owlvit(folder):

@@ -62,6 +62,13 @@ class Column(NamedTuple):
     return f"{self.name}.{kind}"
 
 
+def places(boxes: np.ndarray, objectness: np.ndarray | float = 0.0) -> np.ndarray:
+  """Returns `boxes` [W, 4] as `PLACE` records."""
+  records = np.zeros(len(boxes), PLACE)
+  records["box"], records["objectness"] = boxes, objectness
+  return records
+
+
 def record_type(size: int) -> np.dtype:
   """A vector in eight bits, as `values` times `step`."""
   return np.dtype([("step", "<f4"), ("bias", "<f4"), ("values", "i1", (size,))])

@@ -45,7 +45,7 @@ class Dinov2(base.Pretrained):
 
   @functools.cached_property
   def size(self) -> int:
-    return _config(self.model)["hidden_size"]
+    return width(self.model)
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
     photo = picture.photo
@@ -65,6 +65,15 @@ class Network(NamedTuple):
   positions: np.ndarray  # [side, side, D], with the embedding's bias added
   class_token: np.ndarray  # [D], with its position added
   encoder: transformer.Encoder
+
+
+def width(model: str) -> int:
+  return _config(model)["hidden_size"]
+
+
+def fetch(model: str) -> str:
+  """Downloads what is missing, the small files first. Returns the name to record for the model."""
+  return Dinov2(model).prepared([], 0).model
 
 
 @weights.once
@@ -110,10 +119,15 @@ def load(model: str) -> Network:
 
 def patch_tokens(network: Network, image: Image.Image | np.ndarray, pixels: int) -> np.ndarray:
   """Returns the tokens [rows, columns, D] of an RGB image, scaled up or down to about `pixels`."""
-  width, height = image.size if isinstance(image, Image.Image) else image.shape[1::-1]
-  rows, columns = grid(width, height, max(1, pixels // network.patch**2))
-  size = columns * network.patch, rows * network.patch
-  return encode(network, resized(image, *size, network.preprocessing.resample))[1]
+  size = image.size if isinstance(image, Image.Image) else image.shape[1::-1]
+  scaled = resized(image, *size_for(network, size, pixels), network.preprocessing.resample)
+  return encode(network, scaled)[1]
+
+
+def size_for(network: Network, size: Sequence[int], pixels: int) -> tuple[int, int]:
+  """Returns a width and height of whole patches, with about `pixels` and the shape of `size`."""
+  rows, columns = grid(size[0], size[1], max(1, pixels // network.patch**2))
+  return columns * network.patch, rows * network.patch
 
 
 def grid(width: int, height: int, patches: int) -> tuple[int, int]:
@@ -123,20 +137,23 @@ def grid(width: int, height: int, patches: int) -> tuple[int, int]:
 
 
 def encode(network: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-  """Returns the class token [D] and the patch tokens [rows, columns, D] of the last layer.
+  """Returns the class token [..., D] and the patch tokens [..., rows, columns, D].
 
-  The sides of `pixels` [height, width, 3], which are uint8 RGB, must be whole numbers of patches.
+  The sides of `pixels` [..., height, width, 3], which are uint8 RGB, are whole numbers of patches.
   """
-  rows, columns = (extent // network.patch for extent in pixels.shape[:2])
+  rows, columns = (extent // network.patch for extent in pixels.shape[-3:-1])
   tokens, mask = transformer.embed_patches(
     network.embed,
-    transformer.patches(pixels, network.patch, network.preprocessing),
+    pixels.reshape(-1, *pixels.shape[-3:]),
+    network.preprocessing,
     transformer.resized_positions(network.positions, rows, columns),
     network.class_token,
     step=64,  # Most photographs then share one compiled shape.
   )
-  last = np.asarray(transformer.encode(network.encoder, tokens, mask)).T
-  return last[0], np.ascontiguousarray(last[1 : 1 + rows * columns]).reshape(rows, columns, -1)
+  last = np.moveaxis(np.asarray(transformer.encode(network.encoder, tokens, mask)), 0, -1)
+  patches = np.ascontiguousarray(last[:, 1 : 1 + rows * columns])
+  batch = pixels.shape[:-3]
+  return last[:, 0].reshape(*batch, -1), patches.reshape(*batch, rows, columns, -1)
 
 
 def _config(model: str) -> dict[str, Any]:

@@ -64,9 +64,15 @@ class TextTower(NamedTuple):
   projection: np.ndarray  # [E, D]
 
 
+def width(model: str) -> int:
+  """Returns the size E of the joint space."""
+  _config(model, "vision"), _config(model, "text")
+  return weights.config(model, "owlvit").get("projection_dim", 512)
+
+
 def fetch(model: str) -> str:
   """Downloads what is missing, the small files first. Returns the name to record for the model."""
-  _config(model, "vision"), _config(model, "text"), weights.preprocessing(model, _PREPROCESSING)
+  width(model), weights.preprocessing(model, _PREPROCESSING)
   weights.fetch(model, "vocab.json"), weights.fetch(model, "merges.txt")
   weights.fetch_tensors(model)
   return weights.locate(model)
@@ -99,21 +105,22 @@ def load_detector(model: str) -> Detector:
 
 
 def detect(detector: Detector, pixels: np.ndarray) -> Detections:
-  """Returns a box for each patch of uint8 RGB `pixels` [height, width, 3].
+  """Returns a box for each patch of uint8 RGB `pixels` [..., height, width, 3].
 
   The sides must be whole numbers of patches. The network was trained on squeezed squares.
   """
-  rows, columns = (extent // detector.patch for extent in pixels.shape[:2])
+  rows, columns = (extent // detector.patch for extent in pixels.shape[-3:-1])
   tokens, mask = transformer.embed_patches(
     detector.embed,
-    transformer.patches(pixels, detector.patch, detector.preprocessing),
+    pixels.reshape(-1, *pixels.shape[-3:]),
+    detector.preprocessing,
     transformer.resized_positions(detector.positions, rows, columns),
     detector.class_token,
-    step=transformer.ALIGNMENT,
   )
   tokens = transformer.normalise(detector.first_norm, tokens)
   last = transformer.encode(detector.encoder, tokens, mask)
-  return Detections(*jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns))))
+  fields = jax.device_get(_predict(detector.heads, last, _box_bias(rows, columns)))
+  return Detections(*(field.reshape(pixels.shape[:-3] + field.shape[1:]) for field in fields))
 
 
 @weights.once
@@ -201,13 +208,13 @@ def _load_tokenizer(model: str) -> Any:
 @jax.jit
 def _predict(heads: Heads, last: jax.Array, box_bias: jax.Array) -> tuple[jax.Array, ...]:
   """Returns the fields of `Detections`."""
-  x = hidden = heads.norm(last[:, 1 : 1 + len(box_bias)] * last[:, :1])
+  x = hidden = heads.norm(last[..., 1 : 1 + len(box_bias)] * last[..., :1])
   for layer in heads.box[:-1]:
     hidden = transformer.gelu(layer(hidden))
-  embeddings = heads.embedding(x).T
+  embeddings = jnp.moveaxis(heads.embedding(x), 0, -1)
   return (
-    jax.nn.sigmoid(heads.box[-1](hidden).T + box_bias),
-    embeddings / (jnp.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6),
+    jax.nn.sigmoid(jnp.moveaxis(heads.box[-1](hidden), 0, -1) + box_bias),
+    embeddings / (jnp.linalg.norm(embeddings, axis=-1, keepdims=True) + 1e-6),
     heads.shift(x)[0],
     jax.nn.elu(heads.scale(x)[0]) + 1,
   )

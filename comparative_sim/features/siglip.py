@@ -1,4 +1,6 @@
-"""SigLIP (Zhai et al., ICCV 2023): regions and names as unit vectors in one space.
+"""SigLIP (Zhai et al., ICCV 2023): pictures and names as unit vectors in one space.
+
+SigLIP 2 (Tschannen et al., 2025) at a fixed size differs only in its tokenizer.
 
 N: names, B: images or texts, T: tokens, D: width.
 """
@@ -8,7 +10,7 @@ import functools
 import re
 import string
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +18,8 @@ import numpy as np
 
 from comparative_sim import names as spelling
 from comparative_sim import progress
-from comparative_sim.data.regions import Box, Photo, Region
-from comparative_sim.errors import InputError
-from comparative_sim.features import base, cache, transformer, weights
+from comparative_sim.data.regions import Box, Region
+from comparative_sim.features import base, cache, devices, transformer, weights
 from comparative_sim.features.picture import Picture, resized
 
 MODEL = "google/siglip-base-patch16-224"
@@ -29,12 +30,16 @@ _DEFAULTS = {  # `config.json` leaves out the values that are these.
   "hidden_size": 768,
   "image_size": 224,
   "layer_norm_eps": 1e-6,
+  "max_position_embeddings": 64,
   "num_attention_heads": 12,
   "num_hidden_layers": 12,
   "patch_size": 16,
 }
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_GEMMA_PIECES = 256_000  # The size of SigLIP 2's vocabulary. Nothing else in its config differs.
+_FIRST_PIECES = "spiece.model"  # The first SigLIP's tokenizer.
+# SigLIP 2's, as it was published and as transformers 5 saves it.
+_GEMMA_PIECES, _GEMMA_JSON = "tokenizer.model", "tokenizer.json"
+_TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 _BATCH = 8
 _SPELLING_SIZE = 4096
 
@@ -55,17 +60,14 @@ class Siglip(base.Pretrained):
 
   @functools.cached_property
   def size(self) -> int:
-    return _config(self.model, "vision")["hidden_size"]
-
-  def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
-    _config(self.model, "text")
-    return super().prepared(training_photos, seed)
+    return width(self.model)
 
   def describe(self, picture: Picture, regions: Sequence[Region]) -> np.ndarray:
     tower = load_image_tower(self.model)._replace(preprocessing=self.preprocessing)
     crops = [self._crop(picture.pixels, region.box) for region in regions]
     squares = [resized(crop, tower.side, tower.side, self.preprocessing.resample) for crop in crops]
-    return embed_images(tower, np.stack(squares))
+    batches = devices.batches(len(squares), len(tower.positions))
+    return np.concatenate([embed_images(tower, np.stack(squares[batch])) for batch in batches])
 
   def _crop(self, pixels: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = box
@@ -120,30 +122,47 @@ class ImageTower(NamedTuple):
   preprocessing: weights.Preprocessing
   side: int  # Of the square image that it takes, in pixels.
   patch: int
-  embed: transformer.Dense
-  positions: np.ndarray  # [T, D]
+  embed: jax.Array  # [D, 3 * patch * patch]
+  positions: np.ndarray  # [T, D], with the embedding's bias added
   encoder: transformer.Encoder
   pooler: Pooler
 
 
+class Tokenizer(NamedTuple):
+  pieces: Callable[[str], list[int]]
+  end: int
+  padding: int
+
+
 class TextTower(NamedTuple):
-  tokenizer: Any  # A `SentencePieceProcessor`.
-  vocabulary: np.ndarray  # [pieces, D]
+  model: str  # Its token table stays on disk: SigLIP 2's is 786 MB.
   positions: np.ndarray  # [T, D]
   encoder: transformer.Encoder
   head: transformer.Dense
+
+
+def width(model: str) -> int:
+  _config(model, "text")
+  return _config(model, "vision")["hidden_size"]
+
+
+def fetch(model: str) -> str:
+  """Downloads what is missing, the small files first. Returns the name to record for the model."""
+  _load_tokenizer(model)
+  return Siglip(model).prepared([], 0).model
 
 
 @weights.once
 def load_image_tower(model: str) -> ImageTower:
   settings = _config(model, "vision")
   with weights.tensors(model) as read:
+    embed = transformer.read_dense(read, "vision_model.embeddings.patch_embedding")
     return ImageTower(
       preprocessing=weights.preprocessing(model, _PREPROCESSING),
       side=settings["image_size"],
       patch=settings["patch_size"],
-      embed=transformer.read_dense(read, "vision_model.embeddings.patch_embedding"),
-      positions=read("vision_model.embeddings.position_embedding.weight"),
+      embed=embed.weight,
+      positions=read("vision_model.embeddings.position_embedding.weight") + np.asarray(embed.bias),
       encoder=transformer.read_clip_encoder(read, "vision_model", "post_layernorm", settings),
       pooler=_read_pooler(read, "vision_model.head", settings["layer_norm_eps"]),
     )
@@ -151,17 +170,11 @@ def load_image_tower(model: str) -> ImageTower:
 
 @weights.once
 def load_text_tower(model: str) -> TextTower:
-  import sentencepiece
-
-  settings, pieces = _config(model, "text"), weights.fetch(model, "spiece.model")
-  try:
-    tokenizer = sentencepiece.SentencePieceProcessor(model_proto=pieces.read_bytes())
-  except (OSError, RuntimeError) as error:
-    raise weights.unreadable(pieces, error) from error
+  settings = _config(model, "text")
+  _load_tokenizer(model)
   with weights.tensors(model) as read:
     return TextTower(
-      tokenizer=tokenizer,
-      vocabulary=read("text_model.embeddings.token_embedding.weight"),
+      model=model,
       positions=read("text_model.embeddings.position_embedding.weight"),
       encoder=transformer.read_clip_encoder(read, "text_model", "final_layer_norm", settings),
       head=transformer.read_dense(read, "text_model.head"),
@@ -170,32 +183,74 @@ def load_text_tower(model: str) -> TextTower:
 
 def embed_images(tower: ImageTower, images: np.ndarray) -> np.ndarray:
   """Returns unit rows [B, D] for uint8 RGB `images` [B, side, side, 3]."""
-  patches = np.stack(
-    [transformer.patches(image, tower.patch, tower.preprocessing) for image in images]
+  tokens, mask = transformer.embed_patches(
+    tower.embed, images, tower.preprocessing, tower.positions
   )
-  tokens = tower.embed(jnp.moveaxis(patches, 2, 0)) + tower.positions.T[:, None]
-  last = transformer.encode(tower.encoder, tokens)
-  return _unit(_pool(tower.pooler, last, tower.encoder.heads, tower.encoder.activation))
+  last = transformer.encode(tower.encoder, tokens, mask)
+  return _unit(_pool(tower.pooler, last, mask, tower.encoder.heads, tower.encoder.activation))
+
+
+def fits(model: str, text: str) -> bool:
+  """Tells whether the text tower reads the text to its end."""
+  return (
+    len(_load_tokenizer(model).pieces(text)) < _config(model, "text")["max_position_embeddings"]
+  )
 
 
 def tokenize(tower: TextTower, text: str) -> list[int]:
-  """Returns the text's pieces [T], cut short or filled up with end marks as in training."""
-  plain = " ".join(text.lower().translate(_NO_PUNCTUATION).split())
-  pieces = tower.tokenizer.encode(plain)[: len(tower.positions) - 1]
-  return pieces + [tower.tokenizer.eos_id()] * (len(tower.positions) - len(pieces))
+  """Returns the text's pieces [T], cut short or padded as in training."""
+  tokenizer = _load_tokenizer(tower.model)
+  pieces = [*tokenizer.pieces(text)[: len(tower.positions) - 1], tokenizer.end]
+  return pieces + [tokenizer.padding] * (len(tower.positions) - len(pieces))
 
 
 def embed_texts(tower: TextTower, texts: Sequence[str]) -> np.ndarray:
   """Returns unit rows [B, D]."""
-  tokens = tower.vocabulary[[tokenize(tower, text) for text in texts]] + tower.positions
-  # The end marks are not padding: the network computes in them, and is read at the last.
-  return _unit(tower.head(transformer.encode(tower.encoder, np.moveaxis(tokens, 2, 0))[..., -1]))
+  pieces = np.array([tokenize(tower, text) for text in texts])
+  tokens = weights.rows(tower.model, _TOKEN_TABLE, pieces) + tower.positions
+  rows = []
+  for batch in progress.track(list(devices.batches(*pieces.shape)), "Reading names"):
+    # The padding is not masked: the network computes in it, and is read at the last token.
+    last = transformer.encode(tower.encoder, np.moveaxis(tokens[batch], 2, 0))[..., -1]
+    rows.append(_unit(tower.head(last)))
+  return np.concatenate(rows)
+
+
+@weights.once
+def _load_tokenizer(model: str) -> Tokenizer:
+  path = weights.fetch(model, _GEMMA_PIECES, _FIRST_PIECES, _GEMMA_JSON)
+  try:
+    if path.name == _GEMMA_JSON:
+      import tokenizers
+
+      saved = tokenizers.Tokenizer.from_file(str(path))
+      return Tokenizer(
+        lambda text: list(saved.encode(_lower(text), add_special_tokens=False).ids), 1, 0
+      )
+    import sentencepiece
+
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+  except Exception as error:  # `tokenizers` raises plain exceptions.
+    raise weights.unreadable(path, error) from error
+  if path.name == _GEMMA_PIECES:
+    return Tokenizer(lambda text: pieces.encode(_lower(text)), pieces.eos_id(), pieces.pad_id())
+  return Tokenizer(
+    lambda text: pieces.encode(" ".join(_lower(text).translate(_NO_PUNCTUATION).split())),
+    pieces.eos_id(),
+    pieces.eos_id(),
+  )
+
+
+def _lower(text: str) -> str:
+  return text.lower().encode(errors="replace").decode()  # The tokenizers take no surrogates.
 
 
 @functools.partial(jax.jit, static_argnames=("heads", "activation"))
-def _pool(pooler: Pooler, tokens: jax.Array, heads: int, activation: Callable) -> jax.Array:
+def _pool(
+  pooler: Pooler, tokens: jax.Array, mask: jax.Array, heads: int, activation: Callable
+) -> jax.Array:
   probes = pooler.probe.repeat(tokens.shape[1], 1)
-  x = transformer.attend(pooler.attention, probes, tokens, heads)[..., 0]
+  x = transformer.attend(pooler.attention, probes, tokens, heads, mask)[..., 0]
   return x + pooler.narrow(activation(pooler.widen(pooler.norm(x))))
 
 
@@ -223,11 +278,6 @@ def _read_pooler(read: weights.Reader, name: str, epsilon: float) -> Pooler:
 def _config(model: str, tower: str) -> dict[str, Any]:
   """Returns the settings of the "vision" or the "text" tower."""
   settings = _DEFAULTS | (weights.config(model, "siglip").get(f"{tower}_config") or {})
-  if tower == "text" and settings.get("vocab_size") == _GEMMA_PIECES:
-    raise InputError(
-      f"{model} is a SigLIP 2 model, whose tokenizer is not supported. Choose one of the first "
-      f"SigLIP's, such as {MODEL}."
-    )
   return transformer.check(model, settings)
 
 

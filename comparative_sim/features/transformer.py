@@ -7,6 +7,7 @@ D: width, B: sequences, T: tokens, Q: queries.
 """
 
 import functools
+import math
 import platform
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -108,34 +109,35 @@ def attend(
 
 
 def embed_patches(
-  weight: jax.Array, squares: np.ndarray, positions: np.ndarray, class_token: np.ndarray, step: int
+  weight: jax.Array,
+  pixels: np.ndarray,
+  preprocessing: Preprocessing,
+  positions: np.ndarray,
+  class_token: np.ndarray | None = None,
+  step: int = ALIGNMENT,
 ) -> tuple[jax.Array, np.ndarray]:
-  """Returns tokens [D, T] and their mask: the class token, those of the patches, then padding.
+  """Returns tokens [D, B, T] and their mask: any class token, those of the patches, then padding.
 
   Args:
     weight: [D, 3 * side * side], the projection of a patch.
-    squares: [patches, 3 * side * side], from `patches`.
+    pixels: [B, height, width, 3], uint8 RGB.
+    preprocessing: how they are normalised.
     positions: [patches, D], added to the projections.
     class_token: [D].
     step: A multiple of ALIGNMENT that the patches are padded to. A larger one means fewer shapes.
   """
-  padding = -len(squares) % step + ALIGNMENT - 1
-  offsets = np.pad(np.vstack([class_token, positions]), ((0, padding), (0, 0)))
-  tokens = _project(weight, np.pad(squares, ((1, padding), (0, 0))), offsets)
-  return tokens, np.arange(len(offsets))[:, None] <= len(squares)
-
-
-def patches(pixels: np.ndarray, side: int, preprocessing: Preprocessing) -> np.ndarray:
-  """Cuts uint8 `pixels` [height, width, 3] into normalised squares: [T, 3 * side * side].
-
-  They go row by row. What is left over at the far edges is dropped, as by a convolution.
-  """
-  rows, columns = (extent // side for extent in pixels.shape[:2])
-  squares = pixels[: rows * side, : columns * side].reshape(rows, side, columns, side, 3)
-  planes = squares.transpose(0, 2, 4, 1, 3).reshape(rows * columns, 3, -1).astype(np.float32)
-  planes -= np.array(preprocessing.mean, np.float32)[:, None] * 255
-  planes /= np.array(preprocessing.deviation, np.float32)[:, None] * 255
-  return planes.reshape(rows * columns, -1)
+  squares = _patches(pixels, math.isqrt(weight.shape[1] // 3))
+  offsets = positions if class_token is None else np.vstack([class_token, positions])
+  before = len(offsets) - len(positions)
+  after = -len(positions) % step + -before % ALIGNMENT
+  tokens = _project(
+    weight,
+    np.pad(squares, ((0, 0), (before, after), (0, 0), (0, 0))),
+    np.array([preprocessing.mean, preprocessing.deviation], np.float32) * 255,
+    np.pad(offsets, ((0, after), (0, 0))),
+    np.arange(len(offsets) + after) >= before,
+  )
+  return tokens, np.arange(len(offsets) + after)[:, None] < len(offsets)
 
 
 def resized_positions(positions: np.ndarray, rows: int, columns: int) -> np.ndarray:
@@ -203,7 +205,7 @@ def read_clip_encoder(
 
 
 def read_dense(read: Reader, name: str, gain: np.ndarray | None = None) -> Dense:
-  """Reads a linear layer, or a convolution over `patches`, with its outputs times `gain`."""
+  """Reads a linear layer, or a convolution over patches, with its outputs times `gain`."""
   weight, bias = read(f"{name}.weight"), read(f"{name}.bias")
   matrix = weight.reshape(len(weight), -1)
   if gain is not None:
@@ -219,9 +221,24 @@ def _column(values: jax.Array, x: jax.Array) -> jax.Array:
   return values.reshape(-1, *[1] * (x.ndim - 1))
 
 
+def _patches(pixels: np.ndarray, side: int) -> np.ndarray:
+  """Cuts `pixels` [B, height, width, 3] into squares [B, T, 3, side * side], row by row.
+
+  What is left over at the far edges is dropped, as by a convolution.
+  """
+  rows, columns = (extent // side for extent in pixels.shape[1:3])
+  squares = pixels[:, : rows * side, : columns * side].reshape(-1, rows, side, columns, side, 3)
+  return squares.transpose(0, 1, 3, 5, 2, 4).reshape(len(pixels), rows * columns, 3, -1)
+
+
 @jax.jit
-def _project(weight: jax.Array, squares: jax.Array, offsets: jax.Array) -> jax.Array:
-  return _einsum("dp,tp->dt", weight, squares) + offsets.T
+def _project(
+  weight: jax.Array, squares: jax.Array, levels: jax.Array, offsets: jax.Array, is_patch: jax.Array
+) -> jax.Array:
+  """The squares arrive as bytes, which is a quarter as much to send to a GPU."""
+  mean, deviation = levels[..., None]
+  normalised = ((squares - mean) / deviation).reshape(*squares.shape[:2], -1)
+  return _einsum("dp,btp->dbt", weight, normalised) * is_patch + offsets.T[:, None]
 
 
 def _apply(

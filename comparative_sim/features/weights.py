@@ -7,7 +7,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,10 +44,18 @@ PINS = {
   "google/siglip-base-patch16-224": Pin(
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", "0fad0508d9eee77b669760b3477d4f4e1cff6b0d"
   ),
+  "google/siglip2-base-patch16-224": Pin(
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "e830de2bab1a2246f54439d3ab27aef67ca603e0"
+  ),
 }
+_USUAL = tuple(PINS)[:3]  # Their preprocessing is their family's usual one.
 
 
-class Unavailable(InputError):
+class Unusable(InputError):
+  """The fault lies with a network, and not with the picture or text that it was given."""
+
+
+class Unavailable(Unusable):
   """A model's files cannot be found, downloaded or read."""
 
   def __init__(self, cause: str):
@@ -90,39 +98,53 @@ def identity(model: str) -> str:
   return next((name for name, pin in PINS.items() if pin.commit == found), found)
 
 
-def fetch(model: str, filename: str) -> Path:
-  """Returns one of the model's files. The hub is asked only for a file that is not on disk."""
-  path = _find(model, filename)
+def fetch(model: str, *filenames: str) -> Path:
+  """Returns the first of these files that the model has. The hub is asked if none is on disk."""
+  path = _first(model, *filenames)
   if path is None:
-    raise _missing(model, filename)
+    raise _missing(model, filenames[0])
   return path
 
 
 def fetch_tensors(model: str) -> list[Path]:
   """Returns the file of weights, or its shards."""
-  if whole := _find(model, TENSORS):
-    return [whole]
-  if index := _find(model, _SHARDS):
-    return [fetch(model, name) for name in sorted({*_json(index).get("weight_map", {}).values()})]
-  raise _missing(
-    model, TENSORS, "Weights in other formats, such as pytorch_model.bin, are not read."
-  )
+  path = _first(model, TENSORS, _SHARDS)
+  if path is None:
+    advice = "Weights in other formats, such as pytorch_model.bin, are not read."
+    raise _missing(model, TENSORS, advice)
+  if path.name == TENSORS:
+    return [path]
+  return [fetch(model, name) for name in sorted({*_json(path).get("weight_map", {}).values()})]
 
 
-def config(model: str, model_type: str) -> dict[str, Any]:
-  """Returns the model's `config.json`, which must be of the family `model_type`."""
+def announce(models: Iterable[str]) -> None:
+  """Says how much there is to download, before any of it starts."""
+  missing = [
+    model for model in models if not (_on_disk(model, TENSORS) or _on_disk(model, _SHARDS))
+  ]
+  hosted = [_commit(model) for model in missing if not Path(locate(model)).is_absolute()]
+  if len(hosted) > 1:
+    total = sum(_size(name, commit, TENSORS) for name, commit in hosted)
+    log.info(
+      f"This needs {len(hosted)} networks that are not on this computer yet: "
+      f"{total / 1e9:.1f} GB in all. They are downloaded once."
+    )
+
+
+def config(model: str, *model_types: str) -> dict[str, Any]:
+  """Returns the model's `config.json`, which must be of one of those families."""
   settings = _json(fetch(model, "config.json"))
-  if settings.get("model_type") != model_type:
-    raise InputError(
+  if settings.get("model_type") not in model_types:
+    raise Unusable(
       f"{model} is a model of the type {settings.get('model_type')!r}, which is not supported "
-      f"here. Choose one of the type {model_type!r}."
+      f"here. Choose one of the type {' or '.join(map(repr, model_types))}."
     )
   return settings
 
 
 def preprocessing(model: str, usual: Preprocessing) -> Preprocessing:
   """Returns what `preprocessor_config.json` says, and `usual` for what it leaves out."""
-  path = None if model in PINS else _find(model, _PREPROCESSOR)  # Theirs are the usual ones.
+  path = None if model in _USUAL else _first(model, _PREPROCESSOR)
   if path is None:
     return usual
   settings = {name: value for name, value in _json(path).items() if value is not None}
@@ -151,22 +173,23 @@ def tensors(model: str, prefix: str = "") -> Iterator[Reader]:
 
   Their names may start with `prefix`, as they do where the network is a part of a classifier.
   """
-  with contextlib.ExitStack() as stack:
-    places: dict[str, tuple[Any, str]] = {}
-    for path in fetch_tensors(model):
-      try:
-        file = stack.enter_context(safetensors.safe_open(path, "numpy"))
-      except (OSError, safetensors.SafetensorError) as error:
-        raise unreadable(path, error) from error
-      places |= {name.removeprefix(prefix): (file, name) for name in file.keys()}  # noqa: SIM118
+  with _opened(model, prefix) as find:
 
     def read(name: str) -> np.ndarray:
-      if name not in places:
-        raise Unavailable(f"{model} has no tensor {name}: this variant is not supported.")
-      file, stored = places[name]
+      file, stored = find(name)
       return np.asarray(file.get_tensor(stored), np.float32)
 
     yield read
+
+
+def rows(model: str, name: str, numbers: np.ndarray) -> np.ndarray:
+  """Returns the rows [..., D] of one matrix. The file is mapped, so the others are never read."""
+  distinct, places = np.unique(numbers, return_inverse=True)
+  with _opened(model) as find:
+    file, stored = find(name)
+    matrix = file.get_slice(stored)
+    found = np.concatenate([matrix[number : number + 1] for number in distinct.tolist()])
+  return found.astype(np.float32)[places]
 
 
 def unreadable(path: Path, error: Exception) -> Unavailable:
@@ -187,6 +210,26 @@ def once(load: Callable[[str], T]) -> Callable[[str], T]:
       return loaded[key]
 
   return load_once
+
+
+@contextlib.contextmanager
+def _opened(model: str, prefix: str = "") -> Iterator[Callable[[str], tuple[Any, str]]]:
+  """Yields a function from a tensor's name to its open file, and its name in that file."""
+  with contextlib.ExitStack() as stack:
+    places: dict[str, tuple[Any, str]] = {}
+    for path in fetch_tensors(model):
+      try:
+        file = stack.enter_context(safetensors.safe_open(path, "numpy"))
+      except (OSError, safetensors.SafetensorError) as error:
+        raise unreadable(path, error) from error
+      places |= {name.removeprefix(prefix): (file, name) for name in file.keys()}  # noqa: SIM118
+
+    def find(name: str) -> tuple[Any, str]:
+      if name not in places:
+        raise Unavailable(f"{model} has no tensor {name}: this variant is not supported.")
+      return places[name]
+
+    yield find
 
 
 def _json(path: Path) -> dict[str, Any]:
@@ -223,26 +266,43 @@ def _file_digest(path: Path, *stamp: int) -> np.ndarray:
   return cache.remember(cache.key("digest", str(path), stamp), compute)
 
 
-def _find(model: str, filename: str) -> Path | None:
-  """Returns one of the model's files, or None if it has no such file."""
+def _first(model: str, *filenames: str) -> Path | None:
+  """Returns the first of these files that is on disk, or else that can be downloaded."""
+  paths = (find(model, name) for find in (_on_disk, _downloaded) for name in filenames)
+  return next(filter(None, paths), None)
+
+
+def _on_disk(model: str, filename: str) -> Path | None:
   folder = Path(locate(model))
-  if folder.is_absolute():
-    return folder / filename if (folder / filename).is_file() else None
+  if not folder.is_absolute():
+    name, commit = _commit(model)
+    folder = _hub_folder(name) / "snapshots" / commit
+  return folder / filename if (folder / filename).is_file() else None
+
+
+def _downloaded(model: str, filename: str) -> Path | None:
+  """Returns None if the model has no such file."""
+  if Path(locate(model)).is_absolute():
+    return None
   name, commit = _commit(model)
-  path = _hub_folder(name) / "snapshots" / commit / filename
-  if path.is_file():
-    return path
   if (_hub_folder(name) / ".no_exist" / commit / filename).exists():
     return None
+  size = _size(name, commit, filename)
   with _hub(name, filename) as hub:
-    with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
-      address = hub.hf_hub_url(name, filename, revision=commit)
-      size = hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS).size
-      amount = f" ({size / 1e6:,.0f} MB)" if size and size > 1e6 else ""
+    if size:
+      amount = f" ({size / 1e6:,.0f} MB)" if size > 1e6 else ""
       log.info(f"Downloading {filename} of {name}{amount} into {hub.constants.HF_HUB_CACHE}.")
     with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):  # Its cache notes the absence.
       return Path(hub.hf_hub_download(name, filename, revision=commit))
   return None
+
+
+def _size(name: str, commit: str, filename: str) -> int:
+  """Returns the bytes of a file on the hub, or 0. Unlike a download, this fails at once."""
+  with _hub(name, filename) as hub, contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
+    address = hub.hf_hub_url(name, filename, revision=commit)
+    return hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS).size or 0
+  return 0
 
 
 def _commit(model: str) -> tuple[str, str]:
