@@ -19,9 +19,10 @@ from absl import app, flags
 
 from comparative_sim import names, progress
 from comparative_sim.data import parallel, reading, similarity
-from comparative_sim.features import cache, owlvit, picture
 from comparative_sim.evaluation import boxes
-from comparative_sim.search import engine, examples, indexing, marks, proposals, truth
+from comparative_sim.features import cache, owlvit, picture
+from comparative_sim.index import marks
+from comparative_sim.search import engine, examples, indexing, proposals, truth
 from comparative_sim.search.catalogue import Catalogue
 from comparative_sim.search.query import NoLead, Query
 from comparative_sim.search.searcher import Searcher

@@ -14,7 +14,8 @@ from absl import app, flags
 
 from comparative_sim import names, progress
 from comparative_sim.evaluation import boxes
-from comparative_sim.search import engine, ledger, marks, query
+from comparative_sim.index import marks
+from comparative_sim.search import engine, ledger, query
 
 MARKS, ROUND = 30, 8
 LEAST_PHOTOGRAPHS = 3  # With fewer, there is little left to find after the first.

@@ -16,7 +16,7 @@ import comparative_sim as cs
 from comparative_sim.cli import main
 from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features.picture import Picture
-from comparative_sim.search import marks
+from comparative_sim.index import marks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

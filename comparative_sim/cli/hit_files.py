@@ -17,8 +17,8 @@ with epy.lazy_imports():
   from comparative_sim.search import hits
 
 if TYPE_CHECKING:
+  from comparative_sim.index.marks import Mark
   from comparative_sim.search.hits import Ranking
-  from comparative_sim.search.marks import Mark
 
 
 def staging(

@@ -17,10 +17,10 @@ from comparative_sim.errors import InputError
 from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
-from comparative_sim.search import marks
-from comparative_sim.search.marks import Mark
 from comparative_sim.storage import checkpoint, workdir
 
 ORIGIN = "data.json"

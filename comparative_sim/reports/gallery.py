@@ -17,10 +17,10 @@ from comparative_sim import names
 from comparative_sim.data import images
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.reports import crops, rendering
-from comparative_sim.search import marks
 from comparative_sim.search.hits import Hit, Ranking
-from comparative_sim.search.marks import Mark
 
 MAX_HITS = 1000  # On one page, shared equally among its rankings.
 MAX_PICTURED_MARKS = 100  # Earlier marks past these are listed by name.

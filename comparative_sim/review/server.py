@@ -30,8 +30,8 @@ from comparative_sim import names
 from comparative_sim.data import images
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
-from comparative_sim.search import marks
-from comparative_sim.search.marks import Mark
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.search.query import Query
 from comparative_sim.search.session import Index
 

@@ -16,7 +16,7 @@ from comparative_sim import names
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.evaluation.boxes import Peak
-from comparative_sim.search.marks import RIGHT, Mark
+from comparative_sim.index.marks import RIGHT, Mark
 
 HITS_PER_PHOTO = 3  # More would let one crowded photograph fill the page.
 SIGNATURE_SIDE = 32

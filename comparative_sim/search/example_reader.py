@@ -18,9 +18,9 @@ from comparative_sim.data import images, reading
 from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Box, Dataset, FeatureSet, Photo, Region
 from comparative_sim.errors import InputError
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.progress import log
-from comparative_sim.search import marks
-from comparative_sim.search.marks import Mark
 
 Crop: TypeAlias = Image.Image | bytes | str | os.PathLike  # Bytes are an image file's content.
 Source: TypeAlias = DataSpec | Crop | Iterable[Crop]

@@ -14,9 +14,10 @@ from comparative_sim import names
 from comparative_sim.data import images, sheets
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from comparative_sim.search import hits, marks
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
+from comparative_sim.search import hits
 from comparative_sim.search.hits import Annotation
-from comparative_sim.search.marks import Mark
 from comparative_sim.storage import workdir
 
 

@@ -17,8 +17,9 @@ from comparative_sim.data import files, images, parallel
 from comparative_sim.data.files import Listed
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
+from comparative_sim.index import marks
 from comparative_sim.search import catalogue as catalogues
-from comparative_sim.search import engine, first_pass, marks, proposals
+from comparative_sim.search import engine, first_pass, proposals
 from comparative_sim.search.catalogue import Catalogue, Described
 from comparative_sim.search.proposals import Proposer
 

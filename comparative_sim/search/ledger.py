@@ -7,8 +7,8 @@ from typing import NamedTuple
 from comparative_sim import names
 from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
+from comparative_sim.index.marks import Mark
 from comparative_sim.search.catalogue import Catalogue
-from comparative_sim.search.marks import Mark
 from comparative_sim.search.query import Query
 
 

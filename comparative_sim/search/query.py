@@ -6,52 +6,23 @@ prior on the examples and marks. Scores are in standard deviations of the collec
 N: rows, E: the size of an embedding, L: the size of the looks.
 """
 
-import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim import names
 from comparative_sim.errors import InputError
+from comparative_sim.index.categories import Query as Query
+from comparative_sim.index.categories import listed as listed
 from comparative_sim.search.space import Features, unit
 
 MOST_EXAMPLES, MOST_OF_A_LIKE = 64, 16  # Read of one name. Each may cost a pass of the networks.
-_LONGEST = 1000
 _SYNONYM = 0.9  # The cosine from which two texts name one thing.
 _RAREST = 1e-5  # No name's share of a collection counts as less.
 
 
-@dataclasses.dataclass(frozen=True)
-class Query:
-  """The words about one category."""
-
-  category: str
-  like: tuple[str, ...] = ()
-  unlike: tuple[str, ...] = ()
-  description: str = ""
-  use_name: bool = True  # False: the name means nothing to the model, such as a part number.
-
-  def __post_init__(self) -> None:
-    if not isinstance(self.category, str) or not self.category.strip():
-      raise InputError(f"A category needs a name, as text; got {self.category!r}.")
-    object.__setattr__(self, "category", names.tidy(self.category))
-    for field in ("like", "unlike"):
-      object.__setattr__(self, field, listed(getattr(self, field)))
-    if max(map(len, (self.category, self.description, *self.like, *self.unlike))) > _LONGEST:
-      raise InputError(f"A name or a description has at most {_LONGEST:,} characters. Shorten it.")
-    if both := set(map(names.fold, self.like)) & set(map(names.fold, self.unlike)):
-      raise InputError(f"{self.category!r} is both like and unlike {min(both)!r}. Choose one.")
-
-
 class NoLead(InputError):
   """Nothing says what to look for."""
-
-
-def listed(words: str | Iterable[str]) -> tuple[str, ...]:
-  """Returns the distinct names of a list, or of a text such as "leopard; cat"."""
-  items = words.split(";") if isinstance(words, str) else map(str, words)
-  return tuple({names.fold(item): names.tidy(item) for item in items if item.strip()}.values())
 
 
 class Words(NamedTuple):

@@ -19,11 +19,12 @@ from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.features import extraction
 from comparative_sim.features.base import Descriptor
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
-from comparative_sim.search import hits, marks, selection
+from comparative_sim.search import hits, selection
 from comparative_sim.search.hits import Hit, Ranking, Supporter
-from comparative_sim.search.marks import Mark
 from comparative_sim.search.pools import Candidates, Pool
 from comparative_sim.search.selection import Chosen, Scored
 

@@ -11,7 +11,8 @@ from etils import epy
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.search import engine, first_pass, ledger, marks, proposals, retrieval
+from comparative_sim.index import marks
+from comparative_sim.search import engine, first_pass, ledger, proposals, retrieval
 from comparative_sim.search import query as queries
 from comparative_sim.search.catalogue import Catalogue
 from comparative_sim.search.hits import Ranking

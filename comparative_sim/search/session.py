@@ -15,11 +15,12 @@ from comparative_sim import names
 from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import boxes
-from comparative_sim.search import ledger, marks, proposals, retrieval
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
+from comparative_sim.search import ledger, proposals, retrieval
 from comparative_sim.search import query as queries
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.hits import Ranking
-from comparative_sim.search.marks import Mark
 from comparative_sim.search.query import Query
 from comparative_sim.search.searcher import Searcher
 

@@ -12,9 +12,9 @@ from comparative_sim import names
 from comparative_sim.data import reading
 from comparative_sim.data.regions import FeatureSet, Photo
 from comparative_sim.errors import InputError
-from comparative_sim.evaluation import metrics
 from comparative_sim.evaluation import boxes as geometry
-from comparative_sim.search import marks
+from comparative_sim.evaluation import metrics
+from comparative_sim.index import marks
 from comparative_sim.search.catalogue import Catalogue, Entry
 from comparative_sim.search.engine import Suppression
 

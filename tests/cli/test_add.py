@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.search import marks
+from comparative_sim.index import marks
 
 
 @pytest.fixture

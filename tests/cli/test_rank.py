@@ -12,7 +12,7 @@ from pycocotools.coco import COCO
 
 import comparative_sim as cs
 from comparative_sim.features import sift, windows
-from comparative_sim.search import marks
+from comparative_sim.index import marks
 
 BOX = ("x", "y", "width", "height")
 

@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from sklearn.metrics import average_precision_score
 
 from comparative_sim.data import images
-from comparative_sim.search import marks
+from comparative_sim.index import marks
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from comparative_sim.data.regions import Photo, Region
+from comparative_sim.index import marks
 from comparative_sim.reports import crops, gallery
-from comparative_sim.search import marks
 from comparative_sim.search.hits import Hit, Ranking, Supporter
 
 AWKWARD = '</script><img src="x"> 猫 $1'

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from comparative_sim.errors import InputError
-from comparative_sim.search import example_reader, marks
+from comparative_sim.index import marks
+from comparative_sim.search import example_reader
 
 
 def picture(path, shade=0):

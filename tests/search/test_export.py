@@ -13,7 +13,8 @@ from pycocotools.coco import COCO
 from comparative_sim.data import reading
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from comparative_sim.search import export, hits, marks
+from comparative_sim.index import marks
+from comparative_sim.search import export, hits
 from comparative_sim.search.hits import Hit, Ranking
 
 CONFIRMED = [

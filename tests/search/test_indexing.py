@@ -16,7 +16,7 @@ import comparative_sim as cs
 from comparative_sim.search import catalogue, indexing
 from comparative_sim.search.catalogue import Catalogue
 
-FIXTURE = Path(__file__).parent / "fixtures" / "index1"
+FIXTURE = Path(__file__).parents[1] / "index" / "fixtures" / "index1"
 
 
 def update(home, **keywords):

@@ -6,7 +6,8 @@ from scipy.special import logsumexp
 import comparative_sim as cs
 from comparative_sim.data import reading
 from comparative_sim.features import owlvit, picture
-from comparative_sim.search import marks, proposals
+from comparative_sim.index import marks
+from comparative_sim.search import proposals
 from comparative_sim.search.query import Settings
 
 

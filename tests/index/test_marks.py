@@ -6,7 +6,7 @@ import pytest
 
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from comparative_sim.search import marks
+from comparative_sim.index import marks
 
 ENTRY = {"category": "café", "image": "a", "path": "in/a.jpg", "box": [1, 2, 3.0, 4], "right": True}
 
@@ -34,7 +34,7 @@ def test_the_last_mark_on_a_hit_stands(tmp_path):
   [
     (text(ENTRY)[:-2], r"line \d+: not JSON"),
     (text(), "holds no marks"),
-    (text(ENTRY, version=3), "format version 3"),
+    (text(ENTRY, version=4), "format version 4"),
     (text(ENTRY, {**ENTRY, "right": "false"}), 'mark 2: "right" is "false"; expected true or'),
     (text({**ENTRY, "box": [1, 2, 0, 4]}), 'mark 1: "box"'),
     (text({**ENTRY, "box": [1, 2, float("inf"), 4]}), 'mark 1: "box"'),
