@@ -21,13 +21,14 @@ with epy.lazy_imports():
   from comparative_sim import progress
   from comparative_sim.cli import examples, restoring, results
   from comparative_sim.model import add
-  from comparative_sim.search import example_reader, marks
+  from comparative_sim.index import marks
+  from comparative_sim.search import example_reader
   from comparative_sim.storage import checkpoint, ownership, workdir
 
 if TYPE_CHECKING:
   from comparative_sim.data.reading import DataSpec
   from comparative_sim.model.model import Model
-  from comparative_sim.search.marks import Mark
+  from comparative_sim.index.marks import Mark
 
 
 def declare(flags: options.Parser) -> None:
@@ -107,8 +108,8 @@ def _wanted(args: options.Arguments, *, has_words: bool) -> tuple[list[str], lis
 
 def _was_saved_over_history(file: Path, folder: Path) -> bool:
   """If so, the workdir's marks no longer tell what has been learned."""
-  history, ledger = folder / layout.MARKS, ownership.read_ledger(folder)
-  is_ours = ownership.owner(folder, layout.MARKS, ledger) is ownership.Owner.US
+  history, hashes = folder / layout.MARKS, ownership.read_hashes(folder)
+  is_ours = ownership.owner(folder, layout.MARKS, hashes) is ownership.Owner.US
   return history.exists() and history.samefile(file) and not is_ours
 
 
@@ -148,7 +149,7 @@ def _with_marks(
     progress.log.info(f"Marks on {name!r} that were learned before: {repeated:,}.")
   if withdrawn:
     progress.log.info(f"Forgetting {names.counted(len(withdrawn), 'mark')} on {name!r}.")
-    model = examples.without_marks(model, name, withdrawn, searched)
+    model = examples.without_marks(model, name, withdrawn)
   found = None
   located: list[marks.Mark] = []
   if fresh:

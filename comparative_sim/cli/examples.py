@@ -21,9 +21,11 @@ from comparative_sim.features.picture import Picture
 from comparative_sim.model import add
 from comparative_sim.model.add import Examples
 from comparative_sim.model.model import Aspect, Model
+from comparative_sim.progress import log
 from comparative_sim.reports import crops
-from comparative_sim.search import example_reader, marks
-from comparative_sim.search.marks import Mark
+from comparative_sim.index import marks
+from comparative_sim.search import example_reader
+from comparative_sim.index.marks import Mark
 
 
 def from_data(run: restoring.Run, source: DataSpec, wanted: Sequence[str]) -> dict[str, Examples]:
@@ -67,14 +69,18 @@ def from_marks(
   return found, located
 
 
-def without_marks(
-  model: Model, category: str, learned: Sequence[Mark], searched: DataSpec | None
-) -> Model:
+def without_marks(model: Model, category: str, learned: Sequence[Mark]) -> Model:
   """Returns the model without the examples that these marks gave it."""
-  # Release 0.1.0 gave an example no key, so it has to be described again to be found.
-  keyless = [mark for mark in learned if not add.has(model, _key(mark))]
-  features = from_marks(model, keyless, searched)[0].features if keyless else None
-  return add.forget(model, category, features, keys=[_key(mark) for mark in learned])
+  learned = [
+    example_reader.located([mark])[0] if mark.path and not mark.digest else mark for mark in learned
+  ]
+  for mark in learned:
+    if not add.has(model, _key(mark)):
+      log.warning(
+        f"The run does not know which example came from {list(mark.box)} in {mark.image}, so it "
+        "keeps that example. To overrule it, give the box another verdict."
+      )
+  return add.forget(model, category, [_key(mark) for mark in learned])
 
 
 def _key(mark: Mark) -> str:

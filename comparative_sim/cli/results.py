@@ -134,9 +134,9 @@ def mark_stale(path: Path, staging: Path, categories: Sequence[str]) -> str:
 
 def _stage_stale(folder: Path, staging: Path, categories: Sequence[str]) -> str:
   """Stages marked copies of those of the report and the metrics that are as we wrote them."""
-  ledger = ownership.read_ledger(folder)
+  hashes = ownership.read_hashes(folder)
   has_metrics, has_report = (
-    ownership.owner(folder, name, ledger) is ownership.Owner.US
+    ownership.owner(folder, name, hashes) is ownership.Owner.US
     for name in (files.METRICS, layout.REPORT)
   )
   changed, is_renewable = list(categories), True

@@ -70,7 +70,7 @@ def main(args: options.Arguments) -> str:
     raise InputError(f"{args.truth} does not exist. Check --truth.")
   optional = {layout.GALLERY: args.gallery, MEASURES: args.truth}
   written = [layout.RANKING, PHOTOS, layout.COCO_HITS, *(n for n in optional if optional[n])]
-  outdated = [name for name in optional if name not in written]
+  outdated = [] if args.truth else [MEASURES]
 
   with workdir.updating(
     args.out, replaces=written, outdates=outdated, inputs=args.inputs

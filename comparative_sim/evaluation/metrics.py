@@ -36,7 +36,7 @@ class Roc(NamedTuple):
     return corners.reshape(-1, 2).clip(0, 1)
 
 
-class Ranking(NamedTuple):
+class Ranks(NamedTuple):
   """Where the positives stand among all regions, by distinct score, best first."""
 
   positives: np.ndarray  # [P] positives that have this score
@@ -143,14 +143,14 @@ def columns(matrix: np.ndarray) -> Iterator[np.ndarray]:
     yield from transposed
 
 
-def ranking(scores: np.ndarray, positives: np.ndarray) -> Ranking | None:
+def ranking(scores: np.ndarray, positives: np.ndarray) -> Ranks | None:
   """Ranks the rows `positives` among `scores` [R]. None if there are none, or a score is NaN."""
   if not len(positives) or np.isnan(scores.min()):
     return None
   levels, counts = np.unique(scores[positives], return_counts=True)
   ordered = np.sort(scores)
   starts, ends = ordered.searchsorted(levels), ordered.searchsorted(levels, "right")
-  return Ranking(counts[::-1], len(scores) - ends[::-1], (ends - starts)[::-1], len(scores))
+  return Ranks(counts[::-1], len(scores) - ends[::-1], (ends - starts)[::-1], len(scores))
 
 
 def roc(scores: np.ndarray, positives: np.ndarray, weights: np.ndarray) -> Roc | None:

@@ -81,20 +81,15 @@ def has(model: Model, key: str) -> bool:
   return f"{_ADDED}{key}" in model.sample.images
 
 
-def forget(
-  model: Model,
-  category: str,
-  features: Mapping[str, np.ndarray] | None = None,
-  keys: Sequence[str] = (),
-) -> Model:
-  """Returns the model without the examples of a category that have these features [N, D] or keys.
+def forget(model: Model, category: str, keys: Sequence[str]) -> Model:
+  """Returns the model without the examples of a category that have these keys.
 
   No machine changes until `add` trains the category again.
   """
   sample, name = model.sample, _spelling(model.sample, category)
-  places = [*_by_key(model, name, keys), *(_by_features(model, name, features) if features else ())]
+  places = _by_key(model, name, keys)
   is_kept = np.ones(len(sample.names), bool)
-  is_kept[[row for row in places if row >= 0 and sample.images[row].startswith(_ADDED)]] = False
+  is_kept[places[places >= 0]] = False
   moved = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)  # -1 stays -1.
 
   def renumbered(marked: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:

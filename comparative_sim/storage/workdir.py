@@ -31,9 +31,9 @@ _STAGING, _COMMIT = ".partial", ".commit"
 _WRITER_LOCK = ".writer.lock"  # Held throughout an update.
 _ENTRIES_LOCK = ".entries.lock"  # Held while entries are read or moved.
 _FINGERPRINT, _PLAN = ".fingerprint", ".plan-v1.json"  # In the staging folder.
-_BOOKKEEPING = (_WRITER_LOCK, _ENTRIES_LOCK, ownership.LEDGER)
+_BOOKKEEPING = (_WRITER_LOCK, _ENTRIES_LOCK, ownership.HASHES)
 _CHECKPOINT, _MARKS = "checkpoint", "marks.json"
-_EVALUATION = re.compile(r"(evaluations/[^/]+)/(.+)")  # Each has a ledger of its own.
+_EVALUATION = re.compile(r"(evaluations/[^/]+)/(.+)")  # Each lists its own hashes.
 
 
 @contextlib.contextmanager
@@ -139,12 +139,12 @@ def updating_table(
       draft = Path(scratch, path.name)
       yield draft
       _flush(draft)
-      ledger = ownership.read_ledger(folder) | {path.name: ownership.digest(draft)}
-      ownership.write_ledger(draft.parent, ledger)
-      if checked() is Owner.BOTH and ownership.digest(path) != ledger[path.name]:
+      hashes = ownership.read_hashes(folder) | {path.name: ownership.digest(draft)}
+      ownership.write_hashes(draft.parent, hashes)
+      if checked() is Owner.BOTH and ownership.digest(path) != hashes[path.name]:
         _tell_of_copy(path, path.rename(folder / _spare_name(folder, path.name)))
       draft.replace(path)
-      (draft.parent / ownership.LEDGER).replace(folder / ownership.LEDGER)
+      (draft.parent / ownership.HASHES).replace(folder / ownership.HASHES)
 
 
 # The rule.
@@ -161,12 +161,12 @@ def _files(folder: Path, names: Iterable[str]) -> Iterator[str]:
 
 def _owners(folder: Path, names: Iterable[str]) -> dict[str, Owner]:
   """Judges each of `_files`."""
-  ledger = functools.cache(ownership.read_ledger)
+  hashes = functools.cache(ownership.read_hashes)
   owners = {}
   for name in sorted(_files(folder, names)):
     apart = _EVALUATION.fullmatch(name)
     home, rest = (folder / apart[1], apart[2]) if apart else (folder, name)
-    owners[name] = Owner.US if rest in _BOOKKEEPING else ownership.owner(home, rest, ledger(home))
+    owners[name] = Owner.US if rest in _BOOKKEEPING else ownership.owner(home, rest, hashes(home))
   return owners
 
 
@@ -274,14 +274,14 @@ def _seal(path: Path, names: Sequence[str], inputs: Sequence[Path]) -> dict[str,
   # Another's file that equals the new one stays where it is, and stays theirs.
   theirs = {name for name in same if owners[name] is Owner.USER}
   published = {name: digest for name, digest in new.items() if name not in theirs}
-  remaining = ownership.read_ledger(path).items()
-  ledger = {name: digest for name, digest in remaining if name not in owners} | published
-  ownership.write_ledger(staging, ledger)
+  remaining = ownership.read_hashes(path).items()
+  hashes = {name: digest for name, digest in remaining if name not in owners} | published
+  ownership.write_hashes(staging, hashes)
   plan = {
     "keep": kept,
     "remove": [name for name in old if name not in new],
     "folders": folders,
-    "publish": [*published, ownership.LEDGER],
+    "publish": [*published, ownership.HASHES],
   }
   (staging / _PLAN).write_text(json.dumps(plan), "ascii")
   for name in (_PLAN, *plan["publish"]):
@@ -294,21 +294,19 @@ def _roll_forward(path: Path) -> None:
   commit = path / _COMMIT
   if (commit / _PLAN).exists():
     plan = json.loads((commit / _PLAN).read_bytes())
-    for name, spare in plan.get("keep", {}).items():
+    for name, spare in plan["keep"].items():
       if os.path.lexists(path / name) and not os.path.lexists(path / spare):
         (path / name).rename(path / spare)
     waiting = [name for name in plan["publish"] if os.path.lexists(commit / name)]
     # All the old files go first, so that even a file browser never shows old beside new.
     for number, name in enumerate(waiting + plan["remove"]):
-      if (path / name).is_dir() and "folders" not in plan:  # Release 0.1.0 moved whole folders.
-        (path / name).rename(commit / f".old-{name}")
-      elif (path / name).is_symlink() or (path / name).is_file():
+      if (path / name).is_symlink() or (path / name).is_file():
         (path / name).replace(commit / f".old-{number}")
     for name in plan["remove"]:
       for parent in PurePosixPath(name).parents[:-1]:
         with contextlib.suppress(OSError):  # It still holds something.
           (path / parent).rmdir()
-    for name in plan.get("folders", ()):
+    for name in plan["folders"]:
       (path / name).mkdir(parents=True, exist_ok=True)
     for name in waiting:
       (commit / name).rename(path / name)

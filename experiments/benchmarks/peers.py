@@ -24,8 +24,8 @@ from comparative_sim.model import devices, sample
 from comparative_sim.model.problem import likeness as likeness_of
 
 T = TypeVar("T")
-Scorer = Callable[[np.ndarray], np.ndarray]
-Peer = Callable[..., Scorer]
+ScoreFunction = Callable[[np.ndarray], np.ndarray]
+Peer = Callable[..., ScoreFunction]
 
 _OWN_WEIGHTS = (0.3, 1.0)  # Of a category's examples, where its similar regions weigh 1.
 _SVC_CATEGORIES = 32
@@ -54,7 +54,7 @@ def svc(problem: Problem) -> Iterator[Row]:
 
 def _linear_svc(
   regions: Regions, table: Table, C: float, own: float, sampled: bool = True
-) -> Scorer:
+) -> ScoreFunction:
   features, names, _ = _sample(regions) if sampled else regions
   chi2 = kernel_approximation.AdditiveChi2Sampler(sample_steps=2)
   mapped = chi2.fit_transform(sparse.csr_matrix(features, dtype=float))
@@ -67,7 +67,7 @@ def _linear_svc(
   return lambda rows: chi2.transform(sparse.csr_matrix(rows)) @ slopes.T
 
 
-def _svc(regions: Regions, table: Table, C: float, own: float) -> Scorer:
+def _svc(regions: Regions, table: Table, C: float, own: float) -> ScoreFunction:
   features, names, _ = _sample(regions)
 
   def gram(rows: np.ndarray) -> np.ndarray:  # scikit-learn has no such kernel, so it borrows ours.
@@ -82,7 +82,9 @@ def _svc(regions: Regions, table: Table, C: float, own: float) -> Scorer:
   return lambda rows: gram(rows) @ coefficients.T
 
 
-def _ridge(regions: Regions, table: Table, alpha: float, own: float, components: int) -> Scorer:
+def _ridge(
+  regions: Regions, table: Table, alpha: float, own: float, components: int
+) -> ScoreFunction:
   """One factorisation serves all categories, so they must share their sample weights."""
   features, names, _ = _sample(regions)
   balance = metrics.name_weights(names)

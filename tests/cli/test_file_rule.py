@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from comparative_sim.search import marks, session
-from comparative_sim.storage import ownership
+from comparative_sim.index import marks
+from comparative_sim.search import session
 
 
 @pytest.fixture
@@ -141,9 +141,41 @@ def test_overwriting_a_run_spares_the_users_files_and_marks(cli, feature_run, fe
   assert not (feature_run / "marks.json").exists()
 
 
-def test_todays_outputs_are_recognised_without_their_ledger(cli, photo_run, demo):
-  cli.rank(workdir=photo_run, data=demo.data, category="cheetah", top=1, out=photo_run)
-  written = ownership.read_ledger(photo_run)
-  assert {"report.html", "gallery.html", "checkpoint/manifest.json"} < written.keys()
-  owners = {name: ownership.owner(photo_run, name, {}) for name in written}
-  assert [name for name in owners if owners[name] is not ownership.Owner.US] == []
+def copied(folder, to):
+  """As `cp -r folder/* to` does, which leaves the hidden files behind."""
+  return shutil.copytree(
+    folder, to, ignore=lambda at, names: [n for n in names if n[0] == "." and at == str(folder)]
+  )
+
+
+@pytest.mark.parametrize("verb", ["rank", "search"])
+def test_an_edited_ranking_is_never_lost(cli, refused, marked, photo_run, demo, tmp_path, verb):
+  flags = {
+    "rank": {"workdir": photo_run, "data": demo.data, "category": "cheetah"},
+    "search": {"index": marked, "category": "fox", "keep_confirmed": True},
+  }[verb]
+  search, out = getattr(cli, verb), tmp_path / "found"
+  search(**flags, out=out)
+  edited = (out / "ranking.csv").read_text() + "checked by me\n"
+  mine(out / "ranking.csv", edited)
+  assert "something else" in refused(verb, **flags, out=copied(out, tmp_path / "bare"))
+  for folder in (shutil.copytree(out, tmp_path / "whole"), out):
+    search(**flags, out=folder)
+    assert (folder / "ranking.kept.csv").read_text() == edited
+
+
+def test_a_search_without_a_gallery_leaves_the_earlier_one(cli, marked, tmp_path):
+  flags = {"index": marked, "category": "fox", "keep_confirmed": True, "out": tmp_path / "found"}
+  cli.search(**flags)
+  page = (tmp_path / "found/gallery.html").read_bytes()
+  cli.search(**flags, gallery=False)
+  assert (tmp_path / "found/gallery.html").read_bytes() == page
+
+
+def test_a_copied_run_still_learns_and_is_evaluated(cli, feature_run, tmp_path):
+  copy = copied(feature_run, tmp_path / "copy")
+  mine(copy / "categories.csv", edited := (copy / "categories.csv").read_text() + "my notes\n")
+  cli.add(workdir=copy, category="new", like="common 1")
+  cli.evaluate(workdir=copy)
+  assert "\nnew," in (copy / "categories.csv").read_text()
+  assert (copy / "categories.kept.csv").read_text() == edited

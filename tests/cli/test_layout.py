@@ -1,4 +1,4 @@
-"""The files that released programs read. Add to these lists, and never take from them."""
+"""The files that the manual lists, and their formats' versions."""
 
 import json
 
@@ -23,4 +23,4 @@ def test_a_workdirs_files(feature_run, results):
 
 def test_a_searchs_files(cli, feature_run, feature_job, tmp_path):
   cli.rank(workdir=feature_run, data=feature_job["data"], category="rare 0", out=tmp_path / "out")
-  assert entries(tmp_path / "out") == {"ranking.csv", "hits.json", "gallery.html"}
+  assert entries(tmp_path / "out") == {"ranking.csv", "photos.csv", "hits.json", "gallery.html"}

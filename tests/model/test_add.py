@@ -94,9 +94,11 @@ def test_a_later_judgement_replaces_an_earlier_one(model):
 
 
 def test_a_forgotten_mark_leaves_no_trace_in_its_category_and_changes_no_other(model):
-  first = cs.add(model, "serval", LIKE, examples=SERVALS[:3], counterexamples=MISTAKES[:2])
+  rows = {"general": np.r_[SERVALS[:3], MISTAKES[:2]]}
+  examples = adding.Examples(rows, np.arange(5) < 3, keys=list("abcde"))
+  first = adding.add(model, adding.Request("serval", LIKE), examples)
   both = cs.add(first, "caracal", "serval")
-  forgotten = adding.forget(both, "Serval", {"general": np.r_[SERVALS[1:3], MISTAKES[:1]]})
+  forgotten = adding.forget(both, "Serval", list("bcd"))
   retrained = adding.add(forgotten, adding.Request("serval"))
   expected = cs.add(model, "serval", LIKE, examples=SERVALS[:1], counterexamples=MISTAKES[1:2])
   assert retrained.examples[-2] == 1

@@ -99,13 +99,6 @@ def test_a_kill_at_any_point_leaves_the_old_or_the_new_even_after_a_move(path, t
   assert min(outcomes.count(0), outcomes.count(1)) > 5
 
 
-def test_a_commit_that_the_first_release_began_is_finished(tmp_path):
-  plan = '{"publish": ["checkpoint", "metrics.json", "report.html"], "remove": ["scores.npz"]}'
-  fill(fill(tmp_path, OLD) / ".commit", NEW | {".plan-v1.json": plan, ".fingerprint": "null"})
-  with workdir.reading(tmp_path):
-    assert (visible(tmp_path), leftovers(tmp_path)) == (NEW, [])
-
-
 @pytest.mark.parametrize(
   ("first", "second", "kept"),
   [("a", "a", True), ("a", "b", False), ("a", None, False), (None, None, False)],
@@ -294,7 +287,7 @@ def test_another_runs_folder_is_refused(path, tmp_path):
   update(tmp_path / "paper", run=path)
 
 
-def test_an_edited_file_is_kept_and_one_that_was_saved_over_is_refused(
+def test_an_edited_file_is_kept_and_one_that_is_not_listed_is_refused(
   tmp_path, caplog, monkeypatch
 ):
   monkeypatch.setattr(workdir.log, "propagate", True)
@@ -308,7 +301,7 @@ def test_an_edited_file_is_kept_and_one_that_was_saved_over_is_refused(
     "ranking.kept-2.csv": header + "b",
   }
   assert "kept as ranking.kept-2.csv" in caplog.text
-  fill(tmp_path, {"ranking.csv": "team,points\n"})
+  (tmp_path / ".comparative-sim.json").unlink()
   assert "something else" in refusal(tmp_path, replaces=["ranking.csv"])
 
 
@@ -328,14 +321,15 @@ def test_anothers_folder_with_the_name_of_our_scratch_stays(tmp_path, name):
   assert "in the way" in refusal(tmp_path)
 
 
-def test_the_first_releases_outputs_are_ours(tmp_path):
-  """The fixtures are what that release wrote on the demo. The long ones are cut short."""
+def test_a_run_that_lost_its_hashes_gets_a_new_model_and_keeps_every_result(tmp_path):
   path = shutil.copytree(FIXTURES / "outputs1", tmp_path / "run")
   shutil.copytree(FIXTURES / "format1/sift/checkpoint", path / "checkpoint")
-  names = [entry.name for entry in path.iterdir()]
-  mine = {"figures/fig1.psd": "mine", "checkpoint/arrays/notes.txt": "mine"}
-  update(fill(path, mine), {}, replaces=names)
-  assert visible(path) == mine
+  report = (path / "report.html").read_bytes()
+  fill(path, {"checkpoint/arrays/notes.txt": "mine"})
+  update(path, {"checkpoint/manifest.json": "new"}, replaces=["checkpoint"])
+  assert visible(path / "checkpoint") == {"manifest.json": "new", "arrays/notes.txt": "mine"}
+  update(path, {"report.html": "new"}, replaces=["report.html"])
+  assert (path / "report.kept.html").read_bytes() == report
 
 
 def test_a_file_that_is_open_in_excel_is_named_before_the_work(tmp_path, monkeypatch):
