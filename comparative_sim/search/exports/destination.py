@@ -1,0 +1,111 @@
+"""The folder that is exported to, and what must survive there: inputs, edits and last copies."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+
+from comparative_sim.data import images
+from comparative_sim.errors import InputError
+from comparative_sim.search.exports import manifest, pictures
+from comparative_sim.search.exports.contents import Request, Rest, Source
+from comparative_sim.storage import ownership
+
+KEPT = "kept"
+
+
+class Destination:
+  """A folder as an earlier export left it. Make it while no other export can write there."""
+
+  def __init__(self, path: Path, source: Source) -> None:
+    self.path, self._source = path, source
+    self.manifest = manifest.read(path)
+    written = ownership.read_hashes(path).items()
+    self._written = {name: digest for name, digest in written if (path / name).is_file()}
+
+  def holds(self, name: str) -> bool:
+    """Tells whether a file of this name is there, and of our making."""
+    return name in self._written
+
+  def require_unedited(self, entries: Collection[str]) -> None:
+    """A corrected label must be neither replaced, nor parted from its picture."""
+    for name, digest in self._written.items():
+      if name.partition("/")[0] in entries and ownership.digest(self.path / name) != digest:
+        raise InputError(
+          f"{self.path / name} has been edited since it was exported, and this would replace it. "
+          "Export to another folder, or move that file."
+        )
+
+  def rest(self, formats: Iterable[str], request: Request) -> Rest:
+    """Returns what these formats hold here, unless `request` covers it all anyway."""
+    rest = Rest()
+    if request.categories is not None or request.photographs is not None:
+      for format in formats:
+        more = self._uncovered(format, request)
+        rest = Rest(rest.categories | more.categories, rest.photographs | more.photographs)
+    return rest
+
+  def pictures(self) -> dict[int, tuple[Path, str]]:
+    """Returns each picture's file and subset, by the number of its photograph."""
+    return {
+      number: (self.path / name, origin.subset)
+      for name, origin in self.manifest.origins.items()
+      if self.holds(name) and (number := self._source.number_of(origin.digest)) is not None
+    }
+
+  def keep_last_copies(self, exists_elsewhere: Callable[[int], bool]) -> list[Path]:
+    """Moves to `kept` the pictures that would otherwise be lost. No export deletes from there."""
+    kept = []
+    for name, digest in self._written.items():
+      if not name.startswith(f"{pictures.FOLDER}/"):
+        continue
+      origin = self.manifest.origins.get(name)  # Without one, it is a copy byte for byte.
+      number = self._source.number_of(origin.digest if origin else digest)
+      if number is None or not exists_elsewhere(number):
+        file = self.path / name
+        place = self.path / KEPT / file.with_stem(f"{file.stem}_{digest[:8]}").name
+        while os.path.lexists(place):
+          place = place.with_stem(f"{place.stem}_")
+        place.parent.mkdir(exist_ok=True)
+        kept.append(file.rename(place))
+    return kept
+
+  def _uncovered(self, format: str, request: Request) -> Rest:
+    scope = self.manifest.scopes.get(format)
+    names = {number: name for name, number in self._source.class_numbers.items()}
+    numbers = [self._source.number_of(digest) for digest in scope.digests] if scope else []
+    if not scope or None in numbers or not names.keys() >= set(scope.class_numbers):
+      raise InputError(
+        f"{self.path} holds an export of another index, of an older version, or of categories that "
+        "have been merged since. A part cannot be added to it. Export to another folder."
+      )
+    categories = {names[number] for number in scope.class_numbers}
+    photographs = {number for number in numbers if number is not None}
+    if (request.categories is None or categories <= set(request.categories)) and (
+      request.photographs is None or photographs <= request.photographs
+    ):
+      return Rest()
+    if scope.has_predictions:
+      raise InputError(
+        f"{self.path} holds predictions for other categories or photographs, which this would "
+        "delete. Export them all together, or to another folder."
+      )
+    return Rest(categories, photographs)
+
+
+def is_among_photographs(out: Path, entries: Sequence[str], source: Source) -> bool:
+  """Tells whether pictures written to `out` would lie among the indexed ones, or hide them.
+
+  Indexing passes over a folder of exported pictures, so an empty folder among them is harmless.
+  """
+  home, places = out.resolve(), [(out / entry).resolve() for entry in entries]
+  for root in source.roots:
+    resolved = root.resolve()
+    if home == resolved or any(resolved.is_relative_to(place) for place in places):
+      return True
+    if home.is_relative_to(resolved):
+      inside = f"{root / home.relative_to(resolved)}{os.sep}"
+      indexed = (str(each.path).startswith(inside) for each in source.photographs.values())
+      unindexed = (file.suffix.lower() in images.SUFFIXES for file in home.rglob("*"))
+      if any(indexed) or (not (home / pictures.ORIGINALS).exists() and any(unindexed)):
+        return True
+  return False
