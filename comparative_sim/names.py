@@ -1,6 +1,7 @@
 """When two spellings are one name, which known names a mistyped one is near, and plurals."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -29,5 +30,6 @@ def hint(name: str, known: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
   """Returns "1 image" or "1,200 categories"."""
-  plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+  plural = re.sub(r"(?<![aeiou])y$", "i", noun)
+  plural += "es" if plural != noun or noun.endswith(("s", "x", "ch", "sh")) else "s"
   return f"{number:,} {noun if number == 1 else plural}"

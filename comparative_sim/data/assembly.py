@@ -96,7 +96,11 @@ def _frame(entry: Entry, path: Path | None, belongs_in: str, need_images: bool) 
   for source in filter(None, [path, entry.file if entry.embedded else None]):
     try:
       header = images.header(source, decode=need_images)
-      return Photo(name, source, *_size(entry, header), upright=_is_upright(entry, header))
+      # No annotation tool reads sidecars. If the file is unturned, `upright` says enough.
+      sidecar = header.without_sidecar in (1, header.orientation) or not _has_shapes(entry)
+      header = header if sidecar else header._replace(orientation=header.without_sidecar)
+      upright = _is_upright(entry, header)
+      return Photo(name, source, *_size(entry, header), upright=upright, sidecar=sidecar)
     except InputError as error:
       problem = error
   if need_images or path or not (entry.size or _drawn(entry)):
@@ -108,14 +112,16 @@ def _frame(entry: Entry, path: Path | None, belongs_in: str, need_images: bool) 
 
 def _is_upright(entry: Entry, header: images.Header) -> bool:
   """Tells whether the tool applied the EXIF orientation: by the shapes, else the stated size."""
+  is_applied = header.orientation in entry.orientations
+  usual = (is_applied and header.orientation == header.without_sidecar) or not _has_shapes(entry)
   if header.orientation < 5 or header.width == header.height:
-    return entry.upright or header.orientation == 1
+    return usual or header.orientation == 1
   if entry.size is None or sorted(entry.size) == sorted(header[:2]):
     fits = [_fits(entry, *size) for size in (header.upright_size, header[:2])]
     if fits[0] != fits[1]:
       return fits[0]
   if entry.size is None:
-    return entry.upright
+    return usual
   return (entry.size[0] > entry.size[1]) != (header.width > header.height)
 
 
@@ -143,6 +149,10 @@ def _fits(entry: Entry, width: int, height: int) -> bool:
 def _extent(entry: Entry) -> tuple[float, float]:
   bounds = [part.bounds for part in _drawn(entry)]
   return max((b[2] for b in bounds), default=0), max((b[3] for b in bounds), default=0)
+
+
+def _has_shapes(entry: Entry) -> bool:
+  return any(parts is not None for _, parts, _ in entry.annotations)
 
 
 def _drawn(entry: Entry) -> list[shapes.Shape]:

@@ -1,13 +1,19 @@
 """What lies among photographs and is none of them. Each reason completes "It is ..."."""
 
 import contextlib
+import json
 import re
 import sqlite3
 from collections.abc import Mapping, Set
 from pathlib import Path
 
-EXPORT = "an export"
+OUTPUT = "a picture that comparative-sim wrote"
 
+_INDEX, _WORKDIR, _STAGING = OURS = (
+  "an index of comparative-sim",
+  "a workdir of comparative-sim",
+  "a staging folder of comparative-sim",
+)
 _BIN = "a recycle bin"
 _FOLDERS = {
   _BIN: (
@@ -29,13 +35,14 @@ _FOLDERS = {
   "a folder of a program's own files": (
     r"__pycache__|\.(cache|venv|tox|idea|vscode|sync|stfolder|(mypy|pytest|ruff)_cache)"
   ),
-  "a staging folder of comparative-sim": r"\.(partial|commit)",
+  _STAGING: r"\.(partial|commit)",
 }
 _IMAGES = {
   "a file of macOS's notes on another file": r"\._.*",
   "a picture that Android has deleted or not finished": r"\.(trashed|pending)-\d+-.*",
 }
 _STRAY = re.compile(r"\..*|~\$.*|.*~|#.*#|Icon\r|(?i:(eh)?thumbs\.db|desktop\.ini)", re.DOTALL)
+_OUTPUTS = ".comparative-sim.json"
 _CATALOGUE, _APPLICATION_ID = "catalogue.sqlite", 0x4353494D  # "CSIM"
 
 
@@ -50,7 +57,7 @@ def of_image(name: str) -> str | None:
 
 
 def is_stray(name: str) -> bool:
-  """Tells whether a file that is no image is hidden, a backup or a lock, and so no annotation."""
+  """Tells whether a name is that of something hidden, a backup or a lock."""
   return bool(_STRAY.fullmatch(name))
 
 
@@ -59,10 +66,21 @@ def by_content(folder: Path, names: Set[str]) -> str | None:
   if names >= {"expunged", "files", "info"}:  # A Linux desktop's.
     return _BIN
   if _CATALOGUE in names and _is_catalogue(folder / _CATALOGUE):
-    return "an index of comparative-sim"
+    return _INDEX
   if names >= {"checkpoint", "config.json"} and any(folder.glob("checkpoint/manifest.json")):
-    return "a workdir of comparative-sim"
-  return EXPORT if names >= {"originals.csv", ".comparative-sim.json"} else None
+    return _WORKDIR
+  return None
+
+
+def outputs(folder: Path, names: Set[str]) -> set[str]:
+  """Returns the paths, from a folder that holds these names, of the files that we wrote there.
+
+  The folder is not passed over whole, since its owner may keep photographs in it too.
+  """
+  if _OUTPUTS in names:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+      return set(json.loads((folder / _OUTPUTS).read_bytes())["files"])
+  return set()
 
 
 def _reason(patterns: Mapping[str, str], name: str) -> str | None:

@@ -5,8 +5,9 @@ import hashlib
 import os
 import re
 import stat
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Listed(NamedTuple):
 
 
 class Listing(NamedTuple):
-  """What lies under a folder."""
+  """What lies under a folder. Every file is here, or lies in a folder that is."""
 
   photographs: list[Listed]
   passed_over: Counter[str]  # The other files, by suffix in lower case.
@@ -51,8 +52,18 @@ class Tree:
     self.is_file = not self.path.is_dir()
     self.root = self.path.parent if self.is_file else self.path
     self.unlisted: dict[str, str] = {}  # Folders that cannot be listed, each with the reason.
-    found = () if self.is_file else _walk(self.root, self.unlisted, {}, with_exports=True)
-    self.files = [self.path] if self.is_file else [self.root / name for name, *_ in found]
+    self.left_out: dict[str, str] = {}  # Folders that are clutter, each with the reason.
+    self.files = [self.path] if self.is_file else list(self._data_files())
+
+  def _data_files(self) -> Iterator[Path]:
+    for name, entry, beside, _ in _walk(self.root, self.unlisted, self.left_out, _of_data_folder):
+      if _is_image(name):
+        is_clutter = bool(clutter.of_image(entry.name))
+      else:
+        has_results = "/" in name and beside.keys() >= _OF_A_SEARCH
+        is_clutter = has_results or clutter.is_stray(entry.name)
+      if not is_clutter:
+        yield self.root / name
 
   def ending(self, *suffixes: str) -> list[Path]:
     """Returns the files that have one of the suffixes, in any letter case."""
@@ -82,14 +93,17 @@ class Tree:
 def photographs(folder: Path) -> Listing:
   """Lists the image files under a folder, in order of name, without opening any."""
   listing = Listing([], Counter(), {}, {}, {})
-  for name, entry, beside in _walk(folder, listing.unreadable, listing.left_out):
+  walk = _walk(folder, listing.unreadable, listing.left_out, clutter.of_folder)
+  for name, entry, beside, is_output in walk:
     try:
       status = entry.stat()  # Fails for a dead link, which may lead to an unplugged drive.
       if not _is_image(name):
         listing.passed_over[suffix(entry.name)] += 1
+      elif reason := clutter.OUTPUT if is_output else clutter.of_image(entry.name):
+        listing.left_out[name] = reason
       elif stat.S_ISREG(status.st_mode):
         times = _in_64_bits(status.st_mtime_ns), _in_64_bits(status.st_ctime_ns)
-        stamp = _stamp(beside.of(entry.name))
+        stamp = _sidecar_stamp(entry.name, beside)
         listing.photographs.append(Listed(name, status.st_size, *times, stamp))
       else:
         listing.left_out[name] = "not an ordinary file"
@@ -132,10 +146,11 @@ def _in_64_bits(nanoseconds: int) -> int:
   return (nanoseconds + 2**63) % 2**64 - 2**63
 
 
-def _stamp(sidecar: os.DirEntry | None) -> int:
+def _sidecar_stamp(name: str, beside: Mapping[str, os.DirEntry]) -> int:
+  sidecar = sidecars.find(name, lambda each: each in beside and beside[each].is_file())
   if sidecar is None:
     return 0
-  status = sidecar.stat()
+  status = beside[sidecar].stat()
   hashed = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns}".encode()).digest()
   return int.from_bytes(hashed[:8]) >> 1 or 1
 
@@ -145,7 +160,7 @@ def _twins(paths: list[str]) -> dict[str, str]:
 
   def shot(path: str) -> tuple[str, str]:
     folder, _, name = path.rpartition("/")
-    return folder, sidecars.caseless(stem(name))
+    return folder, unicodedata.normalize("NFC", stem(name)).casefold()
 
   if not (raws := [path for path in paths if suffix(path) in images.RAW_SUFFIXES]):
     return {}
@@ -155,47 +170,57 @@ def _twins(paths: list[str]) -> dict[str, str]:
   return {raw: developed[shot(raw)] for raw in raws if shot(raw) in developed}
 
 
-def _walk(
-  root: Path, unlisted: dict[str, str], left_out: dict[str, str], with_exports: bool = False
-) -> Iterator[tuple[str, os.DirEntry, sidecars.Folder]]:
-  """Yields each file's relative name, its entry and its folder's sidecars, in order.
+def _of_data_folder(name: str) -> str | None:
+  """A backup of annotations would double them, whereas an index merges copies of a photograph."""
+  return clutter.of_folder(name) or ("hidden, or a backup" if clutter.is_stray(name) else None)
 
-  It follows links, but not in circles, and records what it does not enter.
+
+class _Found(NamedTuple):
+  name: str  # Its path from the root.
+  entry: os.DirEntry
+  beside: Mapping[str, os.DirEntry]  # All that its folder holds.
+  is_output: bool  # We wrote it, into a folder below the root.
+
+
+def _walk(
+  root: Path,
+  unlisted: dict[str, str],
+  left_out: dict[str, str],
+  of_folder: Callable[[str], str | None],
+) -> Iterator[_Found]:
+  """Yields each file, in order. Follows links, but not in circles.
+
+  Args:
+    root: The folder. It is entered whatever it is, since the user named it.
+    unlisted: Gets the folders that cannot be listed, each with the reason.
+    left_out: Gets the folders that are not entered, each with the reason.
+    of_folder: Gives the reason not to enter a folder of some name, if there is one.
   """
 
-  def walk(
-    folder: str, prefix: str, above: frozenset[str]
-  ) -> Iterator[tuple[str, os.DirEntry, sidecars.Folder]]:
+  def walk(folder: Path, prefix: str, above: Set[str], outputs: Set[str]) -> Iterator[_Found]:
     try:
-      entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+      entries = {entry.name: entry for entry in os.scandir(folder)}
     except OSError as error:
       if not above:
         raise InputError(f"Cannot list {folder}: {error.strerror}. Check the path.") from error
       unlisted[prefix[:-1]] = error.strerror or str(error)
       return
-    names, real = {entry.name for entry in entries}, os.path.realpath(folder)
-    if real in above:
+    if (real := os.path.realpath(folder)) in above:
       left_out[prefix[:-1]] = "a link to a folder that it lies in"
       return
-    reason = clutter.by_content(Path(folder), names) if above else None
-    if reason and not (with_exports and reason == clutter.EXPORT):
+    if above and (reason := clutter.by_content(folder, entries.keys())):
       left_out[prefix[:-1]] = reason
       return
-    has_results, beside = bool(above) and names >= _OF_A_SEARCH, sidecars.Folder(entries)
-    for entry in entries:
-      name = prefix + entry.name
+    if above and (written := clutter.outputs(folder, entries.keys())):
+      outputs = outputs | {f"{prefix}{name}" for name in written}
+    for own_name, entry in sorted(entries.items()):
+      name = prefix + own_name
       # A listing tells plain folders apart at no cost, but `is_dir` raises for a link in a circle.
-      if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
-        if reason := clutter.of_folder(entry.name):
-          left_out[name] = reason
-        else:
-          yield from walk(entry.path, f"{name}/", above | {real})
-      elif not _is_image(name):
-        if not has_results and not clutter.is_stray(entry.name):
-          yield name, entry, beside
-      elif reason := clutter.of_image(entry.name):
+      if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+        yield _Found(name, entry, entries, name in outputs)
+      elif reason := of_folder(own_name):
         left_out[name] = reason
       else:
-        yield name, entry, beside
+        yield from walk(Path(entry), f"{name}/", above | {real}, outputs)
 
-  return walk(str(root), "", frozenset())
+  return walk(Path(root), "", set(), set())

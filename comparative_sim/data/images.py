@@ -24,7 +24,7 @@ __all__ = [
   "header", "is_plain", "load", "load_reduced", "opened", "reserved", "turned", "unturned",
 ]  # fmt: skip
 
-_TURNS = {
+_TRANSPOSES = {
   2: Image.Transpose.FLIP_LEFT_RIGHT,
   3: Image.Transpose.ROTATE_180,
   4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -68,7 +68,7 @@ class Decoded(NamedTuple):
 def load(photo: Photo) -> np.ndarray:
   """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn."""
   width, height = photo.width, photo.height
-  with _decoded(_path(photo), None, None, photo.upright) as (picture, *_):
+  with _decoded(_path(photo), None, None, photo.upright, photo.sidecar) as (picture, *_):
     if picture.size != (width, height):
       picture = picture.resize((width, height))
     pixels = np.empty((height, width, 3), np.uint8)
@@ -89,7 +89,7 @@ def decode(path: Path, at_least: tuple[int, int], content: bytes | None = None) 
   Raises:
     Undecodable: The content is at fault. Any other `InputError` is worth another try.
   """
-  with _decoded(path, content, at_least, upright=True) as found:
+  with _decoded(path, content, at_least) as found:
     return found._replace(picture=found.picture.copy())  # The copy outlives the file.
 
 
@@ -102,7 +102,7 @@ def load_reduced(
 
 def turned(picture: Image.Image, orientation: int) -> Image.Image:
   """Returns a stored picture upright. For the orientation 1, that is `picture` itself."""
-  return picture if orientation == 1 else picture.transpose(_TURNS[orientation])
+  return picture if orientation == 1 else picture.transpose(_TRANSPOSES[orientation])
 
 
 def unturned(picture: Image.Image, orientation: int) -> Image.Image:
@@ -141,7 +141,7 @@ def digest(photo: Photo) -> str:
       is_jpeg = file.read(2) == _JPEG
       file.seek(0)
       content = hashlib.file_digest(file, "sha256")
-    has_sidecar = sidecars.orientation(path) is not None
+    has_sidecar = photo.sidecar and sidecars.orientation(path) is not None
   except OSError as error:
     raise unreadable(path, error) from error
   if not is_jpeg and path.suffix.lower() not in RAW_SUFFIXES:
@@ -172,13 +172,17 @@ def header(path: Path, *, decode: bool = False) -> Header:
 
 @contextlib.contextmanager
 def _decoded(
-  path: Path, content: bytes | None, at_least: tuple[int, int] | None, upright: bool
+  path: Path,
+  content: bytes | None,
+  at_least: tuple[int, int] | None,
+  upright: bool = True,
+  sidecar: bool = True,
 ) -> Iterator[Decoded]:
   """Yields the photograph, whose picture is freed afterwards."""
   with opened(path, content) as image:
     recorded = metadata.read(image)
-    whole_turn = sidecars.orientation(path) or recorded.orientation
-    stored = _stored(image, recorded, whole_turn)
+    orientation = (sidecars.orientation(path) if sidecar else None) or recorded.orientation
+    stored = _stored(image, recorded, orientation)
     if at_least:
       at_least = at_least[::-1] if upright and stored.orientation >= 5 else at_least
       image.draft(None, at_least)  # JPEG decodes at 1/2, 1/4 or 1/8; HEIC takes a thumbnail.
@@ -191,7 +195,7 @@ def _decoded(
       if upright and stored.orientation != 1:
         picture = replaced(picture, turned(picture, stored.orientation))
       with contextlib.closing(picture):
-        yield Decoded(picture, stored.upright_size, whole_turn, recorded.time, recorded.camera)
+        yield Decoded(picture, stored.upright_size, orientation, recorded.time, recorded.camera)
 
 
 def _header(path: Path, image: Image.Image) -> Header:
@@ -199,12 +203,12 @@ def _header(path: Path, image: Image.Image) -> Header:
   return _stored(image, recorded, sidecars.orientation(path) or recorded.orientation)
 
 
-def _stored(image: Image.Image, recorded: metadata.Recorded, whole_turn: int) -> Header:
+def _stored(image: Image.Image, recorded: metadata.Recorded, orientation: int) -> Header:
   if not recorded.turns_itself:
-    return Header(*image.size, whole_turn, recorded.orientation)
+    return Header(*image.size, orientation, recorded.orientation)
   # What is left to do after the decoder's turn is found by trying it on four pixels.
   probe = Image.frombytes("L", (2, 2), b"abcd")
-  given, wanted = turned(probe, recorded.orientation), turned(probe, whole_turn).tobytes()
+  given, wanted = turned(probe, recorded.orientation), turned(probe, orientation).tobytes()
   rest = next(each for each in range(1, 9) if turned(given, each).tobytes() == wanted)
   return Header(*image.size, rest, 1)
 

@@ -7,6 +7,7 @@ import contextlib
 import datetime
 import errno
 import re
+import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -20,6 +21,13 @@ _SERIALS = (_Tag.BodySerialNumber, _Tag.CameraSerialNumber)  # EXIF's and DNG's.
 _WANTED = (_Tag.Orientation, _Tag.Make, _Tag.Model, *_TIMES, *_SERIALS)
 _TIME = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D+(\d\d?)\D(\d\d)(?:\D(\d\d))?(?!\d|.*[AP]M)")
 _RESETS = {datetime.datetime(year, 1, 1) for year in (1900, 1904, 1970, 1980, 2000, 2001)}
+# Reconyx's traps keep their serial number in the maker note: its start, and where and how it is.
+_HYPERFIRE = b"\x01\xf1"
+_RECONYX_SERIALS = {
+  _HYPERFIRE: (slice(42, 72), "utf-16-le"),
+  b"RECONYXUF\0": (slice(75, 90), "ascii"),
+  b"RECONYXH2\0": (slice(126, 156), "utf-16-le"),
+}
 _OF_THE_RAW_FILE = "RAW tags"  # A key of `Image.info`.
 
 
@@ -93,10 +101,23 @@ def _wanted(exif: Image.Exif) -> dict[int, Any]:
   with forgiving():
     inner = exif.get_ifd(ExifTags.IFD.Exif)
     tags |= {tag: inner[tag] for tag in (*_TIMES, *_SERIALS) if tag in inner}
+    tags = _of_reconyx(inner.get(_Tag.MakerNote, b"")) | tags
   for tag in _WANTED:
     with forgiving():
       if tag not in tags and tag in exif:
         tags[tag] = exif[tag]
+  return tags
+
+
+def _of_reconyx(note: bytes) -> dict[int, str]:
+  """Returns what a camera trap's maker note says, under the tags in which others say it."""
+  tags: dict[int, str] = {}
+  for start, (place, encoding) in _RECONYX_SERIALS.items():
+    if note.startswith(start):
+      tags[_Tag.BodySerialNumber] = note[place].decode(encoding, "replace")
+  if note.startswith(_HYPERFIRE):  # Some of these record their time nowhere else.
+    second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 22)
+    tags[_Tag.DateTimeOriginal] = f"{year}:{month}:{day} {hour}:{minute:02}:{second:02}"
   return tags
 
 

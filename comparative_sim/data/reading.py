@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from comparative_sim import names
-from comparative_sim.data import assembly, files, images, naming, splits
+from comparative_sim.data import assembly, clutter, files, images, naming, splits
 from comparative_sim.data.formats import (
   cityscapes,
   coco,
@@ -20,6 +20,7 @@ from comparative_sim.data.formats import (
   tables,
   voc,
   yolo,
+  yolo_settings,
 )
 from comparative_sim.data.formats.base import Format, ReadState
 from comparative_sim.data.naming import read_aliases
@@ -130,13 +131,16 @@ def _read_bare(path: Path, need_images: bool) -> PhotoSet:
 
 
 def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
-  described = yolo.tree_of(Path(path))
+  described = yolo_settings.tree_of(Path(path))
   tree = described or files.Tree(Path(path))
   spec = dataclasses.replace(spec, format="yolo") if described else spec
   name, paths = _recognise(tree, spec)
   state = ReadState(tree, spec.min_area, spec.strict, spec.images, spec.class_level)
   for folder, reason in tree.unlisted.items():
     state.fault(tree.root / folder, "", f"the folder cannot be listed ({reason})")
+  for folder, reason in tree.left_out.items():
+    if reason not in clutter.OURS:  # A run's own folder must not change the next run's report.
+      state.omit(tree.root / folder, "the whole folder", f"it is {reason}")
   content = _READERS[name].read(paths, state)
   if isinstance(content, FeatureSet):
     state.used.update(paths)

@@ -51,6 +51,7 @@ class Photo:
   split: Split | None = None
   upright: bool = True  # False: the regions were drawn with the EXIF orientation ignored.
   belongs_in: str = ""  # The folder of an image that was not found, if that can be told.
+  sidecar: bool = True  # False: they were drawn with the file's own orientation, not its sidecar's.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

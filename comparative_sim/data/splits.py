@@ -193,13 +193,13 @@ class Lists:
       self.files.add(path)
       for line in sheets.read_lines(path):
         for image in (line, re.split(r"[\s,;]", line)[0]):  # A label or a mask may follow.
-          listed |= dict.fromkeys(_endings(image.strip('"')), path)
+          listed |= dict.fromkeys(endings(image.strip('"')), path)
 
   def subset(self, annotation: Path, image: str) -> str | None:
     """Returns the subset of the list that names the image, by the longest end of its path."""
     for scope, listed in self._lists.items():
       if annotation.is_relative_to(scope):
-        for key in [*_endings(image), names.fold(annotation.stem)]:
+        for key in [*endings(image), names.fold(annotation.stem)]:
           if key in listed:
             self._used.add(listed[key])
             return of_folders([listed[key].stem])
@@ -210,6 +210,7 @@ class Lists:
     return sorted(path for path in self.files - self._used if of_folders([path.stem]) != "train")
 
 
-def _endings(image: str) -> list[str]:
+def endings(image: str) -> list[str]:
+  """Returns "a/b/c", "b/c" and "c" for "A/B/c.jpg"."""
   parts = names.fold(files.stem(image)).replace("\\", "/").split("/")
   return ["/".join(parts[start:]) for start in range(len(parts))]

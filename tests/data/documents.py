@@ -61,6 +61,24 @@ def tiff(values, tags, preview=None):
   return bytes(data)
 
 
+def dng(sensor, preview=None, orientation=1):
+  """Returns a RAW file of 12-bit values [height, width, 1] under a Bayer mosaic."""
+  # Its version, its kind of pixels, the mosaic's size and colours, and its white level.
+  tags = {50706: b"\1\4\0\0", 262: [32803], 33421: [2, 2], 33422: b"\0\1\1\2", 50717: [4095]}
+  return tiff(sensor, tags | {274: [orientation]}, preview)
+
+
+def xmp(orientation):
+  """Returns a sidecar as photo managers write it."""
+  return (
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">\n'
+    '<rdf:Description rdf:about="" xmlns:tiff="http://ns.adobe.com/tiff/1.0/">\n'
+    f"<tiff:Orientation>{orientation}</tiff:Orientation>\n"
+    "</rdf:Description></rdf:RDF></x:xmpmeta>"
+  )
+
+
 def shape(kind="rectangle", points=((2, 3), (12, 9)), label="cat", **more):
   return {"label": label, "points": points, "shape_type": kind, **more}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
+from comparative_sim.data import images
 from comparative_sim.errors import InputError
 from tests.data import documents
 from tests.data.documents import CAT, bndbox, boxes, coco, cvat, labelme, only_mask, shape, voc
@@ -341,11 +342,22 @@ def test_megadetector_gives_its_confident_boxes_and_species(annotated):
 
 
 @pytest.mark.parametrize(
-  "info",
-  [{"detector": "md_v4.1.0.pb"}, {"detector_metadata": {"typical_detection_threshold": 0.8}}],
+  ("info", "threshold"),
+  [
+    ({"detector": "megadetector_v2.pb"}, 0.8),
+    ({"detector": "MDV3"}, 0.8),
+    ({"detector": "md_v4.1.0.pb"}, 0.8),
+    ({"detector": r"C:\survey_v2\md_v5a.0.0.pt"}, 0.2),
+    ({"detector": "md_v1000.0.0-redwood.pt"}, 0.3),
+    ({"detector": "MDv1000"}, 0.3),
+    ({"detector": "md_v1000.0.0-cedar.pt"}, 0.2),
+    ({"detector": "MDV4", "detector_metadata": {"typical_detection_threshold": 0.6}}, 0.6),
+  ],
 )
-def test_megadetectors_threshold_is_that_of_its_version(annotated, info):
-  assert len(boxes(annotated(detections({"conf": 0.7}, {}, info=info)))) == 1
+def test_megadetectors_threshold_is_that_of_its_version(annotated, info, threshold):
+  below = {"conf": threshold - 0.01, "bbox": [0, 0, 1, 1]}
+  data = annotated(detections(below, {"conf": threshold}, info=info))
+  assert boxes(data) == [("animal", CAT[1])]
 
 
 @pytest.mark.parametrize(
@@ -363,7 +375,37 @@ def test_megadetectors_other_outputs_list_no_categories(tmp_path, read, wrapped,
   assert boxes(read()) == [("animal", CAT[1])]
 
 
-def test_fractions_are_of_the_upright_picture(tmp_path, read):
-  documents.picture(tmp_path / "a.jpg", size=(30, 40), orientation=6)
+@pytest.mark.parametrize(
+  ("orientation", "quarter_turns"),
+  [(1, 0), (2, 0), (3, 2), (4, 0), (5, 0), (6, -1), (7, 0), (8, 1)],
+)
+def test_megadetector_applies_turns_and_no_mirrorings(tmp_path, read, orientation, quarter_turns):
+  seen = np.zeros((30, 40), np.uint8)
+  seen[3:9, 2:12] = 255
+  documents.picture(tmp_path / "a.jpg", np.rot90(seen, -quarter_turns), orientation=orientation)
   save(tmp_path / "a.json", detections({}))
-  assert boxes(read()) == [("animal", CAT[1])]
+  data = read()
+  assert boxes(data) == [("animal", CAT[1])]
+  np.testing.assert_array_equal(images.load(data.photos[0])[..., 0] > 127, seen > 0)
+
+
+def test_a_crowd_is_no_object(annotated):
+  runs = {"size": [30, 40], "counts": [0, 1200]}
+  data = annotated(coco({"iscrowd": 0}, {"iscrowd": 1, "segmentation": runs}, {"iscrowd": True}))
+  assert boxes(data) == [CAT]
+  assert [(each.item, each.count) for each in data.skipped] == [("a.json, 2 annotations", 2)]
+
+
+def test_a_mask_painted_in_cvat_is_no_crowd(annotated):
+  runs = {"size": [30, 40], "counts": [155, 1, 28, 2, 28, 1, 985]}
+  painted = {"iscrowd": 1, "segmentation": runs, "attributes": {"occluded": False}}
+  np.testing.assert_array_equal(only_mask(annotated(coco(painted))), HOOK_AT_5_4)
+
+
+@pytest.mark.parametrize("categories", [0, 1000])
+def test_a_coco_file_may_be_called_notes(tmp_path, read, categories):
+  documents.picture(tmp_path / "a.jpg")
+  document = dict(reversed(coco().items()))  # The categories come first.
+  document["categories"] += [{"id": 10 + n, "name": f"kind {n}"} for n in range(categories)]
+  save(tmp_path / "notes.json", document)
+  assert boxes(read()) == boxes(read("notes.json", format="coco")) == [CAT]

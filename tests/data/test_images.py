@@ -10,10 +10,10 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from comparative_sim.data import images, memory, reading
+from comparative_sim.data import colours, images, memory, reading
 from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
-from tests.data.documents import encoded, labelme, picture, shape, tiff, voc
+from tests.data.documents import dng, encoded, labelme, picture, shape, tiff, voc
 from tests.data.writers import save
 
 ORANGE = Image.new("RGB", (40, 30), (200, 100, 50))
@@ -132,9 +132,9 @@ def test_dead_pixels_and_gaps_do_not_flatten_a_thermal_picture(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
 def test_colours_of_12_bits_are_stretched_together(tmp_path, suffix):
-  colours = np.dstack([RAMP, RAMP / 2, 0 * RAMP])
-  cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), (4095 * colours[..., ::-1]).astype(np.uint16))
-  np.testing.assert_allclose(load(path), 255 * colours, atol=1.5)
+  shades = np.dstack([RAMP, RAMP / 2, 0 * RAMP])
+  cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), (4095 * shades[..., ::-1]).astype(np.uint16))
+  np.testing.assert_allclose(load(path), 255 * shades, atol=1.5)
 
 
 def test_an_opacity_of_12_bits_is_opaque(tmp_path):
@@ -173,9 +173,7 @@ def test_a_raw_file_is_its_preview_if_that_is_large_enough(tmp_path, preview, si
   sensor[:, :32] = 3000
   shown = Image.fromarray((sensor[..., 0] > 0).astype(np.uint8) * 255).convert("RGB")
   jpeg = preview and encoded(shown.resize((preview, preview * 3 // 4)), "JPEG")
-  # A DNG file's version, its mosaic of colours, its white level, and that it lies on its side.
-  tags = {50706: b"\1\4\0\0", 262: [32803], 33421: [2, 2], 33422: b"\0\1\1\2", 50717: [4095]}
-  pixels = load(save(tmp_path / "a.DNG", tiff(sensor, tags | {274: [6]}, jpeg)))
+  pixels = load(save(tmp_path / "a.DNG", dng(sensor, jpeg, orientation=6)))
   assert pixels.shape[1::-1] == size
   assert pixels[: size[1] // 3].min() > 150 and pixels[-size[1] // 3 :].max() < 50
 
@@ -213,3 +211,77 @@ def test_pillows_settings_are_left_alone_and_its_limit_is_explained(tmp_path, mo
   assert Image.MAX_IMAGE_PIXELS == 500 and "HEIF" not in Image.OPEN
   with pytest.raises(InputError, match=r"set PIL\.Image\.MAX_IMAGE_PIXELS"):
     load(picture(tmp_path / "b.png"))
+
+
+NOISE = np.random.default_rng(0).integers(2**16, size=(32, 40, 4), dtype=np.uint16)
+
+
+@pytest.mark.parametrize(
+  ("values", "tags", "shown"),
+  [
+    (NOISE, {262: [2], 338: [0]}, NOISE[..., :3]),
+    (NOISE[..., :1], {262: [0]}, ~NOISE[..., :1]),
+  ],
+  ids=["a fourth band that is no opacity", "white is zero"],
+)
+def test_a_16_bit_tiff_is_read_as_its_tags_say(tmp_path, values, tags, shown):
+  assert (load(save(tmp_path / "a.tif", tiff(values, tags))) == shown >> 8).all()
+
+
+def test_a_planar_16_bit_tiff_is_refused_by_name(tmp_path):
+  planes = {262: [2], 284: [2], 273: [8 + 2560 * n for n in range(3)], 279: [2560] * 3}
+  path = save(tmp_path / "a.tif", tiff(NOISE[..., :3], planes))
+  for attempt in (lambda: images.decode(path, (8, 8)), lambda: images.header(path, decode=True)):
+    with pytest.raises(images.Undecodable, match="16-bit TIFF with planar"):
+      attempt()
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_a_deep_jpeg_2000_file_has_its_own_scale(tmp_path, bits, bands):
+  values = NOISE[..., :bands] >> 16 - bits
+  values[0, 0] = 2**bits - 1
+  # The codec stores differences from mid-grey. So fewer bits are a shift, and a new header.
+  shifted = values[..., ::-1] + (2**15 - 2 ** (bits - 1))
+  content = cv2.imencode(".jp2", shifted, [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000])[
+    1
+  ].tobytes()
+  stream = bytearray(content[content.index(b"\xff\x4f\xff\x51") :])
+  stream[42 : 42 + 3 * bands : 3] = [bits - 1] * bands
+  assert (load(save(tmp_path / "a.j2k", bytes(stream))) == values >> bits - 8).all()
+
+
+def test_a_jpeg_of_12_megapixels_is_never_decoded_whole(tmp_path, monkeypatch):
+  sizes, as_rgb = [], colours.as_rgb
+  monkeypatch.setattr(colours, "as_rgb", lambda image: sizes.append(image.size) or as_rgb(image))
+  path = picture(tmp_path / "a.jpg", ORANGE.resize((4000, 3000)), orientation=6)
+  found = images.decode(path, (640, 960))
+  assert (sizes, found.picture.size, found.size) == ([(1000, 750)], (750, 1000), (3000, 4000))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_unturning_gives_back_the_stored_pixels(tmp_path, orientation):
+  found = images.decode(path := picture(tmp_path / "a.png", orientation=orientation), (99, 99))
+  with Image.open(path) as stored:
+    np.testing.assert_array_equal(images.unturned(found.picture, found.orientation), stored)
+
+
+@pytest.mark.parametrize(
+  ("content", "is_plain"),
+  [
+    (encoded(ORANGE, "JPEG"), True),
+    (encoded(ORANGE), True),
+    (encoded(ORANGE.convert("L")), True),
+    (encoded(ORANGE, "JPEG")[:-20], False),
+    (encoded(ORANGE, "GIF"), False),
+    (encoded(ORANGE.convert("CMYK"), "JPEG"), False),
+    (encoded(ORANGE.convert("RGBA")), False),
+    (cv2.imencode(".png", NOISE[..., :3])[1].tobytes(), False),
+  ],
+  ids=["JPEG", "PNG", "grey", "cut short", "GIF", "CMYK", "opacity", "16 bits"],
+)
+def test_a_plain_file_is_one_that_every_loader_sees_as_we_do(tmp_path, content, is_plain):
+  path = save(tmp_path / "a.jpg", content)
+  assert images.is_plain(path) == is_plain
+  if is_plain:
+    np.testing.assert_allclose(cv2.imread(str(path))[..., ::-1].astype(int), load(path), atol=1)

@@ -87,7 +87,7 @@ def test_a_search_that_was_written_among_photographs_hides_none_of_them(tmp_path
   assert (data.index.names.tolist(), data.skipped) == (["trip"], ())
 
 
-def test_clutter_is_ignored(tmp_path, read):
+def test_clutter_is_not_read_and_its_folders_are_named(tmp_path, read):
   picture(tmp_path / "a.jpg")
   save(tmp_path / "a.xml", voc())
   for name in ["._a.xml", ".DS_Store", "Thumbs.db", "__MACOSX/b.xml", "a.xml~", "~$a.xml"]:
@@ -98,8 +98,13 @@ def test_clutter_is_ignored(tmp_path, read):
     picture(tmp_path / folder / "b.jpg")
   save(tmp_path / ".ipynb_checkpoints/a-checkpoint.xml", voc())
   (tmp_path / "loop").symlink_to(tmp_path)
+  save(tmp_path / ".old/a.xml", voc())
+  folders = sorted(each.name for each in tmp_path.iterdir() if each.is_dir())
+  save(tmp_path / "run/config.json", "{}")
+  save(tmp_path / "run/checkpoint/manifest.json", "{}")
   data = read()
-  assert (boxes(data), data.skipped) == ([CAT], ())
+  assert boxes(data) == [CAT]
+  assert [each.item for each in data.skipped] == [f"{each}, the whole folder" for each in folders]
 
 
 @pytest.mark.parametrize("format", writers.FORMATS)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from comparative_sim import names
 from comparative_sim.data import naming
 from comparative_sim.errors import InputError
 from tests.data.documents import labelme, shape
@@ -95,3 +96,10 @@ def test_likely_duplicates_are_pointed_out_and_real_neighbours_are_not():
     ("shelves", "shelf", "plural"),
     ("widnow", "window", "misspelling"),
   ]
+
+
+def test_counted_nouns_get_their_plural():
+  nouns = ["image", "category", "day", "box", "class", "match"]
+  plurals = ["images", "categories", "days", "boxes", "classes", "matches"]
+  assert [names.counted(1200, noun) for noun in nouns] == [f"1,200 {each}" for each in plurals]
+  assert names.counted(1, "box") == "1 box"

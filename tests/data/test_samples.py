@@ -36,7 +36,8 @@ def expected_counts(samples, group):
       other = dict(fact.split(": ") for fact in row["other counts"].split("; ") if ": " in fact)
       components = other.get("8-connected components", row["regions"])
       regions = other.get("instances in SegmentationObject", components)
-      yield row["folder"], (int(row["images"]), int(regions), int(row["distinct names"]))
+      objects = int(regions) - int(other.get("crowd", 0))
+      yield row["folder"], (int(row["images"]), objects, int(row["distinct names"]))
 
 
 @pytest.mark.parametrize("group", FORMAT_OF_FOLDER)
@@ -73,7 +74,8 @@ def test_masks_are_those_of_pycocotools(samples, sample):
   oracle = COCO(path)
   ids = {image["file_name"]: image["id"] for image in json.loads(path.read_bytes())["images"]}
   for photo in reading.read(DataSpec(path)).photos:
-    for region, annotation in zip(photo.regions, oracle.imgToAnns[ids[photo.id]], strict=True):
+    objects = oracle.loadAnns(oracle.getAnnIds(ids[photo.id], iscrowd=False))
+    for region, annotation in zip(photo.regions, objects, strict=True):
       x, y, width, height = region.box
       mask, expected = np.zeros((photo.height, photo.width), bool), oracle.annToMask(annotation)
       mask[y : y + height, x : x + width] = region.mask()

@@ -36,9 +36,10 @@ def labelled(tmp_path, read):
     ("{}/images/a.jpg", "{}/labels/a.txt", "train: ../train/images\nval: ../valid/images\nnc: 2"),
     ("images/{}x/a.jpg", "labels/{}x/a.txt", "train: [images/trainx]\nval: images\\validx"),
     ("images/{}.jpg", "labels/{}.txt", "train: train.txt\nval: val.txt"),
+    ("images/{}x/a.jpg", "labels/{}x/a.txt", "train: images/trainx\nvalidation: images/validx"),
     ("{}/a.jpg", "{}/a.txt", ""),
   ],
-  ids=["Ultralytics", "Roboflow", "own folders", "lists", "labelImg"],
+  ids=["Ultralytics", "Roboflow", "own folders", "lists", "validation", "labelImg"],
 )
 def test_each_layout_gives_the_boxes_and_the_split(tmp_path, read, image, label, settings, by_file):
   save(tmp_path / "data.yaml", f"{settings}\n{NAMES}")
@@ -113,6 +114,7 @@ def test_a_stem_may_end_like_a_picture(tmp_path, read):
     ("obj.names", "dog\ncat", "cat"),
     ("classes.txt", "0 dog\n1 cat", "cat"),
     ("notes.md", "", "1"),
+    ("data.yaml", "nc: 2\ntrain: images", "1"),
   ],
 )
 def test_each_kind_of_names_list_is_read(labelled, name, names, expected):
@@ -126,7 +128,12 @@ def test_each_kind_of_names_list_is_read(labelled, name, names, expected):
     "1 0,175 0,2 0,25 0,2",
     "1,0.175,0.2,0.25,0.2",
     "1 0.175 0.2 0.25 0.2 0.93",
+    "1 0.175 0.2 0.25 0.2 17",
+    "1 0.175 0.2 0.25 0.2 0.93 1",
+    "1 0.175 0.2 0.25 0.2 0.93 2",
+    "1 0.175 0.2 0.25 0.2 0.93 17",
     "1 0.05 0.1 0.3 0.1 0.3 0.3 0.05 0.3",
+    "1 0.05 0.1 0.3 0.1 0.3 0.3 0.05 0.3 0.93 17",
   ],
 )
 def test_each_kind_of_line_gives_the_box(labelled, text):
@@ -156,3 +163,50 @@ def test_a_polygon_is_its_outline_and_a_pose_its_box(labelled):
 def test_a_bad_file_is_refused_with_its_place(labelled, line, names, message):
   with pytest.raises(InputError, match=message):
     labelled(LINE + line, names=names)
+
+
+def test_the_other_lines_tell_the_first_track_from_a_point_on_the_lower_edge(labelled):
+  outline = "1 0.05 0.1 0.3 0.1 0.3 0.3 0.05 0.3"
+  assert boxes(labelled(f"{outline} 0.9 1\n{outline} 0.8 2")) == [CAT, CAT]
+  triangle = ("cat", (8, 6, 28, 24))
+  assert boxes(labelled(f"{outline}\n1 0.5 0.2 0.2 0.2 0.9 1")) == [CAT, triangle]
+  assert boxes(labelled("1 0.1 0.5 0.3 0.5 0.3 1 0.1 1")) == [("cat", (4, 15, 8, 15))]
+
+
+@pytest.mark.parametrize("data", ["", "data.yaml"])
+@pytest.mark.parametrize(
+  "line", ["./images/{}.jpg", "/home/ana/set/images/{}.png", r"D:\set\images\{}.JPG", "{}.jpg"]
+)
+def test_lists_of_any_name_make_the_split_whatever_the_folders(tmp_path, read, caplog, line, data):
+  expected = {"train/a": "test", "train/b.1": "train", "val/a": "train", "val/c": "test"}
+  for name in expected:
+    picture(tmp_path / f"images/{name}.jpg")
+    save(tmp_path / f"labels/{name}.txt", LINE)
+  for path, split in [("fold1.txt", "train"), ("folds/2.txt", "test")]:
+    save(tmp_path / path, "\n".join(line.format(n) for n in expected if expected[n] == split))
+  save(tmp_path / "data.yaml", f"train: fold1.txt\nval: [folds/2.txt]\n{NAMES}")
+  found = read(data)
+  assert {photo.id.removesuffix(".jpg"): photo.split for photo in found.photos} == expected
+  assert (found.skipped, caplog.text) == ((), "")
+
+
+def test_a_list_that_is_missing_or_names_nothing_is_pointed_out(labelled, tmp_path, caplog):
+  save(tmp_path / "fold2.txt", "./images/z.jpg")
+  labelled(LINE, names=f"train: fold1.txt\nval: fold2.txt\n{NAMES}")
+  assert "its train images in fold1.txt, which was not found" in caplog.text
+  assert "fold2.txt names none of the labelled images" in caplog.text
+
+
+@pytest.mark.parametrize("data", ["", "data.yaml"])
+def test_a_yaml_file_without_names_still_gives_the_split(tmp_path, read, data):
+  for folder in ("north", "south"):
+    picture(tmp_path / f"images/{folder}/a.jpg")
+    save(tmp_path / f"labels/{folder}/a.txt", LINE)
+  save(tmp_path / "data.yaml", "train: images/north\nval: images/south\nnc: 2")
+  save(tmp_path / "network.yaml", "nc: 80\nbackbone: []")
+  assert [(p.split, region.name) for p, region in read(data).regions()] == [
+    ("train", "1"),
+    ("test", "1"),
+  ]
+  save(tmp_path / "classes.txt", "dog\ncat")
+  assert boxes(read(data)) == [CAT, CAT]

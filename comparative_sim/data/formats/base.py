@@ -8,7 +8,7 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,6 +21,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.names import counted
 
 NO_AREA = "points and lines cover no area"
+EVERY_ORIENTATION = range(1, 9)
 MAX_JSON_BYTES = 4 * 2**30  # LVIS's training file has 1 GB.
 MAX_XML_BYTES = 2**30
 
@@ -47,7 +48,8 @@ class Entry:
   subset: str | None = None  # "train", "val" or "test"
   shared_file: bool = False  # The file annotates other images too.
   embedded: bool = False  # The file holds a copy of the image.
-  upright: bool = True  # Whether the tool applies EXIF orientation, where nothing else tells.
+  # The EXIF orientations that the tool applies, where nothing else tells.
+  orientations: Container[int] = EVERY_ORIENTATION
 
   @property
   def place(self) -> str:

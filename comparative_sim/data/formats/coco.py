@@ -1,5 +1,6 @@
 """COCO, LVIS and COCO Camera Traps: one JSON file with boxes, outlines or whole-image labels."""
 
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _SIGNS = (
 )
 # COCO's download holds these beside the instances, for the same images.
 _OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|(lvis_.*)?image_info)_")
-_NOTES = "notes.json"  # In Label Studio's YOLO export. It has categories and nothing else.
+_MAX_LIST_BYTES = 2**20  # Of a file that may only list categories.
 _ID = (int, str, float)
 
 
@@ -32,11 +33,12 @@ class _Parsed(NamedTuple):
   category: str
   parts: base.Parts
   problem: str = ""
+  is_crowd: bool = False
 
 
 def claim(tree: files.Tree) -> list[Path]:
   paths = tree.files if tree.is_file else tree.ending(".json")
-  claimed = [path for path in paths if _is_coco(files.head(path)) and path.name != _NOTES]
+  claimed = [path for path in paths if _is_coco(path)]
   # A damaged file of a subset is read too, so that it is reported.
   return [path for path in paths if claimed and (path in claimed or _is_sibling(path, claimed))]
 
@@ -51,8 +53,19 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
       yield from _entries(path, base.load_json(path, _shrink), state)
 
 
-def _is_coco(head: bytes) -> bool:
-  return all(re.search(sign, head) for sign in _SIGNS)
+def _is_coco(path: Path) -> bool:
+  head = files.head(path)
+  if not all(re.search(sign, head) for sign in _SIGNS):
+    return False
+  return bool(re.search(rb'"(images|annotations)"\s*:', head)) or not _lists_only_categories(path)
+
+
+def _lists_only_categories(path: Path) -> bool:
+  """Label Studio puts such a file, notes.json, into its YOLO export."""
+  try:
+    return set(json.loads(base.load_bytes(path, _MAX_LIST_BYTES))) <= {"categories", "info"}
+  except (InputError, ValueError, RecursionError):
+    return False  # The reader reports any damage.
 
 
 def _is_sibling(path: Path, claimed: list[Path]) -> bool:
@@ -74,6 +87,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       if entries.setdefault(key, entry).image_names != entry.image_names:
         raise InputError(f"another image has the id {key} too, and is given its annotations")
   annotations = field(document, "annotations", list) if "annotations" in document else []
+  crowds = 0
   for position, item in enumerate(annotations, 1):
     if not isinstance(item, _Parsed):
       state.fault(path, f"annotation {position}", "it has no 'image_id'")
@@ -85,8 +99,11 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       state.fault(path, place, f"no image has the id {item.image}")
     elif item.category not in categories:
       state.fault(path, place, f"no category has the id {item.category}")
+    elif item.is_crowd:
+      crowds += 1
     else:
       entries[item.image].annotations.append(Instance(categories[item.category], item.parts, place))
+  state.omit_many(path, crowds, "annotation", "it is a crowd (iscrowd), and not one object")
   yield from entries.values()
 
 
@@ -111,9 +128,17 @@ def _shrink(record: dict) -> Any:
     if "segments_info" in record:
       raise InputError("panoptic annotations are not read; convert them to the detection format")
     image, category = _key(record, "image_id"), _key(record, "category_id")
+    if _is_crowd(record):
+      return _Parsed(record.get("id"), image, category, [], is_crowd=True)
     return _Parsed(record.get("id"), image, category, _parts(record))
   except InputError as error:
     return _Parsed(record.get("id"), "", "", [], str(error))
+
+
+def _is_crowd(record: dict) -> bool:
+  # CVAT, which is known by its "attributes", sets the flag on every object that is a painted mask.
+  is_painted = "attributes" in record and isinstance(record.get("segmentation"), dict)
+  return record.get("iscrowd") in (1, "1") and not is_painted
 
 
 def _parts(record: dict) -> base.Parts:

@@ -48,7 +48,8 @@ def _json_entry(path: Path, document: dict, state: ReadState) -> Entry:
     size,
     _annotations(path, field(document, "shapes", list), state),
     embedded=bool(document.get("imageData")),
-    upright=size is not None or "lineColor" not in document,  # The first versions ignored EXIF.
+    # The first versions ignored EXIF.
+    orientations=base.EVERY_ORIENTATION if size or "lineColor" not in document else (),
   )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from comparative_sim.data import files, images, shapes, splits
@@ -13,6 +13,9 @@ from comparative_sim.errors import InputError
 _SIGN = re.compile(rb'"detection_categories"\s*:\s*{|"file"\s*:[^{}]*"detections"\s*:')
 _SIGN_REVERSED = re.compile(rb'(?s)"images"\s*:\s*\[\s*{\s*"detections"\s*:.*"file"\s*:')
 _USUAL_KINDS = {"1": "animal", "2": "person", "3": "vehicle"}  # A checkpoint does not list them.
+_ORIENTATIONS = (3, 6, 8)  # It leaves the mirrored ones as they are stored.
+# The threshold that MegaDetector's own tools assume, by the name of the detector's file.
+_THRESHOLDS = {r"v[234](?!\d)": 0.8, r"redwood|md_?v?1000(\.pt)?$": 0.3, r"": 0.2}
 
 
 def claim(tree: files.Tree) -> list[Path]:
@@ -43,7 +46,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
         continue
       if item.get("failure"):
         raise InputError(f"MegaDetector failed on {name}: {item['failure']!s:.100}")
-      entry = Entry(path, [name], subset=subset, shared_file=True)
+      entry = Entry(path, [name], subset=subset, shared_file=True, orientations=_ORIENTATIONS)
       for count, found in enumerate(field(item, "detections", list), 1):
         with state.guard(path, place := f"{name}, detection {count}"):
           # Microsoft's `megadetector` command names the category, and gives corners in pixels.
@@ -69,7 +72,8 @@ def _part(record: dict, key: str) -> dict:
 
 def _thresholds(info: dict) -> tuple[float, float]:
   """Returns the least confidence of a detection and of a species: the file's own, or the usual."""
-  usual = 0.8 if "v4" in str(info.get("detector")) else 0.2
+  name = PureWindowsPath(str(info.get("detector"))).name.lower()
+  usual = next(threshold for sign, threshold in _THRESHOLDS.items() if re.search(sign, name))
   detector, classifier = _part(info, "detector_metadata"), _part(info, "classifier_metadata")
   return (
     number(detector.get("typical_detection_threshold", usual)),
