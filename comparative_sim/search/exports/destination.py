@@ -1,10 +1,11 @@
 """The folder that is exported to, and what must survive there: inputs, edits and last copies."""
 
+import contextlib
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from comparative_sim.data import images
 from comparative_sim.errors import InputError
 from comparative_sim.search.exports import manifest, pictures
 from comparative_sim.search.exports.contents import Request, Rest, Source
@@ -53,7 +54,7 @@ class Destination:
     }
 
   def keep_last_copies(self, exists_elsewhere: Callable[[int], bool]) -> list[Path]:
-    """Moves to `kept` the pictures that would otherwise be lost. No export deletes from there."""
+    """Moves aside the pictures that would otherwise be lost, and returns their new places."""
     kept = []
     for name, digest in self._written.items():
       if not name.startswith(f"{pictures.FOLDER}/"):
@@ -61,25 +62,19 @@ class Destination:
       origin = self.manifest.origins.get(name)  # Without one, it is a copy byte for byte.
       number = self._source.number_of(origin.digest if origin else digest)
       if number is None or not exists_elsewhere(number):
-        file = self.path / name
-        place = self.path / KEPT / file.with_stem(f"{file.stem}_{digest[:8]}").name
-        while os.path.lexists(place):
-          place = place.with_stem(f"{place.stem}_")
-        place.parent.mkdir(exist_ok=True)
-        kept.append(file.rename(place))
+        kept.append(keep(self.path, name))
     return kept
 
   def _uncovered(self, format: str, request: Request) -> Rest:
     scope = self.manifest.scopes.get(format)
     names = {number: name for name, number in self._source.class_numbers.items()}
-    numbers = [self._source.number_of(digest) for digest in scope.digests] if scope else []
-    if not scope or None in numbers or not names.keys() >= set(scope.class_numbers):
+    if not scope or not names.keys() >= set(scope.class_numbers) or self._is_foreign(scope):
       raise InputError(
         f"{self.path} holds an export of another index, of an older version, or of categories that "
         "have been merged since. A part cannot be added to it. Export to another folder."
       )
     categories = {names[number] for number in scope.class_numbers}
-    photographs = {number for number in numbers if number is not None}
+    photographs = set(scope.photographs.values())
     if (request.categories is None or categories <= set(request.categories)) and (
       request.photographs is None or photographs <= request.photographs
     ):
@@ -91,21 +86,35 @@ class Destination:
       )
     return Rest(categories, photographs)
 
+  def _is_foreign(self, scope: manifest.Scope) -> bool:
+    pairs = ((self._source.number_of(digest), then) for digest, then in scope.photographs.items())
+    return {now == then for now, then in pairs if now is not None} != {True}
+
+
+def keep(folder: Path, name: str) -> Path:
+  """Moves a file of `folder` to its subfolder `kept`, from which no export deletes."""
+  file = folder / name
+  stems = (f"{file.stem}-{number}" if number > 1 else file.stem for number in itertools.count(1))
+  places = (folder / KEPT / f"{stem}{file.suffix}" for stem in stems)
+  (folder / KEPT).mkdir(exist_ok=True)
+  kept = file.rename(next(place for place in places if not os.path.lexists(place)))
+  with contextlib.suppress(OSError):  # It stops at the first folder that holds something.
+    os.removedirs(file.parent)
+  return kept
+
 
 def is_among_photographs(out: Path, entries: Sequence[str], source: Source) -> bool:
-  """Tells whether pictures written to `out` would lie among the indexed ones, or hide them.
+  """Tells whether `out` is an indexed folder, or its `entries` hold indexed photographs.
 
-  Indexing passes over a folder of exported pictures, so an empty folder among them is harmless.
+  A folder within an indexed one is harmless, since indexing passes over the pictures of an export.
   """
-  home, places = out.resolve(), [(out / entry).resolve() for entry in entries]
+  places = [(out / entry).resolve() for entry in entries]
   for root in source.roots:
-    resolved = root.resolve()
-    if home == resolved or any(resolved.is_relative_to(place) for place in places):
+    home = root.resolve()
+    if home == out.resolve() or any(home.is_relative_to(place) for place in places):
       return True
-    if home.is_relative_to(resolved):
-      inside = f"{root / home.relative_to(resolved)}{os.sep}"
-      indexed = (str(each.path).startswith(inside) for each in source.photographs.values())
-      unindexed = (file.suffix.lower() in images.SUFFIXES for file in home.rglob("*"))
-      if any(indexed) or (not (home / pictures.ORIGINALS).exists() and any(unindexed)):
-        return True
+    within = (root / place.relative_to(home) for place in places if place.is_relative_to(home))
+    starts = tuple(f"{place}{os.sep}" for place in within)
+    if starts and any(str(each.path).startswith(starts) for each in source.photographs.values()):
+      return True
   return False

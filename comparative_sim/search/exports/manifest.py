@@ -15,7 +15,7 @@ class Scope(NamedTuple):
   """What was written in one format."""
 
   class_numbers: Sequence[int]
-  digests: Sequence[str]  # Of the photographs' files.
+  photographs: Mapping[str, int]  # Each one's number, by the digest of its file.
   has_predictions: bool
 
 

@@ -43,8 +43,9 @@ class Exported(NamedTuple):
   predicted: int = 0  # The boxes that the model decided on.
   subsets: Mapping[str, int] = {}  # How many pictures each has. Empty if none was written.
   unvalidated: tuple[str, ...] = ()  # The categories that have no box in the subset "val".
-  kept: tuple[Path, ...] = ()  # Earlier pictures that exist nowhere else, in their new places.
+  kept: tuple[Path, ...] = ()  # Earlier files that held what is nowhere else, in their new places.
   has_earlier: bool = False  # It holds the rest of an earlier export, besides what was asked for.
+  undated: int = 0  # The photographs that a filter by date left out for lack of a date.
 
 
 class _Format(NamedTuple):
@@ -130,7 +131,7 @@ def _renewed(
 ) -> manifest.Manifest:
   scope = manifest.Scope(
     [written.class_numbers[name] for name in written.categories],
-    [each.photograph.digest for each in written.photographs],
+    {each.photograph.digest: each.photograph.number for each in written.photographs},
     written.has_predictions,
   )
   origins = {
