@@ -18,6 +18,7 @@ class Unsupported(Exception):
 
 def as_rgb(image: Image.Image) -> Image.Image:
   """Decodes an image that is not loaded yet, and puts it on white. `image` may be closed."""
+  check_kind(image)
   if is_deep(image):
     image = replaced(image, _in_8_bits(image))
   image.load()
@@ -30,6 +31,17 @@ def as_rgb(image: Image.Image) -> Image.Image:
       white.paste(Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip), (0, top))
     return replaced(image, white)
   return image if image.mode == "RGB" else replaced(image, image.convert("RGB"))
+
+
+def check_kind(image: Image.Image) -> None:
+  """Raises `Unsupported` for an image, not loaded yet, that would give wrong pixels."""
+  if _tag(image, ExifTags.Base.PlanarConfiguration) == _PLANAR:
+    if image.mode in ("RGB", "RGBA") and is_deep(image):
+      raise Unsupported("a 16-bit TIFF with planar (per channel) colours")
+    if image.mode in ("LA", "PA"):
+      raise Unsupported("a TIFF of one band with planar (per channel) opacity")
+  if image.format == "JPEG2000" and image.mode in ("LA", "CMYK") and is_deep(image):
+    raise Unsupported(f"a JPEG 2000 file of more than 8 bits with the bands {image.mode}")
 
 
 def is_deep(image: Image.Image) -> bool:
@@ -95,15 +107,11 @@ def _deep_values(image: Image.Image) -> np.ndarray:
     return np.asarray(image).view(np.uint32) if is_unsigned else np.asarray(image)
   import cv2  # Pillow keeps only the upper 8 bits of colours, and in JPEG 2000 makes white black.
 
-  if image.mode in ("RGB", "RGBA") and _tag(image, ExifTags.Base.PlanarConfiguration) == _PLANAR:
-    raise Unsupported("a 16-bit TIFF with planar (per channel) colours")
-  if image.mode in ("LA", "CMYK"):
-    raise Unsupported(f"a JPEG 2000 file of more than 8 bits with the bands {image.mode}")
   values = cv2.imdecode(np.frombuffer(_content(image), np.uint8), cv2.IMREAD_UNCHANGED)
   if values is None:
     raise ValueError("its pixels of more than 8 bits are damaged, or compressed in a rare way")
   if image.format == "JPEG2000":
-    values <<= 16 - _jpeg_2000_bits(image)
+    values = np.left_shift(values, 16 - _jpeg_2000_bits(image))
   if values.ndim == 2:
     return values
   has_opacity = image.mode == "RGBA" and values.shape[2] == 4  # A fourth band may be infrared.

@@ -160,6 +160,7 @@ def header(path: Path, *, decode: bool = False) -> Header:
   with opened(path) as image:
     found = _header(path, image)
     if decode:
+      colours.check_kind(image)
       if image.format in ("JPEG", "MPO"):
         image.draft("L", (1, 1))  # It then decodes at an eighth of its size.
       with reserved(_cost(image, found)), contextlib.closing(image):

@@ -59,9 +59,10 @@ def opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
   except Exception as error:  # The decoders raise many types.
     if passing := _passing(error) or _hidden_fault(path if content is None else None, pixels):
       raise unreadable(path, passing) from error
-    cause = (
-      "not a known kind of image" if isinstance(error, Image.UnidentifiedImageError) else error
-    )
+    cause = str(error)
+    if isinstance(error, Image.UnidentifiedImageError):
+      is_tiff = path.suffix.lower() in (".tif", ".tiff")
+      cause = "damaged, or a TIFF with unusual bands" if is_tiff else "not a known kind of image"
     raise Undecodable(f"{path} cannot be decoded ({cause}). Replace the file.") from error
 
 

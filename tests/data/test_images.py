@@ -228,11 +228,18 @@ def test_a_16_bit_tiff_is_read_as_its_tags_say(tmp_path, values, tags, shown):
   assert (load(save(tmp_path / "a.tif", tiff(values, tags))) == shown >> 8).all()
 
 
-def test_a_planar_16_bit_tiff_is_refused_by_name(tmp_path):
-  planes = {262: [2], 284: [2], 273: [8 + 2560 * n for n in range(3)], 279: [2560] * 3}
-  path = save(tmp_path / "a.tif", tiff(NOISE[..., :3], planes))
+@pytest.mark.parametrize(
+  ("values", "tags", "kind"),
+  [
+    (NOISE[..., :3], {262: [2], 284: [2]}, "16-bit TIFF with planar"),
+    (NOISE[..., :2].astype(np.uint8), {262: [1], 284: [2], 338: [2]}, "planar .* opacity"),
+    (NOISE[..., :2], {262: [1], 338: [0]}, "TIFF with unusual bands"),
+  ],
+)
+def test_a_tiff_that_would_be_misread_is_refused_by_name(tmp_path, values, tags, kind):
+  path = save(tmp_path / "a.tif", tiff(values, tags))
   for attempt in (lambda: images.decode(path, (8, 8)), lambda: images.header(path, decode=True)):
-    with pytest.raises(images.Undecodable, match="16-bit TIFF with planar"):
+    with pytest.raises(images.Undecodable, match=kind):
       attempt()
 
 
