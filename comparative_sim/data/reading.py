@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from comparative_sim import names
-from comparative_sim.data import assembly, clutter, files, images, naming, splits
+from comparative_sim.data import assembly, clutter, files, images, naming, own_exports, splits
 from comparative_sim.data.formats import (
   cityscapes,
   coco,
@@ -133,6 +133,8 @@ def _read_bare(path: Path, need_images: bool) -> PhotoSet:
 def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
   described = yolo_settings.tree_of(Path(path))
   tree = described or files.Tree(Path(path))
+  if surplus := own_exports.surplus(tree, spec.images):
+    tree.files = [file for file in tree.files if file not in surplus]
   spec = dataclasses.replace(spec, format="yolo") if described else spec
   name, paths = _recognise(tree, spec)
   state = ReadState(tree, spec.min_area, spec.strict, spec.images, spec.class_level)

@@ -409,3 +409,14 @@ def test_a_coco_file_may_be_called_notes(tmp_path, read, categories):
   document["categories"] += [{"id": 10 + n, "name": f"kind {n}"} for n in range(categories)]
   save(tmp_path / "notes.json", document)
   assert boxes(read()) == boxes(read("notes.json", format="coco")) == [CAT]
+
+
+def test_the_models_own_guesses_are_not_taken_for_truth(tmp_path, read):
+  documents.picture(tmp_path / "a.jpg")
+  guess = {"source": "model", "score": 0.9, "bbox": [0, 0, 5, 5]}
+  save(tmp_path / "a.json", coco({"source": "mark"}, guess))
+  rows = ["image,name,x,y,width,height,decision,source", "a.jpg,cat,2,3,10,6,yes,mark"]
+  save(tmp_path / "a.csv", "\n".join([*rows, "a.jpg,cat,0,0,5,5,unsure,model"]))
+  for data in map(read, ["a.json", "a.csv"]):
+    assert boxes(data) == [CAT]
+    assert ["prediction" in each.reason for each in data.skipped] == [True]

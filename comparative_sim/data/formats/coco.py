@@ -3,13 +3,14 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pycocotools import mask as coco_mask
 
-from comparative_sim.data import files, shapes, splits
+from comparative_sim.data import files, own_exports, shapes, splits
 from comparative_sim.data.formats import base
 from comparative_sim.data.formats.base import Entry, Instance, ReadState, field, number
 from comparative_sim.errors import InputError
@@ -33,7 +34,7 @@ class _Parsed(NamedTuple):
   category: str
   parts: base.Parts
   problem: str = ""
-  is_crowd: bool = False
+  omission: str = ""  # Why it is left out, although it is sound.
 
 
 def claim(tree: files.Tree) -> list[Path]:
@@ -87,7 +88,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       if entries.setdefault(key, entry).image_names != entry.image_names:
         raise InputError(f"another image has the id {key} too, and is given its annotations")
   annotations = field(document, "annotations", list) if "annotations" in document else []
-  crowds = 0
+  omitted: Counter[str] = Counter()
   for position, item in enumerate(annotations, 1):
     if not isinstance(item, _Parsed):
       state.fault(path, f"annotation {position}", "it has no 'image_id'")
@@ -99,11 +100,12 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       state.fault(path, place, f"no image has the id {item.image}")
     elif item.category not in categories:
       state.fault(path, place, f"no category has the id {item.category}")
-    elif item.is_crowd:
-      crowds += 1
+    elif item.omission:
+      omitted[item.omission] += 1
     else:
       entries[item.image].annotations.append(Instance(categories[item.category], item.parts, place))
-  state.omit_many(path, crowds, "annotation", "it is a crowd (iscrowd), and not one object")
+  for reason, count in omitted.items():
+    state.omit_many(path, count, "annotation", reason)
   yield from entries.values()
 
 
@@ -128,17 +130,19 @@ def _shrink(record: dict) -> Any:
     if "segments_info" in record:
       raise InputError("panoptic annotations are not read; convert them to the detection format")
     image, category = _key(record, "image_id"), _key(record, "category_id")
-    if _is_crowd(record):
-      return _Parsed(record.get("id"), image, category, [], is_crowd=True)
+    if reason := _omission(record):
+      return _Parsed(record.get("id"), image, category, [], omission=reason)
     return _Parsed(record.get("id"), image, category, _parts(record))
   except InputError as error:
     return _Parsed(record.get("id"), "", "", [], str(error))
 
 
-def _is_crowd(record: dict) -> bool:
+def _omission(record: dict) -> str:
   # CVAT, which is known by its "attributes", sets the flag on every object that is a painted mask.
   is_painted = "attributes" in record and isinstance(record.get("segmentation"), dict)
-  return record.get("iscrowd") in (1, "1") and not is_painted
+  if record.get("iscrowd") in (1, "1") and not is_painted:
+    return "it is a crowd (iscrowd), and not one object"
+  return own_exports.GUESS if record.get("source") == "model" and "score" in record else ""
 
 
 def _parts(record: dict) -> base.Parts:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from comparative_sim.data import files, shapes, sheets, splits
+from comparative_sim.data import files, own_exports, shapes, sheets, splits
 from comparative_sim.data.formats import base, columns, features, folders
 from comparative_sim.data.formats.base import Entry, Instance, ReadState
 from comparative_sim.data.formats.columns import Layout
@@ -101,7 +101,8 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
   subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   width = max(column for column, title in enumerate(layout.titles, 1) if title)
   entries: dict[str, Entry] = {}
-  absent = 0
+  is_ours = {"decision", "source"} <= set(layout.titles)
+  absent = guessed = 0
   for row in rows:
     with state.guard(path, place := f"row {row.number}"):
       if "".join(row.cells[width:]).strip():
@@ -118,9 +119,13 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
       if re.fullmatch(r"0([.,]0*)?", layout.cell(row, "confidence")):
         absent += 1  # Open Images lists what was looked for and not found.
         continue
+      if is_ours and row.cell(layout.titles.index("source")) == "model":
+        guessed += 1
+        continue
       listed = listed or ([] if parts is None else [""])
       entries[image].annotations += [Instance(meanings.get(n, n), parts, place) for n in listed]
   state.omit_many(path, absent, "row", "its confidence is 0, which means that it is absent")
+  state.omit_many(path, guessed, "row", own_exports.GUESS)
   yield from entries.values()
 
 
