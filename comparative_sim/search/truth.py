@@ -82,7 +82,7 @@ def of_photos(catalogue: Catalogue, photos: Iterable[Photo]) -> Truth:
       scale = (entry.photo.width / photo.width, entry.photo.height / photo.height) * 2
       for region in photo.regions:
         found = objects[names.fold(region.name)].setdefault(entry.number, set())
-        if photo.upright and not region.whole_image:
+        if photo.upright and photo.sidecar and not region.whole_image:
           found.add(tuple(np.multiply(region.box, scale)))
   arrays = {
     name: {number: np.array(sorted(found)).reshape(-1, 4) for number, found in places.items()}
