@@ -129,7 +129,8 @@ def annotated(
     predicted: the predictions to write.
     likely: predictions that are not written, and only show that a photograph is unfinished.
   """
-  judged, told, suspected = map(_by_photograph, (judgements, predicted, likely))
+  judged = _by_photograph(judgements)
+  told, suspected = _by_photograph(predicted), _by_photograph(likely)
   found = []
   for photograph in sorted(photographs, key=lambda each: (each.name, each.number)):
     marks = judged[photograph.number]
