@@ -10,6 +10,8 @@ from comparative_sim.data.regions import Photo, Region
 from comparative_sim.index import marks
 from comparative_sim.reports import crops, gallery
 from comparative_sim.search.hits import Hit, Ranking, Supporter
+from tests.review.browsers import browser as browser
+from tests.review.browsers import double_click, downloaded
 
 AWKWARD = '</script><img src="x"> 猫 $1'
 BOX = (80, 30, 40, 60)
@@ -58,11 +60,11 @@ def press(tab, *keys):
     tab.keyboard.press(key)
 
 
-def saved(tab):
-  with tab.expect_download() as download:
-    tab.get_by_role("button", name="Save marks").click()
-  assert download.value.suggested_filename.endswith("-marks.json")  # Not a workdir's history.
-  return marks.read(download.value.path(), withdrawn=True)
+def saved(tab, dated=False):
+  file = downloaded(tab, tab.get_by_role("button", name="Save marks").click)
+  assert file.name.endswith("-marks.json")  # Not a workdir's history.
+  found = marks.read(file, withdrawn=True)
+  return found if dated else [dataclasses.replace(each, changed=None) for each in found]
 
 
 def verdicts(tab):
@@ -74,35 +76,75 @@ def test_marks_by_keyboard_and_mouse_are_saved(path, pictures, visit):
   assert tab.is_disabled("#save")
   press(tab, "y", "M", "n", "u")  # U takes back the N, though the selection has moved on.
   assert verdicts(tab) == ["right", "similar", "", "", ""]
-  press(tab, "n", "ArrowLeft", "ArrowLeft", "u")  # Here it takes back the mark that is selected.
-  assert verdicts(tab) == ["right", "", "wrong", "", ""]
-  press(tab, "m")
-  tab.locator(".wrong").nth(3).dblclick()
+  press(tab, "n")
+  double_click(tab.locator(".wrong").nth(3))
   tab.locator(".right").nth(4).click()
   assert saved(tab) == [
     mark("serval", pictures[0], "right"),
     mark("serval", pictures[1], "similar"),
     mark("serval", pictures[2], "wrong"),
+    mark("serval", pictures[3], "wrong"),
     mark(AWKWARD, pictures[5], "right", (1, 2, 3, 4), upright=False),
   ]
+
+
+def test_undo_reverses_the_last_act_wherever_the_selection_is(path, visit):
+  tab, other = visit(path), visit(path)
+  tab.bring_to_front()
+  press(tab, "y", "n", "m", *["ArrowLeft"] * 3, "u")
+  assert verdicts(tab) == ["right", "wrong", "", "", ""]
+  assert tab.inner_text(".bar .said") == "Undid the “similar” mark on photo 2."
+  press(tab, "Shift+U")
+  assert verdicts(tab) == ["right", "wrong", "similar", "", ""]
+  other.bring_to_front()
+  other.locator(".right").nth(2).click()
+  tab.bring_to_front()
+  tab.get_by_text("2 right, 1 wrong").wait_for()
+  press(tab, "u")
+  assert "Another tab" in tab.inner_text(".bar .said")
+  tab.reload()
+  press(tab, "u")
+  assert tab.inner_text(".bar .said") == "Nothing to undo."
+  assert verdicts(tab) == ["right", "wrong", "right", "", ""]
+
+
+def test_an_old_verdict_is_never_sent_as_new(pictures, tmp_path, visit):
+  path = tmp_path / "gallery.html"
+  gallery.write(path, [plain("serval", pictures[:3])])
+  tab = visit(path)
+  tab.evaluate("Date.now = () => 1000")
+  press(tab, "y", "y")
+  tab.evaluate("Date.now = () => 2000")
+  press(tab, "n")
+  assert [each.changed for each in saved(tab, dated=True)] == [1000, 1000, 2000]
+  corrected = mark("serval", pictures[0], "wrong", changed=1500)
+  gallery.write(path, [plain("serval", pictures[3:4])], marked=[corrected])
+  tab.reload()
+  assert verdicts(tab) == ["", "wrong"]
+  sent = {each.image: each.changed for each in saved(tab, dated=True)}
+  assert sent == {"photo 1": 1000, "photo 2": 2000}
 
 
 def test_keys_never_mark_a_hit_that_is_out_of_sight(pictures, tmp_path, visit):
   gallery.write(tmp_path / "g.html", [plain("a", pictures[:9]), plain("b", pictures[9:])])
   tab = visit(tmp_path / "g.html", 800)
-  unseen = """() => [...document.querySelectorAll(".hit[data-verdict=right]")].filter((hit) => {
-    const { top, bottom } = hit.getBoundingClientRect();
-    return bottom < 0 || top > innerHeight;
-  }).length"""
+  watch = """() => {
+    window.seen = [];
+    addEventListener("keydown", () => document.querySelectorAll(".hit").forEach((hit, position) => {
+      const { top, bottom } = hit.getBoundingClientRect();
+      if (bottom > 0 && top < innerHeight) seen.push(position);
+    }), true);
+  }"""
   for move in (
     lambda: tab.get_by_role("link", name="b", exact=True).click(),
     tab.reload,
     lambda: tab.evaluate("scrollTo(0, 600)"),
   ):
     move()
+    tab.evaluate(watch)
     press(tab, "y", "y")  # The first may only select a hit that can be seen.
-    assert "right" in verdicts(tab)
-    assert tab.evaluate(unseen) == 0
+    marked = {position for position, verdict in enumerate(verdicts(tab)) if verdict}
+    assert marked and marked <= set(tab.evaluate("seen"))
     press(tab, "u", "u")
 
 

@@ -2,7 +2,7 @@ const $ = (selector) => document.querySelector(selector);
 const { header, fileName, entries } = JSON.parse($("#marking").textContent);
 const cards = [...document.querySelectorAll(".hit")]; // One for each entry.
 const viewer = $("#viewer");
-const changes = new Changes();
+const acts = new UndoHistory();
 let current = 0;
 
 // The browser keeps each mark by itself, under its photograph and box. So tabs cannot overwrite
@@ -23,11 +23,16 @@ function withStorage(use) {
   }
 }
 
+/** Reads the browser's marks. One that has been overruled since it was learned is dropped. */
 function recall() {
   withStorage((storage) => {
     const own = Object.keys(storage).filter((key) => key.startsWith(PREFIX));
     made.clear();
     for (const key of own.sort()) made.set(key, JSON.parse(storage.getItem(key)));
+  });
+  entries.forEach((learned, index) => {
+    const own = made.get(keys[index]);
+    if (own && learned.changed > (own.changed ?? 0)) keep(keys[index], null);
   });
   show();
 }
@@ -68,20 +73,42 @@ function show() {
 
 function setVerdict(index, verdict) {
   const isSaved = made.get(keys[index])?.isSaved;
-  const entry = { ...entries[index], right: verdict && verdict === "right", isSaved };
+  const changed = Date.now();
   // A mark that may have been learned has to be taken back in so many words.
   const isNeeded = isSaved || verdict !== verdictIn(entries[index]);
-  keep(keys[index], isNeeded && { ...entry, similar: verdict === "similar" });
+  keep(keys[index], isNeeded && { ...entries[index], ...verdictFields(verdict), changed, isSaved });
   show();
 }
 
-function change(index, verdict) {
+function change(index, after) {
   const before = verdictAt(index);
-  changes.record(() => {
-    setVerdict(index, before);
-    goTo(index);
-  });
-  setVerdict(index, verdict);
+  if (before === after) return;
+  acts.record({ index, before, after });
+  setVerdict(index, after);
+  say("");
+}
+
+function undoOrRedo(isUndo) {
+  const act = acts.step(isUndo);
+  if (!act) return say(`Nothing to ${isUndo ? "undo" : "redo"}.`);
+  const { index, before, after } = act;
+  const [from, to] = isUndo ? [after, before] : [before, after];
+  const what = `${describeChange(before, after)} on ${entries[index].image}`;
+  recall();
+  goTo(index);
+  if (verdictAt(index) !== from) {
+    acts.forget(act);
+    return say(`Another tab has overruled ${what}, so nothing was changed.`);
+  }
+  setVerdict(index, to);
+  say(`${isUndo ? "Undid" : "Redid"} ${what}.`);
+}
+
+let messageTimer;
+function say(text) {
+  for (const line of document.querySelectorAll(".said")) line.textContent = text;
+  clearTimeout(messageTimer);
+  if (text) messageTimer = setTimeout(() => say(""), MESSAGE_MS);
 }
 
 function save() {
@@ -90,10 +117,8 @@ function save() {
     return { ...made.get(key), isSaved: undefined };
   });
   const text = JSON.stringify({ ...header, marks }, null, 2) + "\n";
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  link.download = fileName;
-  link.click();
+  download(new Blob([text], { type: "application/json" }), fileName);
+  say(`Saved the marks as ${fileName}.`);
 }
 
 const listed = () => cards.filter((card) => !card.closest("details:not([open])"));
@@ -120,10 +145,7 @@ function step(by) {
 function isInSight() {
   if (viewer.open || isOnScreen(cards[current])) return true;
   const card = listed().find(isOnScreen);
-  if (card) {
-    select(cards.indexOf(card));
-    changes.hasMoved = true;
-  }
+  if (card) select(cards.indexOf(card));
   return false;
 }
 
@@ -153,26 +175,20 @@ function judge(verdict) {
   step(1);
 }
 
-function browse(move) {
-  return inSight(() => {
-    changes.hasMoved = true;
-    move();
-  });
-}
-
 const rows = (direction) => goTo(cards.indexOf(inNextRow(listed(), cards[current], direction)));
-const unmark = inSight(() => verdictAt(current) && change(current, null));
+const unmark = inSight(() => change(current, null));
 const actions = {
   ...Object.fromEntries(
     Object.entries(VERDICT_KEYS).map(([key, verdict]) => [key, inSight(() => judge(verdict))]),
   ),
-  u: () => changes.takeBack(verdictAt(current), unmark),
+  u: () => undoOrRedo(true),
+  redo: () => undoOrRedo(false),
   delete: unmark,
   backspace: unmark,
-  arrowright: browse(() => step(1)),
-  arrowleft: browse(() => step(-1)),
-  arrowdown: browse(() => rows(1)),
-  arrowup: browse(() => rows(-1)),
+  arrowright: inSight(() => step(1)),
+  arrowleft: inSight(() => step(-1)),
+  arrowdown: inSight(() => rows(1)),
+  arrowup: inSight(() => rows(-1)),
   enter: inSight(() => (viewer.open ? viewer.close() : enlarge())),
   s: () => $("#save").click(),
 };
@@ -180,12 +196,12 @@ onKeys(actions, () => cards.length);
 followScrolling(() => cards.length && isInSight());
 
 for (const holder of [...cards, viewer]) {
-  holder.addEventListener("click", ({ target }) => {
+  holder.addEventListener("click", (event) => {
+    const { target } = event;
     if (holder !== viewer) select(cards.indexOf(holder));
-    changes.hasMoved = true;
     if (target.closest(".pictures")) enlarge();
     if (!target.matches(".verdict button")) return;
-    change(current, verdictAt(current) === target.value ? null : target.value);
+    change(current, verdictAfterClick(event, target.value, verdictAt(current)));
     holder.focus({ preventScroll: true });
   });
 }
@@ -195,6 +211,7 @@ document.addEventListener("keyup", ({ key, target }) => {
 viewer.onclose = () => goTo(current);
 $("#close").onclick = () => viewer.close();
 $("#save").onclick = save;
+$("#undo").onclick = actions.u;
 $("#elsewhere button").onclick = () => {
   for (const key of elsewhere()) keep(key, null);
   show();

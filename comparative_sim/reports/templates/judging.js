@@ -1,21 +1,31 @@
 // How keys act on hits, in the gallery and on the review page alike.
 
 export const VERDICT_KEYS = { y: "right", m: "similar", n: "wrong" };
-const SHORTCUTS = { z: "u", s: "s" }; // With Ctrl or Command, as in other programs.
+export const MESSAGE_MS = 5000; // How long a passing message stays.
+const SHORTCUTS = { z: "u", "shift+z": "redo", y: "redo", s: "s" }; // With Ctrl or Command.
 
-/** Calls actions[key]. A key that is held down repeats only if it is an arrow. */
+function actionOf({ key = "", ctrlKey, metaKey, shiftKey }) {
+  const pressed = key.toLowerCase();
+  if (ctrlKey || metaKey) return SHORTCUTS[shiftKey ? `shift+${pressed}` : pressed];
+  return shiftKey && pressed === "u" ? "redo" : pressed;
+}
+
+/** Calls actions[key] with the time of the press. Only an arrow repeats when it is held down. */
 export function onKeys(actions, isEnabled = () => true) {
   document.addEventListener("keydown", (event) => {
-    const pressed = event.key?.toLowerCase();
-    const key = event.ctrlKey || event.metaKey ? !event.shiftKey && SHORTCUTS[pressed] : pressed;
+    const key = actionOf(event);
     const isTyping = event.target.matches("input:not([type=checkbox]), select, textarea");
     const isPressing = key === "enter" && event.target.matches("button, a, summary");
     if (isTyping || isPressing || event.altKey) return;
     if (!actions[key] || event.defaultPrevented || !isEnabled()) return;
     event.preventDefault();
-    if (!event.repeat || key.startsWith("arrow")) actions[key]();
+    if (!event.repeat || key.startsWith("arrow")) actions[key](event.timeStamp);
   });
 }
+
+/** Returns the verdict after a click on its button. A double click never takes it back. */
+export const verdictAfterClick = ({ detail }, clicked, present) =>
+  clicked === present && detail < 2 ? null : clicked;
 
 /** Whether the element's middle can be seen: not scrolled away, and not under a bar. */
 export function isOnScreen(element) {
@@ -53,19 +63,44 @@ export function showVerdict(card, verdict) {
   }
 }
 
-/** What U takes back: the last change, or the mark to which the person has moved since. */
-export class Changes {
-  #undoers = [];
-  hasMoved = true;
+/** Returns a change of one mark in words, to follow "Undid". Null stands for no mark. */
+export function describeChange(before, after) {
+  if (before && after) return `the change from ${before} to ${after}`;
+  return after ? `the “${after}” mark` : `the removal of the “${before}” mark`;
+}
 
-  record(undo) {
-    this.#undoers.push(undo);
-    this.hasMoved = false;
+/** Returns a verdict, or none, as the fields of a marks file. */
+export const verdictFields = (verdict) => ({
+  right: verdict ? verdict === "right" : null,
+  similar: verdict === "similar",
+});
+
+export function download(blob, name) {
+  const link = document.createElement("a");
+  Object.assign(link, { href: URL.createObjectURL(blob), download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/** The acts that can be undone, and those that can be done again. Moving about is no act. */
+export class UndoHistory {
+  done = [];
+  undone = [];
+
+  record(act) {
+    this.done.push(act);
+    this.undone = [];
   }
 
-  takeBack(isMarked, unmark) {
-    if (this.hasMoved && isMarked) return unmark();
-    this.#undoers.pop()?.();
-    this.hasMoved = false;
+  /** Moves the latest act to the other side and returns it, if there is one. */
+  step(isUndo) {
+    const [from, to] = isUndo ? [this.done, this.undone] : [this.undone, this.done];
+    if (!from.length) return undefined;
+    to.push(from.pop());
+    return to.at(-1);
+  }
+
+  forget(act) {
+    this.done = this.done.filter((each) => each !== act);
+    this.undone = this.undone.filter((each) => each !== act);
   }
 }
