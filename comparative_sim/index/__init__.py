@@ -1,1 +1,1 @@
-"""What is stored: photographs, their vectors and the marks made on them."""
+"""What is stored: photographs, their vectors, and marks. Start reading at `collection`."""

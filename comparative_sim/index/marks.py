@@ -262,7 +262,7 @@ def _load(path: Path) -> Any:
   try:
     if path.stat().st_size > MAX_BYTES:
       raise InputError(
-        f"{path} is over {MAX_BYTES >> 30} GB, the limit for marks. Export fewer categories at once."
+        f"{path} is over {MAX_BYTES >> 30} GB, the limit for marks. Export fewer categories."
       )
     return json.loads(path.read_bytes())
   except OSError as error:

@@ -1,0 +1,337 @@
+"""An index from Python: its photographs, its categories and its marks. Search builds on this."""
+
+import contextlib
+import json
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from comparative_sim import names
+from comparative_sim.data.regions import Photo
+from comparative_sim.errors import InputError
+from comparative_sim.features.columns import Described
+from comparative_sim.features.networks import Networks
+from comparative_sim.index import (
+  catalogue,
+  categories,
+  crops,
+  exchange,
+  indexing,
+  judgements,
+  marking,
+  migration,
+  photographs,
+  roots,
+  teaching,
+  vectors,
+)
+from comparative_sim.index.catalogue import Database
+from comparative_sim.index.categories import Query
+from comparative_sim.index.marking import Change as Change
+from comparative_sim.index.marking import Renamed as Renamed
+from comparative_sim.index.marking import Stale as Stale
+from comparative_sim.index.marks import RIGHT, Mark
+from comparative_sim.index.photographs import Photograph
+from comparative_sim.index.pictures import Given, Source
+from comparative_sim.index.roots import Roots
+from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
+
+
+class _Contents(NamedTuple):
+  """What changes only when photographs are indexed."""
+
+  revision: str
+  recipes: list[Any]  # The rows from which the networks were made.
+  networks: Networks
+  roots: Roots
+
+
+class Collection:
+  """Described photographs, with the marks made on them. Threads and processes may share it."""
+
+  def __init__(self, path: str | os.PathLike, *, detector: Any = None, encoder: Any = None):
+    """Opens an index.
+
+    Args:
+      path: its folder.
+      detector: where its detector is, if that has moved.
+      encoder: likewise; or the object of the user's own network, if it was made with one.
+    """
+    self.path = roots.absolute(path)
+    self._catalogue = migration.opened(self.path)
+    self._given = detector, encoder
+    self._contents: _Contents | None = None
+    self._snapshot: tuple[object, Snapshot] | None = None
+    self._snapshot_lock = threading.Lock()
+    self._uncroppable: set[object] = set()
+    networks = self.networks
+    if detector or encoder:  # So that they need not be named again.
+      with contextlib.suppress(InputError), self._catalogue.writing() as database:
+        vectors.update_recipes(database, networks.recipes)
+
+  @classmethod
+  def build(
+    cls,
+    photos: str | os.PathLike,
+    path: str | os.PathLike,
+    *,
+    preset: Any = None,
+    detector: Any = None,
+    encoder: Any = None,
+  ) -> Self:
+    """Makes an index of the folder `photos` at `path`, or brings the one there up to date.
+
+    Args:
+      photos: a folder, which is read with all of its subfolders. If the index has it as a
+        subfolder, only that part is updated. If it is another folder, it is added.
+      path: the index's folder.
+      preset: a name from `configs.index`, or such a config. It may add to an existing index.
+      detector: a name on the Hugging Face hub or a folder, in place of the preset's.
+      encoder: likewise; or an object with a `name` and `embed_images`; or a list of those.
+    """
+    indexing.warn_of_skipped(indexing.update(Path(path), Path(photos), preset, detector, encoder))
+    built = cls(path, detector=detector, encoder=encoder)
+    built.keep_crops()
+    built._prepare()
+    return built
+
+  def _prepare(self) -> None:
+    """Works out, at the end of `build`, whatever makes later use quick."""
+
+  def __len__(self) -> int:
+    with self._catalogue.reading() as database:
+      return int(database.execute(f"SELECT count(*) {SEARCHABLE}").fetchone()[0])
+
+  def __repr__(self) -> str:
+    return f"<{type(self).__name__} of {names.counted(len(self), 'photograph')} in {self.root}>"
+
+  @property
+  def roots(self) -> list[Path]:
+    """The indexed folders."""
+    with self._catalogue.reading() as database:
+      return [root.path for root in self._current(database).roots.values()]
+
+  @property
+  def root(self) -> Path:
+    """The first indexed folder."""
+    return self.roots[0]
+
+  @property
+  def networks(self) -> Networks:
+    with self._catalogue.reading() as database:
+      return self._current(database).networks
+
+  @property
+  def reads_text(self) -> bool:
+    """Whether words mean anything to it. If not, they only pick examples by name."""
+    return self.networks.reads_text
+
+  @property
+  def cache_folder(self) -> Path:
+    """Where files that can be made again may be kept. It may not exist yet."""
+    return self.path / "cache"
+
+  def snapshot(self) -> Snapshot:
+    """Returns what can be searched. It is the same object until photographs or vectors change."""
+    with self._snapshot_lock:
+      with self._catalogue.reading() as database:
+        contents = self._current(database)
+        files = database.execute("SELECT file FROM parts").fetchall()
+        stamps = [vectors.stamp(self.path / vectors.FOLDER / name) for (name,) in files]
+        if self._snapshot and self._snapshot[0] == (contents.revision, stamps):
+          return self._snapshot[1]
+        rows = Rows.read(database, self.path, contents.networks)
+      found = Snapshot(rows, contents.roots, contents.networks)
+      self._snapshot = (contents.revision, stamps), found
+      return found
+
+  def photo(self, digest: str) -> Photo | None:
+    """Returns the photograph that has or once had a file with that digest, if it is indexed."""
+    with self._catalogue.reading() as database:
+      found = photographs.find(database, digest)
+      return found and photographs.photo(database, self._current(database).roots, found)
+
+  def photograph(self, digest: str) -> Photograph | None:
+    """As `photo`, with its number, time, camera and event."""
+    with self._catalogue.reading() as database:
+      found = photographs.find(database, digest)
+    snapshot = self.snapshot()
+    (position,) = snapshot.positions([found and found.number])
+    return snapshot.photographs([position])[0] if position >= 0 else None
+
+  def photos(
+    self, offset: int = 0, limit: int = 100, contains: str = ""
+  ) -> list[tuple[str, Photo]]:
+    """Returns digests and photographs by name, of those whose name `contains` some text."""
+    with self._catalogue.reading() as database:
+      found = photographs.by_name(database, self._current(database).roots, offset, limit, contains)
+      return list(found)
+
+  def queries(self) -> list[Query]:
+    """Returns the categories that were stored by `ask`, or that have marks."""
+    with self._catalogue.reading() as database:
+      return [each.query for each in categories.every(database)]
+
+  def query(self, category: str) -> Query:
+    """Returns the stored words of a category, in whatever letter case it is named."""
+    with self._catalogue.reading() as database:
+      return categories.known(database, category).query
+
+  def ask(self, query: Query) -> None:
+    """Stores the words about a category, in place of earlier ones."""
+    with self._catalogue.writing() as database:
+      marking.ask(database, query)
+
+  def forget(self, category: str) -> None:
+    """Removes a category and its marks."""
+    with self._catalogue.writing() as database:
+      number = categories.known(database, category).number
+      judgements.delete_category(database, number)
+      categories.unlist(database, number)
+
+  def rename(self, old: str, new: str) -> Renamed:
+    """Renames a category, or merges it into the one that has the new name.
+
+    Where both have judged one object, the later verdict stands.
+    """
+    with self._catalogue.writing() as database:
+      return marking.rename(database, self._current(database).roots, old, new)
+
+  def class_numbers(self) -> dict[str, int]:
+    """Returns each category's number, from 0. It is never changed, or given to another."""
+    with self._catalogue.reading() as database:
+      return {each.query.category: each.number - 1 for each in categories.every(database)}
+
+  def notes(self, category: str) -> dict[str, Any]:
+    """Returns what `set_notes` stored. An unknown category has none."""
+    with self._catalogue.reading() as database:
+      found = categories.find(database, category)
+      return categories.notes(database, found.number) if found else {}
+
+  def set_notes(self, category: str, notes: Mapping[str, Any]) -> None:
+    """Keeps some JSON with a category. It follows a renaming, and is dropped by a merge."""
+    text = json.dumps(dict(notes))
+    with self._catalogue.writing() as database:
+      number = categories.known(database, category).number
+      catalogue.update(database, "categories", number, notes=text)
+
+  def marks(self, category: str | None = None) -> list[Mark]:
+    """Returns the marks in the order in which they were made."""
+    with self._catalogue.reading() as database:
+      if category is None:
+        rows = judgements.select(database)
+      else:
+        found = categories.find(database, category)
+        rows = judgements.select(database, category=found.number) if found else []
+      return self._as_marks(database, [row for row in rows if row.stands])
+
+  def mark(self, category: str, digest: str, box: Sequence[int], verdict: str) -> Mark:
+    """Judges any box of the photograph with that digest as "right", "wrong" or "similar".
+
+    It replaces an earlier mark of that category on the same object.
+    """
+    with self._catalogue.writing() as database:
+      if not (record := photographs.find(database, digest)) or not record.file:
+        raise InputError("That photograph is not in the index. Search again.")
+      (mark,) = self._as_marks(database, [marking.mark(database, category, record, box, verdict)])
+    self._keep_crops([mark])
+    return mark
+
+  def change(
+    self, mark_id: int, box: Sequence[int] | None = None, verdict: str | None = None
+  ) -> Mark:
+    """Gives a mark another box or verdict."""
+    with self._catalogue.writing() as database:
+      (mark,) = self._as_marks(database, [marking.change(database, mark_id, box, verdict)])
+    self._keep_crops([mark])
+    return mark
+
+  def unmark(self, mark_id: int) -> None:
+    """Takes a mark back. Later searches are as if it had never been made."""
+    with self._catalogue.writing() as database:
+      marking.unmark(database, mark_id)
+
+  def apply(self, changes: Iterable[Change]) -> list[Mark | None]:
+    """Makes all of the changes, or none, and returns the marks as they then are.
+
+    It opens no photograph, so call `keep_crops` when there is time.
+
+    Raises:
+      Stale: a mark is no longer as the caller saw it.
+    """
+    with self._catalogue.writing() as database:
+      found = self._current(database).roots
+      rows = [marking.apply(database, found, change) for change in changes]
+      return [row and self._as_marks(database, [row])[0] for row in rows]
+
+  def add_example(
+    self, category: str, picture: Given, box: Sequence[int] | None = None, verdict: str = RIGHT
+  ) -> Mark:
+    """Keeps a crop, or a box of a picture, from outside the indexed folders. It is not exported."""
+    example = marking.Example.of(Source.of(picture), box, verdict)
+    with self._catalogue.writing() as database:
+      return self._as_marks(database, [marking.add_example(database, category, example)])[0]
+
+  def thumbnail(self, mark_id: int) -> bytes | None:
+    """Returns a JPEG of the mark's box, if a crop of it is kept."""
+    with self._catalogue.reading() as database:
+      row = judgements.with_id(database, mark_id)
+      crop = row and crops.stored(database, row.photograph, row.box)
+    return crops.thumbnail(crop, row.box) if row and crop else None
+
+  def import_marks(self, path: str | os.PathLike) -> list[Mark]:
+    """Keeps the marks of a file, unless later ones are there. One bad mark stops all of them.
+
+    Returns:
+      The marks whose pictures are not to be found. Those with a digest wait for them.
+    """
+    with self._catalogue.reading() as database:
+      found = self._current(database).roots
+    lost = exchange.take(self._catalogue, found, Path(path))
+    self.keep_crops()
+    return lost
+
+  def export_marks(self, path: str | os.PathLike, categories: Iterable[str] | None = None) -> int:
+    """Writes the words and marks of some or all categories, and returns the number of marks."""
+    self.keep_crops()
+    with self._catalogue.reading() as database:
+      found, wanted = self._current(database).roots, _chosen(database, categories)
+    return exchange.give(self._catalogue, found, Path(path), wanted)
+
+  def described(self, marks: Sequence[Mark]) -> list[Described]:
+    """Returns what each of this index's marks teaches. It is empty if it has no picture yet."""
+    return teaching.described(self._catalogue, self.snapshot(), marks)
+
+  def keep_crops(self) -> None:
+    """Keeps a crop of each mark that has none yet, if its file is there."""
+    with self._catalogue.reading() as database:
+      lacking = self._as_marks(database, marking.without_crops(database))
+    self._keep_crops(lacking)
+
+  def _keep_crops(self, marks: Sequence[Mark]) -> None:
+    todo = [m for m in marks if m.path and (m.path, m.digest, m.box) not in self._uncroppable]
+    failed = teaching.keep_crops(self._catalogue, todo)
+    self._uncroppable.update((mark.path, mark.digest, mark.box) for mark in failed)
+
+  def _as_marks(self, database: Database, rows: Sequence[judgements.Judgement]) -> list[Mark]:
+    return judgements.as_marks(database, self._current(database).roots, rows)
+
+  def _current(self, database: Database) -> _Contents:
+    known, revision = self._contents, catalogue.setting(database, catalogue.CONTENTS)
+    if known and known.revision == revision:
+      return known
+    recipes = database.execute("SELECT number, recipe FROM parts").fetchall()
+    if known and known.recipes == recipes:
+      networks = known.networks
+    else:
+      networks = Networks.restore(vectors.recipes(database), *self._given)
+    self._contents = found = _Contents(revision, recipes, networks, roots.load(database, self.path))
+    return found
+
+
+def _chosen(database: Database, wanted: Iterable[str] | None) -> list[categories.Category]:
+  if wanted is None:
+    return categories.every(database)
+  return sorted({categories.known(database, name) for name in categories.listed(wanted)})

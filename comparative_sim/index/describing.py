@@ -1,0 +1,164 @@
+"""Reads photographs and runs one stage of the networks on them, on every core and every process."""
+
+import itertools
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from comparative_sim.data import images, parallel
+from comparative_sim.errors import InputError
+from comparative_sim.features.columns import Parts
+from comparative_sim.features.networks import Networks, Stage
+from comparative_sim.index import migration
+from comparative_sim.index.pictures import Identity, Source
+
+CHANGED = "It changed while it was being indexed. Index again."
+
+_ROUND = 16  # Photographs that each process of a job reads before they are stored.
+
+
+class Task(NamedTuple):
+  """One file to read. Without an `expected` identity it is new, and gets one."""
+
+  key: Any  # By which the caller knows it.
+  path: Path
+  expected: tuple[bytes, Identity] | None = None  # Its digest and identity.
+  have: Parts | None = None
+  is_described: bool = True  # False: only its identity is wanted.
+  has_sidecar: bool = False
+  former: tuple[bytes, bytes] | None = None  # The digest and signature that format 1 had there.
+
+
+class Known(NamedTuple):
+  """What spares a new file some work."""
+
+  identities: Mapping[bytes, Identity]  # By digest, of files that no sidecar turns.
+  described: Set[Any]  # The pixels and orientation, or the digest, of what has been described.
+  format_1_size: tuple[int, int]
+
+
+class Result(NamedTuple):
+  key: Any
+  digest: bytes = b""
+  identity: Identity | None = None
+  parts: Parts | None = None
+  former_orientation: int | None = None  # It is the photograph that format 1 had there, so turned.
+  fault: str = ""
+  is_lasting: bool = False  # Whether the fault lies in the file's content.
+
+
+def is_first_process() -> bool:
+  import jax
+
+  return jax.process_index() == 0
+
+
+def run(networks: Networks, stage: int, tasks: Iterable[Task], known: Known) -> Iterator[Result]:
+  """Yields the tasks' results. In a job, the other processes must be in `assist`."""
+  import jax
+
+  if (count := jax.process_count()) == 1:
+    yield from _results(networks.stages[stage], tasks, known)
+    return
+  _from_all((networks.recipes, stage, known))
+  for shared in _batches(tasks, _ROUND * count):
+    _from_all(shared)
+    yield from itertools.chain(*_from_all(_share(networks.stages[stage], shared, known)))
+
+
+def assist(encoder: Any) -> None:
+  """Does this process's share of what the first one orders, until that calls `dismiss`."""
+  order = _from_all(None)[0]
+  while order is not None:
+    recipes, number, known = order
+    stage = Networks.restore(recipes, None, encoder).stages[number]
+    while isinstance(order := _from_all(None)[0], list):
+      _from_all(_share(stage, order, known))
+
+
+def dismiss() -> None:
+  import jax
+
+  if jax.process_count() > 1:
+    _from_all(None)
+
+
+def _share(stage: Stage, tasks: Sequence[Task], known: Known) -> list[Result]:
+  import jax
+
+  return list(_results(stage, tasks[jax.process_index() :: jax.process_count()], known))
+
+
+def _results(stage: Stage, tasks: Iterable[Task], known: Known) -> Iterator[Result]:
+  """While one thread is in a network, the others read, hash and decode."""
+  claimed: dict[Any, Task] = {}  # So that new copies of one photograph are described once.
+
+  def work(batch: Sequence[Task]) -> list[Result]:
+    results, pictures = zip(*(_read(task, stage, known, claimed) for task in batch), strict=True)
+    chosen = [number for number, picture in enumerate(pictures) if picture]
+    inputs = [pictures[n] for n in chosen], [batch[n].have or {} for n in chosen]
+    parts = dict(zip(chosen, stage.describe(*inputs) if chosen else (), strict=True))
+    return [result._replace(parts=parts.get(n)) for n, result in enumerate(results)]
+
+  for results in parallel.imap(work, _batches(tasks, stage.batch)):
+    yield from results
+
+
+def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> tuple[Result, Any]:
+  """Returns what is known of the file, and its picture if that is to be described."""
+  try:
+    source = Source(task.path)
+    if task.expected:
+      result = Result(task.key, *task.expected)
+      if source.digest != result.digest:
+        return Result(task.key, fault=CHANGED), None
+    else:
+      result = _identified(task, source, known)
+    pixels, frame, *_ = result.identity or ()
+    if not task.expected:
+      key = pixels, frame.orientation
+      is_done = key in known.described or source.digest in known.described
+      if is_done or not task.is_described or claimed.setdefault(key, task) is not task:
+        return result, None
+    found = source.decode(stage.least_size)
+    if frame.orientation not in (None, found.orientation) or found.size != frame.size:
+      return Result(task.key, fault=CHANGED), None
+    return result, (found.picture, found.size)
+  except InputError as error:
+    return Result(
+      task.key, fault=str(error), is_lasting=isinstance(error, images.Undecodable)
+    ), None
+  except MemoryError:
+    return Result(task.key, fault="There was not enough memory to read it. Index again."), None
+
+
+def _identified(task: Task, source: Source, known: Known) -> Result:
+  identity = (not task.has_sidecar and known.identities.get(source.digest)) or source.identity()
+  former = None
+  if task.former:
+    digest, signature = task.former
+    is_same_file = digest == source.digest
+    if is_same_file and not task.has_sidecar:
+      former = identity.frame.orientation
+    else:
+      former = migration.former_orientation(source, known.format_1_size, signature, is_same_file)
+  return Result(task.key, source.digest, identity, former_orientation=former)
+
+
+def _batches(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
+  remaining = iter(tasks)
+  while batch := list(itertools.islice(remaining, size)):
+    yield batch
+
+
+def _from_all(value: Any) -> list[Any]:
+  """Returns every process's `value`. They are one job of one user, so they trust each other."""
+  from jax.experimental import multihost_utils
+
+  content = np.frombuffer(pickle.dumps(value), np.uint8)
+  sizes = multihost_utils.process_allgather(np.int32(len(content)))
+  padded = np.pad(content, (0, (1 << int(sizes.max()).bit_length()) - len(content)))
+  return [pickle.loads(each.tobytes()) for each in multihost_utils.process_allgather(padded)]

@@ -1,0 +1,300 @@
+"""Brings an index up to date with a folder of photographs. It can be killed at any moment."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from comparative_sim import names, progress
+from comparative_sim.data import files, images, sheets
+from comparative_sim.data.regions import Photo
+from comparative_sim.errors import InputError
+from comparative_sim.features import networks as features
+from comparative_sim.features.networks import Networks
+from comparative_sim.index import (
+  catalogue,
+  describing,
+  inventory,
+  migration,
+  photographs,
+  roots,
+  vectors,
+)
+from comparative_sim.index.catalogue import Catalogue, Database
+from comparative_sim.index.describing import Known, Result, Task
+from comparative_sim.index.frames import Frame
+from comparative_sim.index.inventory import Scan
+from comparative_sim.index.pictures import Identity, printable
+from comparative_sim.index.snapshot import SEARCHABLE
+
+OMISSIONS = "not_shown.csv"
+
+_SECONDS_A_COMMIT = 3.0
+_MOST_A_COMMIT = 256  # Files. Marks wait for a commit, so it must be short.
+_MOST_WARNINGS = 10
+
+
+class Update(NamedTuple):
+  """What an update found and did."""
+
+  photographs: int  # Distinct ones that can now be searched.
+  described: int  # Those that went through a network.
+  copies: int  # Files that show what another shows: exact copies, and RAW files beside a JPEG.
+  removed: int  # Files that are gone.
+  skipped: Mapping[str, str]  # Files and folders that cannot be read, each with the reason.
+  passed_over: Mapping[str, int]  # Files that are no photographs, by suffix.
+  left_out: Mapping[str, str]  # Folders and files that are clutter, each with the reason.
+  repaired: int  # Photographs whose vectors were damaged.
+  table: Path  # It lists all that a search does not show.
+
+
+def update(
+  folder: Path, data: Path, preset: Any = None, detector: Any = None, encoder: Any = None
+) -> Update | None:
+  """Describes what is new under `data`. In a job of several processes, all call this.
+
+  `preset`, `detector` and `encoder` shape a new index, or add to one as `Networks.extended` does.
+  Only the first process reads or writes the index, and the others get None.
+  """
+  if not describing.is_first_process():
+    describing.assist(encoder)
+    return None
+  folder, data = roots.absolute(folder), roots.absolute(data)
+  with contextlib.ExitStack() as stack:
+    stack.callback(describing.dismiss)
+    listing = _listing(data)
+    if catalogue.exists(folder):
+      migration.opened(folder)
+    elif folder.exists() and not _is_empty(folder):
+      raise InputError(f"{folder} is there already, and is no index. Name a new or empty folder.")
+    stack.enter_context(catalogue.indexing(folder))
+    is_wanted = features.needs_photos(preset)
+    photos = _sample(data, listing.photographs) if is_wanted else ()
+    if catalogue.exists(folder):
+      (stored := Catalogue(folder)).check()
+      with stored.reading() as database:
+        recipes = vectors.recipes(database)
+      networks = Networks.restore(recipes).extended(preset, detector, encoder, photos)
+    else:
+      networks = Networks.create(preset, detector, encoder, photos)
+      with catalogue.creating(folder) as database:
+        vectors.store_recipes(database, networks.recipes)
+        roots.enter(database, folder, data)
+      stored = Catalogue(folder)
+    return _Run(stored, networks, data, listing).all()
+
+
+def warn_of_skipped(update: Update | None) -> None:
+  for name, reason in itertools.islice(update.skipped.items() if update else (), _MOST_WARNINGS):
+    progress.log.warning(f"Skipped {name}: {reason}")
+
+
+class _Run:
+  """One update of an index, whose lock the caller holds."""
+
+  def __init__(self, stored: Catalogue, networks: Networks, data: Path, listing: files.Listing):
+    self._stored, self._networks, self._folder = stored, networks, stored.folder
+    self._passing = dict(listing.unreadable)  # Faults that are not stored, and so tried again.
+    self._described: set[int] = set()
+    with stored.writing() as database:
+      vectors.store_recipes(database, networks.recipes)
+      self._scan = scan = Scan(data, listing, *roots.enter(database, self._folder, data))
+      self._taken = {
+        scan.root: {(scan.start + each.name).partition("/")[0] for each in listing.photographs}
+      }
+      roots.tidy(database, self._folder, self._taken)
+      self._parts = self._load(database)
+    vectors.delete_unused(self._folder, self._parts.values())
+    migration.delete_old_files(self._folder)
+
+  def all(self) -> Update:
+    repaired = self._drop_damaged()
+    self._read_new_files()
+    with self._stored.writing() as database:
+      removed = inventory.remove_gone(database, self._folder, self._scan)
+      inventory.pair_twins(database, self._scan)
+      roots.tidy(database, self._folder, self._taken)
+    for stage in range(len(self._networks.stages)):
+      self._complete(stage)
+    with self._stored.writing() as database:
+      for part in self._load(database).values():
+        vectors.compact(database, part)
+    return self._report(removed, repaired)
+
+  def _load(self, database: Database) -> dict[str, vectors.Stored]:
+    return vectors.load(database, self._folder, self._networks.part_types)
+
+  def _drop_damaged(self) -> int:
+    """Returns how many photographs had damaged records."""
+    checked = progress.track(self._parts.items(), "Checking the vectors")
+    damaged = {name: part.damaged(is_thorough=True) for name, part in checked}
+    with self._stored.writing() as database:
+      for name, part in self._parts.items():
+        vectors.store_spans(database, part, vectors.missing(damaged[name]))
+      self._parts = self._load(database)
+    return len(np.unique(np.concatenate(list(damaged.values()))))
+
+  def _read_new_files(self) -> None:
+    """Identifies them, and does the first stage while their pixels are at hand."""
+    with self._stored.reading() as database:
+      if not (tasks := inventory.tasks(database, self._scan)):
+        return
+      rows = database.execute("SELECT number, pixels, orientation, digest FROM photographs")
+      starts = [self._parts[name].spans["start"] for name in self._networks.stages[0].parts]
+      begun = set(np.flatnonzero(np.max(starts, 0) != vectors.MISSING).tolist())
+      described = {(p, turn) if p else digest for n, p, turn, digest in rows if n in begun}
+      identities, size = inventory.known_identities(database), inventory.format_1_size(database)
+
+    def enter(database: Database, result: Result) -> int | None:
+      if result.fault and not result.is_lasting:
+        self._passing[result.key.name] = result.fault
+        return None
+      return inventory.record(database, self._scan, result)
+
+    self._run(0, tasks, len(tasks), Known(identities, described, size), enter)
+
+  def _complete(self, stage: int) -> None:
+    """Makes what photographs lack of one stage's parts, in all folders that are connected."""
+    with self._stored.reading() as database:
+      self._parts, folders = self._load(database), roots.load(database, self._folder)
+      rows = database.execute(
+        "SELECT photographs.number, root, files.name, files.digest, width, height, "
+        f"photographs.orientation {SEARCHABLE} ORDER BY root, files.name"
+      ).fetchall()
+    parts = {name: self._parts[name] for name in self._networks.stages[stage].parts}
+    is_lacking = np.min([part.spans["start"] for part in parts.values()], 0) == vectors.MISSING
+    connected = {number for number, root in folders.items() if root.is_connected()}
+    paths = {
+      row: path
+      for row in rows
+      if is_lacking[row[0]] and row[1] in connected
+      if self._name(path := folders[row[1]].path / os.fsdecode(row[2])) not in self._passing
+    }
+
+    def tasks() -> Iterator[Task]:
+      for (number, _, _, digest, *frame), path in paths.items():
+        expected = digest, Identity(b"", Frame.of(*frame), None, "")
+        yield Task((number, path), path, expected, vectors.of_photograph(parts, number))
+
+    def enter(database: Database, result: Result) -> int | None:
+      number, path = result.key
+      if result.fault:
+        self._passing[self._name(path)] = result.fault
+      return None if result.fault else number
+
+    if paths:
+      if stage:
+        progress.log.info(
+          f"The index can be searched now. It will find small things too once the boxes of "
+          f"{names.counted(len(paths), 'photograph')} are done."
+        )
+      self._run(stage, tasks(), len(paths), Known({}, set(), (0, 0)), enter)
+
+  def _name(self, path: Path) -> str:
+    is_inside = path.is_relative_to(self._scan.path)
+    return path.relative_to(self._scan.path).as_posix() if is_inside else str(path)
+
+  def _run(
+    self,
+    stage: int,
+    tasks: Iterable[Task],
+    count: int,
+    known: Known,
+    enter: Callable[[Database, Result], int | None],
+  ) -> None:
+    """Stores the results every few seconds. `enter` returns the photograph of each, if any."""
+    stages = self._networks.stages
+    title = stages[stage].name + (f" (pass {stage + 1} of {len(stages)})" if stages[1:] else "")
+    pending: list[Result] = []
+    due = time.monotonic() + _SECONDS_A_COMMIT
+    with contextlib.closing(describing.run(self._networks, stage, tasks, known)) as results:
+      try:
+        for result in progress.track(results, title, count):
+          pending.append(result)
+          if time.monotonic() >= due or len(pending) >= _MOST_A_COMMIT:
+            batch, pending, due = pending, [], time.monotonic() + _SECONDS_A_COMMIT
+            self._store(batch, enter)
+      finally:  # Also after Ctrl-C.
+        self._store(pending, enter)
+
+  def _store(
+    self, results: Sequence[Result], enter: Callable[[Database, Result], int | None]
+  ) -> None:
+    made = [result.parts or {} for result in results]
+    having = {name: [n for n, parts in enumerate(made) if name in parts] for name in self._parts}
+    spans = {
+      name: vectors.append(self._parts[name], [made[n][name] for n in chosen])
+      for name, chosen in having.items()
+      if chosen
+    }
+    with self._stored.writing() as database:
+      numbers = [enter(database, result) for result in results]
+      # Of two copies that are turned differently, only one gives the photograph its frame.
+      owners = np.array([
+        number
+        if number and result.identity and result.parts
+        and photographs.record(database, number).frame == result.identity.frame
+        else 0
+        for number, result in zip(numbers, results, strict=True)
+      ], int)  # fmt: skip
+      for name, written in spans.items():
+        written["photograph"] = owners[having[name]]
+        vectors.store_spans(database, self._parts[name], written[written["photograph"] > 0])
+    self._described.update(owners[owners > 0].tolist())
+
+  def _report(self, removed: int, repaired: int) -> Update:
+    scan, table = self._scan, self._folder / OMISSIONS
+    with self._stored.reading() as database:
+      (count,) = database.execute(f"SELECT count(*) {SEARCHABLE}").fetchone()
+      (file_count,) = database.execute("SELECT count(photograph) FROM files").fetchone()
+      skipped = inventory.faults(database, scan) | self._passing
+      omissions = list(inventory.omissions(database, self._folder, scan, self._passing))
+    with catalogue.translated(table):
+      rows = ([printable(str(path)), printable(reason)] for path, reason in omissions)
+      sheets.write_csv(table, ["path", "reason"], rows)
+    if all(each.name in skipped for each in scan.listing.photographs):
+      name = scan.listing.photographs[0].name
+      raise InputError(
+        f"No photograph in {scan.path} can be read. For example, {name}: {skipped[name]}"
+      )
+    return Update(
+      count, len(self._described), file_count - count, removed, skipped,
+      scan.listing.passed_over, scan.listing.left_out, repaired, table,
+    )  # fmt: skip
+
+
+def _is_empty(folder: Path) -> bool:
+  return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
+
+
+def _listing(data: Path) -> files.Listing:
+  """An unplugged drive looks like a missing or empty folder, so neither changes the index."""
+  if not data.is_dir():
+    raise InputError(f"There is no folder {data}. Name a folder of photographs with --data.")
+  listing = files.photographs(data)
+  if not listing.photographs:
+    others = ", ".join(f"{count:,} {suffix}" for suffix, count in listing.passed_over.items())
+    raise InputError(
+      f"{data} holds no photograph{f', only other files: {others}' if others else ''}. Check "
+      "--data, and that its drive is connected."
+    )
+  return listing
+
+
+def _sample(data: Path, listed: Sequence[files.Listed]) -> list[Photo]:
+  """Returns the photographs from which a preset without weights learns its codebook."""
+  photos, fault = [], None
+  for each in listed[:: -(-len(listed) // features.CODEBOOK_PHOTOS)]:
+    try:
+      size = images.header(data / each.name, decode=True).upright_size
+      photos.append(Photo(each.name, data / each.name, *size))
+    except InputError as error:
+      fault = error
+  if not photos:
+    raise InputError(f"No photograph in {data} can be read. For example: {fault}")
+  return photos

@@ -1,0 +1,82 @@
+"""Reads a photograph's file once, for its digest, its identity and its pixels."""
+
+import datetime
+import hashlib
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from PIL import Image
+
+from comparative_sim.data import images
+from comparative_sim.errors import InputError
+from comparative_sim.index import marks
+from comparative_sim.index.frames import Frame
+
+Given: TypeAlias = Image.Image | bytes | str | os.PathLike
+
+_IDENTITY_SIZE = (256, 256)  # Part of the format: another size would give other identities.
+_HELD_BYTES = 2**26  # A larger file is read twice, since a few threads would fill the memory.
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+class Identity(NamedTuple):
+  """What a file says about its photograph."""
+
+  pixels: bytes  # The SHA-256 of its pixels, reduced and unturned, and of its size.
+  frame: Frame
+  time: int | None  # Seconds since 1970, by the camera's clock.
+  camera: str
+
+
+class Source:
+  """A file, or a picture that is in memory."""
+
+  def __init__(self, path: Path, content: bytes | None = None):
+    try:
+      if content is None and path.stat().st_size <= _HELD_BYTES:
+        content = path.read_bytes()
+    except OSError as error:
+      raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    self.path, self._content = path, content
+    self._small: images.Decoded | None = None
+    self.digest = (
+      bytes.fromhex(marks.digest(path)) if content is None else hashlib.sha256(content).digest()
+    )
+
+  @classmethod
+  def of(cls, given: Given) -> "Source":
+    if isinstance(given, str | os.PathLike):
+      return cls(Path(given))
+    if isinstance(given, Image.Image):
+      stream = io.BytesIO()
+      given.convert("RGBA").save(stream, "PNG", compress_level=1, exif=given.getexif())
+      given = stream.getvalue()
+    if not isinstance(given, bytes):
+      raise InputError(f"An example is a PIL image or a path; got a {type(given).__name__}.")
+    return cls(Path("The picture"), given)
+
+  def identity(self) -> Identity:
+    self._small = found = self.decode(_IDENTITY_SIZE)
+    frame = Frame(found.size, found.orientation)
+    stored = images.unturned(found.picture, found.orientation)
+    pixels = hashlib.sha256(b"%d %d " % (frame.turned(1).size or ()) + stored.tobytes()).digest()
+    time = found.time and int((found.time - _EPOCH).total_seconds())
+    return Identity(pixels, frame, time, printable(found.camera))
+
+  def decode(self, at_least: tuple[int, int]) -> images.Decoded:
+    """Returns the upright picture. The one that gave the identity is used again if it will do."""
+    if small := self._small:
+      width, height = small.picture.size
+      if (width, height) == small.size or (width >= at_least[0] and height >= at_least[1]):
+        return small
+    return self.decode_anew(at_least)
+
+  def decode_anew(self, at_least: tuple[int, int]) -> images.Decoded:
+    return images.decode(self.path, at_least, self._content)
+
+
+def printable(text: str) -> str:
+  """Returns text that SQLite and a UTF-8 file can take, whatever bytes a name in it had."""
+  return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,248 @@
+"""What an index can search at one moment. P: photographs, N: records."""
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from comparative_sim import names
+from comparative_sim.errors import InputError
+from comparative_sim.features.columns import Parts
+from comparative_sim.features.networks import Networks
+from comparative_sim.index import events, photographs, vectors
+from comparative_sim.index.catalogue import Database
+from comparative_sim.index.filters import Filter
+from comparative_sim.index.photographs import Photograph
+from comparative_sim.index.pictures import Source
+from comparative_sim.index.roots import Roots, absolute
+
+# A RAW file whose developed twin is there is left out, unless a person has marked it.
+SEARCHABLE = """
+FROM photographs JOIN files ON file = files.number WHERE (NOT is_twin OR EXISTS (
+  SELECT 1 FROM marks WHERE marks.photograph = photographs.number AND verdict != 'withdrawn'
+))
+"""
+_ALWAYS_CHECKED_BYTES = 2**25  # A larger file is read through only if its date has changed.
+_NO_TIME = np.iinfo(np.int64).min  # NaT
+
+
+class Part(NamedTuple):
+  """One part's records. Those outside every span mean nothing, and may be NaN."""
+
+  records: np.ndarray  # [N] read-only
+  starts: np.ndarray  # [P]
+  counts: np.ndarray  # [P] 0 where a photograph's records are missing or damaged
+  fingerprint: str
+  generation: str  # While this stays the same, records are only added.
+
+
+class Rows(NamedTuple):
+  """All that a snapshot needs from the catalogue, so that no writer waits for the rest."""
+
+  photographs: list[tuple]
+  copies: list[tuple]
+  file_count: int
+  parts: Mapping[str, vectors.Stored]
+
+  @classmethod
+  def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
+    found = database.execute(
+      "SELECT photographs.number, photographs.digest, root, files.name, width, height, size, "
+      f"mtime_ns, pixels, coalesce(time, {_NO_TIME}), camera {SEARCHABLE} ORDER BY 1"
+    ).fetchall()
+    copies = database.execute(
+      "SELECT photograph, root, files.name, size, mtime_ns, "
+      "coalesce(files.orientation = photographs.orientation, 1) FROM files JOIN photographs "
+      "ON photograph = photographs.number WHERE file != files.number "
+      "ORDER BY length(files.name), files.name"
+    ).fetchall()
+    (count,) = database.execute("SELECT count(photograph) FROM files").fetchone()
+    return cls(found, copies, count, vectors.load(database, index, networks.part_types))
+
+
+class Snapshot:
+  """The photographs that have a file, in the order of their numbers, with their vectors."""
+
+  def __init__(self, rows: Rows, roots: Roots, networks: Networks):
+    self.networks, self._roots = networks, roots
+    self._rows, self._stored = rows.photographs, rows.parts
+    self._copies = defaultdict(list)
+    for number, *copy in rows.copies:
+      self._copies[number].append(copy)
+    self.numbers = np.array([row[0] for row in self._rows], np.int64)
+    self.times = np.array([row[9] for row in self._rows], np.int64).view("datetime64[s]")
+    self.copies = rows.file_count - len(self)  # Files that show what another shows.
+
+    spans = {name: part.spans[self.numbers] for name, part in rows.parts.items()}
+    is_bad = {name: np.isin(self.numbers, _damaged(part)) for name, part in rows.parts.items()}
+    self.parts: dict[str, Part] = {}
+    self.unfinished: dict[str, int] = {}  # How many photographs lack each part, if any do.
+    for name, part in rows.parts.items():
+      places = vectors.places_of(name) or name
+      is_missing = np.minimum(spans[name]["start"], spans[places]["start"]) == vectors.MISSING
+      is_usable = ~(is_missing | is_bad[name] | is_bad[places])
+      starts, counts = (np.where(is_usable, spans[name][key], 0) for key in ("start", "count"))
+      self.parts[name] = Part(
+        part.records, starts, counts.astype(np.int64), part.fingerprint, part.path.stem
+      )
+      self.unfinished |= {name: int(is_missing.sum())} if is_missing.any() else {}
+    self.damaged = int(np.any(list(is_bad.values()), 0).sum())
+
+  def __len__(self) -> int:
+    return len(self._rows)
+
+  @functools.cached_property
+  def events(self) -> np.ndarray:
+    """[P] the lowest number among the photographs of each one's event."""
+    folders, cameras = self._folders[1], self._cameras[1]
+    return events.numbered(self.numbers, folders * (len(self) + 1) + cameras, self.times)
+
+  @property
+  def cameras(self) -> list[str]:
+    return sorted(filter(None, self._cameras[0]))
+
+  @property
+  def folders(self) -> list[str]:
+    """All that hold photographs, directly or not, as the photographs' ids name them."""
+    ids = (self._folder_id(*folder).split("/") for folder in self._folders[0])
+    return sorted({"/".join(parts[:end]) for parts in ids for end in range(len(parts))} - {""})
+
+  def positions(self, numbers: Iterable[int | None]) -> np.ndarray:
+    """Returns where photographs are in `numbers`, or -1 for those that cannot be searched."""
+    wanted = np.array([number or 0 for number in numbers], np.int64)
+    found = np.searchsorted(self.numbers, wanted)
+    return np.where(np.append(self.numbers, -1)[found] == wanted, found, -1)
+
+  def photographs(self, positions: Iterable[int]) -> list[Photograph]:
+    chosen, found = np.fromiter(positions, np.int64), []
+    for position, time, event in zip(
+      chosen.tolist(), self.times[chosen].tolist(), self.events[chosen].tolist(), strict=True
+    ):
+      number, digest, root, name, width, height, *_, camera = self._rows[position]
+      files = [(root, name, 0, 0, True), *self._copies.get(number, ())]
+      photos = [photographs.located(self._roots, *file[:2], width, height) for file in files]
+      photo = photographs.first_present([p for p, f in zip(photos, files, strict=True) if f[-1]])
+      copies = tuple(each.id for each in photos if each is not photo)
+      found.append(Photograph(number, digest.hex(), photo, time, camera, event, copies))
+    return found
+
+  def is_gone(self, photograph: Photograph) -> bool:
+    """Tells whether its file was deleted, or replaced by another picture, since it was indexed."""
+    row = self._rows[self.positions([photograph.number])[0]]
+    _, digest, root, _, _, _, size, mtime_ns, pixels, *_ = row
+    stamps = [(size, mtime_ns), *(tuple(c[2:4]) for c in self._copies.get(photograph.number, ()))]
+    path = Path(photograph.photo.path or "")
+    try:
+      status = path.stat()
+      if (status.st_size, status.st_mtime_ns) in stamps:
+        return False
+      source = Source(path)
+      return source.digest != digest and source.identity().pixels != pixels
+    except (OSError, InputError):
+      return self._roots[root].is_connected()
+
+  def records_of(self, number: int) -> Parts:
+    """Returns a photograph's sound parts, even if its file has gone."""
+    return vectors.of_photograph(self._stored, number)
+
+  def selected(self, wanted: Filter) -> tuple[np.ndarray, int]:
+    """Returns the mask [P] of a filter, and how many photographs it leaves out as undated."""
+    mask = np.ones(len(self), bool)
+    if wanted.folder:
+      mask &= self._in_folder(os.fspath(wanted.folder))
+    if wanted.camera:
+      mask &= self._of_camera(wanted.camera)
+      if not mask.any():
+        raise InputError(f"The folder {wanted.folder} has no photograph from {wanted.camera!r}.")
+    start, end = wanted.period
+    if not (start or end):
+      return mask, 0
+    dated = self.times[mask & ~np.isnat(self.times)]
+    undated = int(mask.sum()) - len(dated)
+    mask &= self.times >= np.datetime64(start) if start else True
+    mask &= self.times < np.datetime64(end) if end else True
+    if not mask.any():
+      which = "The chosen photographs" if wanted.folder or wanted.camera else "The photographs"
+      if not len(dated):
+        raise InputError(f"{which} record no time, so they cannot be chosen by date.")
+      raise InputError(
+        f"No photograph was taken in that period. {which} date from {dated.min().item()} to "
+        f"{dated.max().item()}" + (f", and {undated:,} record no time." if undated else ".")
+      )
+    return mask, undated
+
+  def notes(self) -> list[str]:
+    """Says what a search cannot see."""
+    unfinished = max(self.unfinished.values(), default=0)
+    sentences = {
+      f"Not yet fully indexed: {names.counted(unfinished, 'photograph')}.": unfinished,
+      f"The vectors of {names.counted(self.damaged, 'photograph')} are damaged, and were not "
+      "searched. Run `index` to make them again.": self.damaged,
+      f"Shown once: {names.counted(self.copies, 'file')} that repeat another, as an exact copy or "
+      "as the RAW file of a JPEG.": self.copies,
+    }
+    return [sentence for sentence, count in sentences.items() if count]
+
+  @functools.cached_property
+  def _folders(self) -> tuple[list[tuple[int, bytes]], np.ndarray]:
+    return _distinct((row[2], row[3].rpartition(b"/")[0]) for row in self._rows)
+
+  @functools.cached_property
+  def _cameras(self) -> tuple[list[str], np.ndarray]:
+    return _distinct(row[10] for row in self._rows)
+
+  def _folder_id(self, root: int, folder: bytes) -> str:
+    """Returns "" or "a/b/"."""
+    return self._roots[root].prefix + (f"{os.fsdecode(folder)}/" if folder else "")
+
+  def _in_folder(self, wanted: str) -> np.ndarray:
+    """A photograph is in a folder if any of its copies is."""
+    distinct, codes = self._folders
+    copies = [
+      (number, (root, name.rpartition(b"/")[0]))
+      for number, files in self._copies.items()
+      for root, name, *_ in files
+    ]
+    every = {*distinct, *(folder for _, folder in copies)}
+    typed = "".join(f"{part}/" for part in Path(wanted.strip().replace("\\", "/")).parts)
+    tests = (
+      lambda *folder: self._folder_id(*folder).startswith(typed),
+      lambda *folder: names.fold(self._folder_id(*folder)).startswith(names.fold(typed)),
+      lambda root, name: (self._roots[root].path / os.fsdecode(name)).is_relative_to(
+        absolute(wanted)
+      ),
+    )
+    for test in tests:
+      if chosen := {folder for folder in every if test(*folder)}:
+        mask = np.array([folder in chosen for folder in distinct])[codes]
+        return mask | np.isin(self.numbers, [n for n, folder in copies if folder in chosen])
+    hint = names.hint(wanted, self.folders) if self.folders else "The index has no subfolders."
+    raise InputError(f"No indexed photograph is in a folder {wanted!r}. {hint}")
+
+  def _of_camera(self, wanted: str) -> np.ndarray:
+    """A camera's whole name chooses it alone, even if that is a part of another's."""
+    distinct, codes = self._cameras
+    folded, typed = [names.fold(camera) for camera in distinct], names.fold(wanted)
+    is_chosen = [typed == each if typed in folded else typed in each for each in folded]
+    if not any(is_chosen):
+      hint = names.hint(wanted, self.cameras) if self.cameras else "None records its camera."
+      raise InputError(f"No photograph is from a camera {wanted!r}. {hint}")
+    return np.array(is_chosen)[codes]
+
+
+def _damaged(part: vectors.Stored) -> np.ndarray:
+  now = vectors.stamp(part.path)
+  is_growing = vectors.size_in(now) > vectors.size_in(part.stamp)  # `index` is writing to it.
+  is_suspect = now != part.stamp and not is_growing
+  return part.damaged(is_suspect or part.records.nbytes <= _ALWAYS_CHECKED_BYTES)
+
+
+def _distinct(values: Iterable) -> tuple[list, np.ndarray]:
+  """Returns the distinct values, and each value's position among them."""
+  seen: dict = {}
+  codes = [seen.setdefault(value, len(seen)) for value in values]
+  return list(seen), np.array(codes, np.int64)
