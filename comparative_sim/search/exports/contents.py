@@ -41,7 +41,7 @@ class Photograph(NamedTuple):
   number: int  # It lasts, whatever happens to the file.
   name: str  # Its path within the indexed folder.
   path: Path | None  # None: the file is gone or has changed.
-  digest: str  # The SHA-256 of that file.
+  digest: str  # The SHA-256 of one of its files.
   size: tuple[int, int]  # The upright width and height.
   event: int  # The lowest number among the photographs of its event.
   time: datetime.datetime | None = None

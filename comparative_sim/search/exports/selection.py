@@ -10,7 +10,6 @@ from comparative_sim.search.exports import contents
 from comparative_sim.search.exports.contents import (
   Annotated,
   Contents,
-  Photograph,
   Request,
   Rest,
   Source,
@@ -51,12 +50,13 @@ def chosen(source: Source, request: Request, rest: Rest) -> Contents:
   return Contents(found, categories, source.class_numbers, request.predicted is not None)
 
 
-def is_intact(photograph: Photograph | None) -> bool:
+def is_intact(source: Source, number: int) -> bool:
   """Tells whether the file still holds the picture that was indexed. It reads the whole file."""
+  photograph = source.photographs.get(number)
   if not photograph or not photograph.path:
     return False
   return (
-    ownership.digest(photograph.path.resolve()) == photograph.digest
+    source.number_of(ownership.digest(photograph.path.resolve())) == number
     and images.header(photograph.path).upright_size == photograph.size  # A sidecar can turn it.
   )
 

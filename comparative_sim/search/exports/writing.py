@@ -81,7 +81,7 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     held = [name for name in sharing or [format] if folder.holds(FORMATS[name].entries[0])]
     formats = {name: FORMATS[name] for name in (format, *held)}
     rest, earlier = folder.rest(held, request), folder.pictures() if has_pictures else {}
-    is_intact = functools.cache(lambda number: selection.is_intact(source.photographs.get(number)))
+    is_intact = functools.cache(functools.partial(selection.is_intact, source))
 
     chosen = selection.chosen(source, request, rest)
     photographs, lost = selection.available(

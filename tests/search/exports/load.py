@@ -32,8 +32,9 @@ def ultralytics_yolo(folder):
 
   data = utils.check_det_dataset(folder / "data.yaml", autodownload=False)
   for subset in ("train", "val"):
-    dataset = YOLODataset(img_path=data[subset], data=data, imgsz=120, augment=False)
+    dataset = YOLODataset(img_path=data[subset], data=data, augment=False)
     for number, label in enumerate(dataset.labels):
+      dataset.imgsz = max(label["shape"])  # It would resize to any other.
       bgr, (height, width), _ = dataset.load_image(number)
       boxes = [
         [
