@@ -75,6 +75,7 @@ class Pretrained(Descriptor):
   model: str  # A name on the Hugging Face hub, or a folder.
   revision: str = recorded("")  # The weights that a saved model was trained on.
   reads_preprocessor: bool = recorded(True)  # Models saved in format 1 did not.
+  reads_processor: bool = recorded(True)  # Models saved without this field did not.
 
   def prepared(self, training_photos: Sequence[Photo], seed: int) -> Self:
     located = dataclasses.replace(self, model=weights.locate(self.model))
@@ -92,12 +93,11 @@ class Pretrained(Descriptor):
       )
     if not self.reads_preprocessor:
       return self.usual_preprocessing
-    return weights.preprocessing(self.model, self.usual_preprocessing)
+    return weights.preprocessing(self.model, self.usual_preprocessing, self.reads_processor)
 
   @functools.cached_property
   def fingerprint(self) -> str:
-    identity = weights.identity(self.model)
     shared = {field.name for field in dataclasses.fields(Pretrained)}
     settings = [value for name, value in self.values.items() if name not in shared]
-    unusual = self.preprocessing if self.preprocessing != self.usual_preprocessing else ()
-    return cache.key(cache.key(type(self).__name__, identity, *settings), identity, *unusual)
+    revision = weights.revision(self.model)
+    return cache.key(type(self).__name__, revision, self.preprocessing, *settings)

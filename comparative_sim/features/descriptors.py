@@ -55,6 +55,8 @@ def from_state(settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) ->
   fixed: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
   if version == 1 and issubclass(_class(kind), Pretrained):
     fixed["reads_preprocessor"] = False  # Its machines were trained on rows made without it.
+  if issubclass(_class(kind), Pretrained):
+    fixed["reads_processor"] = False  # Unless the settings say otherwise.
   for field in dataclasses.fields(_class(kind)):
     if "recorded" in field.metadata and field.name in plain:
       fixed[field.name] = plain.pop(field.name)

@@ -3,6 +3,7 @@
 W: boxes, E: the joint space's size, D: a tower's width, N: texts, T: tokens.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ def width(model: str) -> int:
 def fetch(model: str) -> str:
   """Downloads what is missing, the small files first. Returns the name to record for the model."""
   width(model), weights.preprocessing(model, _PREPROCESSING)
-  weights.fetch(model, "vocab.json"), weights.fetch(model, "merges.txt")
+  _load_tokenizer(model)
   weights.fetch_tensors(model)
   return weights.locate(model)
 
@@ -116,6 +117,7 @@ def detect(detector: Detector, pixels: np.ndarray) -> Detections:
     detector.preprocessing,
     transformer.resized_positions(detector.positions, rows, columns),
     detector.class_token,
+    step=transformer.ALIGNMENT,
   )
   tokens = transformer.normalise(detector.first_norm, tokens)
   last = transformer.encode(detector.encoder, tokens, mask)
@@ -194,15 +196,22 @@ def _passes(sequences: Sequence[Tokens], size: int) -> Iterator[dict[Tokens, int
 def _load_tokenizer(model: str) -> Any:
   from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-  vocabulary, merges = weights.fetch(model, "vocab.json"), weights.fetch(model, "merges.txt")
+  path = weights.fetch(model, "vocab.json", "tokenizer.json")  # transformers 5 saves the second.
+  merges: Any = weights.fetch(model, "merges.txt") if path.name == "vocab.json" else None
   try:
+    vocabulary: Any = path
+    if not merges:
+      saved = json.loads(path.read_bytes())["model"]
+      vocabulary = saved["vocab"]
+      merges = [tuple(pair.split() if isinstance(pair, str) else pair) for pair in saved["merges"]]
     pairs = models.BPE(vocabulary, merges, end_of_word_suffix="</w>", byte_level=True)
     tokenizer = Tokenizer(pairs)
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORDS), "removed", invert=True)
     return tokenizer.compile()
   except Exception as error:  # It raises plain exceptions.
-    raise weights.unreadable(vocabulary.parent / "vocab.json or merges.txt", error) from error
+    files = path.with_name("vocab.json or merges.txt") if path.name == "vocab.json" else path
+    raise weights.unreadable(files, error) from error
 
 
 @jax.jit

@@ -10,6 +10,7 @@ import functools
 import re
 import string
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -39,7 +40,6 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _FIRST_PIECES = "spiece.model"  # The first SigLIP's tokenizer.
 # SigLIP 2's, as it was published and as transformers 5 saves it.
 _GEMMA_PIECES, _GEMMA_JSON = "tokenizer.model", "tokenizer.json"
-_TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 _BATCH = 8
 _SPELLING_SIZE = 4096
 
@@ -86,8 +86,8 @@ def embed(
   texts = [_prompt(*pair) for pair in zip(names, descriptions or [""] * len(names), strict=True)]
   if not texts:
     return np.empty((0, Siglip(model).size), np.float32)
-  identity = weights.identity(model)
-  keys = {text: cache.key("text", identity, text) for text in texts}
+  revision = weights.revision(model)
+  keys = {text: cache.key("text", revision, text) for text in texts}
   rows = {text: row for text, key in keys.items() if (row := cache.read(key)) is not None}
   missing = [text for text in keys if text not in rows]
   for start in progress.track(range(0, len(missing), _BATCH), "Encoding names"):
@@ -135,7 +135,8 @@ class Tokenizer(NamedTuple):
 
 
 class TextTower(NamedTuple):
-  model: str  # Its token table stays on disk: SigLIP 2's is 786 MB.
+  tokenizer: Tokenizer
+  table: Callable[[np.ndarray], np.ndarray]  # Each piece's vector. SigLIP 2's take 786 MB.
   positions: np.ndarray  # [T, D]
   encoder: transformer.Encoder
   head: transformer.Dense
@@ -171,10 +172,10 @@ def load_image_tower(model: str) -> ImageTower:
 @weights.once
 def load_text_tower(model: str) -> TextTower:
   settings = _config(model, "text")
-  _load_tokenizer(model)
   with weights.tensors(model) as read:
     return TextTower(
-      model=model,
+      tokenizer=_load_tokenizer(model),
+      table=weights.mapped(model, "text_model.embeddings.token_embedding.weight"),
       positions=read("text_model.embeddings.position_embedding.weight"),
       encoder=transformer.read_clip_encoder(read, "text_model", "final_layer_norm", settings),
       head=transformer.read_dense(read, "text_model.head"),
@@ -183,11 +184,9 @@ def load_text_tower(model: str) -> TextTower:
 
 def embed_images(tower: ImageTower, images: np.ndarray) -> np.ndarray:
   """Returns unit rows [B, D] for uint8 RGB `images` [B, side, side, 3]."""
-  tokens, mask = transformer.embed_patches(
-    tower.embed, images, tower.preprocessing, tower.positions
-  )
-  last = transformer.encode(tower.encoder, tokens, mask)
-  return _unit(_pool(tower.pooler, last, mask, tower.encoder.heads, tower.encoder.activation))
+  tokens, _ = transformer.embed_patches(tower.embed, images, tower.preprocessing, tower.positions)
+  last = transformer.encode(tower.encoder, tokens)
+  return _unit(_pool(tower.pooler, last, tower.encoder.heads, tower.encoder.activation))
 
 
 def fits(model: str, text: str) -> bool:
@@ -199,7 +198,7 @@ def fits(model: str, text: str) -> bool:
 
 def tokenize(tower: TextTower, text: str) -> list[int]:
   """Returns the text's pieces [T], cut short or padded as in training."""
-  tokenizer = _load_tokenizer(tower.model)
+  tokenizer = tower.tokenizer
   pieces = [*tokenizer.pieces(text)[: len(tower.positions) - 1], tokenizer.end]
   return pieces + [tokenizer.padding] * (len(tower.positions) - len(pieces))
 
@@ -207,7 +206,7 @@ def tokenize(tower: TextTower, text: str) -> list[int]:
 def embed_texts(tower: TextTower, texts: Sequence[str]) -> np.ndarray:
   """Returns unit rows [B, D]."""
   pieces = np.array([tokenize(tower, text) for text in texts])
-  tokens = weights.rows(tower.model, _TOKEN_TABLE, pieces) + tower.positions
+  tokens = tower.table(pieces) + tower.positions
   rows = []
   for batch in progress.track(list(devices.batches(*pieces.shape)), "Reading names"):
     # The padding is not masked: the network computes in it, and is read at the last token.
@@ -218,27 +217,34 @@ def embed_texts(tower: TextTower, texts: Sequence[str]) -> np.ndarray:
 
 @weights.once
 def _load_tokenizer(model: str) -> Tokenizer:
-  path = weights.fetch(model, _GEMMA_PIECES, _FIRST_PIECES, _GEMMA_JSON)
+  path = weights.fetch(model, _FIRST_PIECES, _GEMMA_PIECES, _GEMMA_JSON)
   try:
-    if path.name == _GEMMA_JSON:
-      import tokenizers
-
-      saved = tokenizers.Tokenizer.from_file(str(path))
-      return Tokenizer(
-        lambda text: list(saved.encode(_lower(text), add_special_tokens=False).ids), 1, 0
-      )
-    import sentencepiece
-
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+    pieces, end = _from_json(path) if path.name == _GEMMA_JSON else _from_sentencepiece(path)
   except Exception as error:  # `tokenizers` raises plain exceptions.
     raise weights.unreadable(path, error) from error
-  if path.name == _GEMMA_PIECES:
-    return Tokenizer(lambda text: pieces.encode(_lower(text)), pieces.eos_id(), pieces.pad_id())
+  if path.name != _FIRST_PIECES:
+    return Tokenizer(lambda text: pieces(_lower(text)), end, padding=0)
   return Tokenizer(
-    lambda text: pieces.encode(" ".join(_lower(text).translate(_NO_PUNCTUATION).split())),
-    pieces.eos_id(),
-    pieces.eos_id(),
+    lambda text: pieces(" ".join(_lower(text).translate(_NO_PUNCTUATION).split())), end, padding=end
   )
+
+
+def _from_sentencepiece(path: Path) -> tuple[Callable[[str], list[int]], int]:
+  import sentencepiece
+
+  processor = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+  return processor.encode, processor.eos_id()
+
+
+def _from_json(path: Path) -> tuple[Callable[[str], list[int]], int]:
+  import tokenizers
+
+  saved = tokenizers.Tokenizer.from_file(path)
+  saved.padding = saved.truncation = None  # They are as its last use left them.
+  compiled = saved.compile()
+  if (end := compiled.token_to_id("<eos>")) is None:
+    raise ValueError("it is not SigLIP 2's tokenizer")
+  return lambda text: list(compiled.encode(text, add_special_tokens=False).ids), end
 
 
 def _lower(text: str) -> str:
@@ -246,11 +252,9 @@ def _lower(text: str) -> str:
 
 
 @functools.partial(jax.jit, static_argnames=("heads", "activation"))
-def _pool(
-  pooler: Pooler, tokens: jax.Array, mask: jax.Array, heads: int, activation: Callable
-) -> jax.Array:
+def _pool(pooler: Pooler, tokens: jax.Array, heads: int, activation: Callable) -> jax.Array:
   probes = pooler.probe.repeat(tokens.shape[1], 1)
-  x = transformer.attend(pooler.attention, probes, tokens, heads, mask)[..., 0]
+  x = transformer.attend(pooler.attention, probes, tokens, heads)[..., 0]
   return x + pooler.narrow(activation(pooler.widen(pooler.norm(x))))
 
 

@@ -24,16 +24,24 @@ ALIGNMENT = (
   16  # Tokens. 592 of them take a CPU less time than 577, whose rows straddle cache lines.
 )
 
-# A GPU's default is TF32, whose rows would differ from a CPU's under the same cache key.
-_einsum = functools.partial(jnp.einsum, precision="highest")
+
+def product(a: jax.Array, b: jax.Array) -> jax.Array:
+  """Returns `a @ b` in float32, multiplied in the type of `a`: float32 or bfloat16.
+
+  XLA's bfloat16 kernels for CPUs want a float32 result, and operands that are not transposed.
+  A GPU's default for float32 is TF32, whose rows would differ from a CPU's under one cache key.
+  """
+  precision = "default" if a.dtype == jnp.bfloat16 else "highest"
+  return jnp.matmul(a, b.astype(a.dtype), precision=precision, preferred_element_type=jnp.float32)
 
 
 class Dense(NamedTuple):
-  weight: jax.Array  # [outputs, inputs]
+  weight: jax.Array  # [outputs, inputs], whose type is that of the arithmetic
   bias: jax.Array  # [outputs]
 
   def __call__(self, x: jax.Array) -> jax.Array:
-    return jnp.tensordot(self.weight, x, 1, precision="highest") + _column(self.bias, x)
+    flat = product(self.weight, x.reshape(len(x), -1)) + self.bias[:, None]
+    return flat.reshape(-1, *x.shape[1:])
 
 
 class Norm(NamedTuple):
@@ -68,6 +76,11 @@ class Encoder(NamedTuple):
   heads: int
   activation: Callable[[jax.Array], jax.Array]
 
+  def astype(self, dtype: np.dtype) -> "Encoder":
+    """Returns the encoder that multiplies in that type."""
+    blocks = jax.tree.map(lambda x: x.astype(dtype) if np.ndim(x) == 2 else x, self.blocks)
+    return self._replace(blocks=blocks)
+
 
 def encode(encoder: Encoder, tokens: ArrayLike, mask: ArrayLike | None = None) -> jax.Array:
   """Returns the last layer for `tokens` [D, T] or [D, B, T].
@@ -75,7 +88,7 @@ def encode(encoder: Encoder, tokens: ArrayLike, mask: ArrayLike | None = None) -
   `mask` [T, 1] tells which tokens may be attended to. As [T, T], it has a column for each query.
   """
   # Compiling one block serves them all, and unlike a scan it copies no weights.
-  apply = _compiled_block()
+  apply = _compiled_block(encoder.blocks[0].widen.weight.dtype)
   for block in encoder.blocks:
     tokens = apply(block, tokens, mask, encoder.heads, encoder.activation)
   return normalise(encoder.final_norm, tokens)
@@ -92,20 +105,26 @@ def attend(
   mask: ArrayLike | None = None,
 ) -> jax.Array:
   """Returns what each of `queries` [D, ..., Q] gathers from `tokens` [D, ..., T]: [D, ..., Q]."""
+  dtype = attention.key.weight.dtype
 
-  def gather(head: list[jax.Array]) -> jax.Array:
+  def split(x: jax.Array) -> jax.Array:
+    """[D, ..., T] -> [heads, ..., D / heads, T]"""
+    return jnp.moveaxis(x.reshape(heads, -1, *x.shape[1:]), 1, -2).astype(dtype)
+
+  def gather(head: tuple[jax.Array, ...]) -> jax.Array:
     q, k, v = head
-    logits = _einsum("d...t,d...q->...tq", k, q * len(q) ** -0.5)
+    logits = product(k, q)
     if mask is not None:
       logits += jnp.where(mask, 0, -jnp.inf)
     odds = jnp.exp(logits - logits.max(-2, keepdims=True))
     # The softmax divides last, where there are fewer numbers to divide.
-    return _einsum("d...t,...tq->d...q", v, odds) / odds.sum(-2)
+    return product(v, odds) / odds.sum(-2, keepdims=True)
 
-  projected = attention.query(queries), attention.key(tokens), attention.value(tokens)
+  q = split(attention.query(queries) * (len(queries) / heads) ** -0.5)
+  k, v = split(attention.key(tokens)).mT, split(attention.value(tokens))
   # One head's logits fit the CPU's cache, which makes this twice as fast as all heads at once.
-  gathered = jax.lax.map(gather, [x.reshape(heads, -1, *x.shape[1:]) for x in projected])
-  return attention.output(gathered.reshape(queries.shape))
+  gathered = jax.lax.map(gather, (q, k, v))
+  return attention.output(jnp.moveaxis(gathered, -2, 1).reshape(queries.shape))
 
 
 def embed_patches(
@@ -114,7 +133,7 @@ def embed_patches(
   preprocessing: Preprocessing,
   positions: np.ndarray,
   class_token: np.ndarray | None = None,
-  step: int = ALIGNMENT,
+  step: int = 1,
 ) -> tuple[jax.Array, np.ndarray]:
   """Returns tokens [D, B, T] and their mask: any class token, those of the patches, then padding.
 
@@ -124,7 +143,7 @@ def embed_patches(
     preprocessing: how they are normalised.
     positions: [patches, D], added to the projections.
     class_token: [D].
-    step: A multiple of ALIGNMENT that the patches are padded to. A larger one means fewer shapes.
+    step: The patches are padded to a multiple of this. A larger one means fewer shapes.
   """
   squares = _patches(pixels, math.isqrt(weight.shape[1] // 3))
   offsets = positions if class_token is None else np.vstack([class_token, positions])
@@ -238,7 +257,8 @@ def _project(
   """The squares arrive as bytes, which is a quarter as much to send to a GPU."""
   mean, deviation = levels[..., None]
   normalised = ((squares - mean) / deviation).reshape(*squares.shape[:2], -1)
-  return _einsum("dp,btp->dbt", weight, normalised) * is_patch + offsets.T[:, None]
+  projected = jnp.einsum("dp,btp->dbt", weight, normalised, precision="highest")
+  return projected * is_patch + offsets.T[:, None]
 
 
 def _apply(
@@ -250,13 +270,23 @@ def _apply(
 
 
 @functools.cache
-def _compiled_block() -> Callable[..., jax.Array]:
-  """On x86, XLA's older matrix products are a fifth faster at these sizes than its default ones."""
-  options = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_prefer_vector_width": 512}
+def _compiled_block(dtype: np.dtype) -> Callable[..., jax.Array]:
+  options = compiler_options(dtype)
+  return jax.jit(_apply, static_argnames=("heads", "activation"), compiler_options=options)
+
+
+def compiler_options(dtype: np.dtype) -> dict[str, Any]:
+  """On x86, XLA's older float32 products are up to a fifth faster at these sizes than its new ones.
+
+  Only the new ones multiply in bfloat16.
+  """
+  options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+  if dtype == jnp.float32:
+    options["xla_cpu_experimental_ynn_fusion_type"] = ""
   if (jax.default_backend(), platform.system(), platform.machine()) != ("cpu", "Linux", "x86_64"):
-    options = {}
+    return {}
   try:
     jax.jit(lambda: 0, compiler_options=options).lower().compile()
   except jax.errors.JaxRuntimeError:  # A later XLA may drop them.
-    options = {}
-  return jax.jit(_apply, static_argnames=("heads", "activation"), compiler_options=options)
+    return {}
+  return options

@@ -24,16 +24,19 @@ Reader = Callable[[str], np.ndarray]  # A tensor's name -> its float32 values
 TENSORS = "model.safetensors"
 _SHARDS = "model.safetensors.index.json"
 _PREPROCESSOR = "preprocessor_config.json"
+_PROCESSOR = "processor_config.json"  # Where transformers 5 saves the same.
 _SMALL_FILES = ("config.json", _PREPROCESSOR, "vocab.json", "merges.txt", "spiece.model")
+_TOKENIZERS = ("vocab.json", "spiece.model", "tokenizer.model", "tokenizer.json")
 _HUB_SECONDS = 10  # For its first answer.
 
 
 class Pin(NamedTuple):
   commit: str
   digest: str  # `_digest` of a folder with that commit's files.
+  is_usual: bool = True  # Its preprocessing is that of its family's first models.
 
 
-# Saved models and cache keys know these commits by the bare name, so a pin can never change.
+# Saved models and indexes know these commits by the bare name, so a pin can never change.
 PINS = {
   "facebook/dinov2-small": Pin(
     "ed25f3a31f01632728cabb09d1542f84ab7b0056", "3ca15cebda08811421c53cb6c1ccd19f5ac10a37"
@@ -45,10 +48,9 @@ PINS = {
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", "0fad0508d9eee77b669760b3477d4f4e1cff6b0d"
   ),
   "google/siglip2-base-patch16-224": Pin(
-    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "e830de2bab1a2246f54439d3ab27aef67ca603e0"
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "e830de2bab1a2246f54439d3ab27aef67ca603e0", False
   ),
 }
-_USUAL = tuple(PINS)[:3]  # Their preprocessing is their family's usual one.
 
 
 class Unusable(InputError):
@@ -90,12 +92,6 @@ def revision(model: str) -> str:
     return _commit(model)[1]
   digest = _digest(folder)
   return next((pin.commit for pin in PINS.values() if pin.digest == digest), digest)
-
-
-def identity(model: str) -> str:
-  """Returns the revision as cache keys have it: a built-in model goes by its name."""
-  found = revision(model)
-  return next((name for name, pin in PINS.items() if pin.commit == found), found)
 
 
 def fetch(model: str, *filenames: str) -> Path:
@@ -142,12 +138,18 @@ def config(model: str, *model_types: str) -> dict[str, Any]:
   return settings
 
 
-def preprocessing(model: str, usual: Preprocessing) -> Preprocessing:
-  """Returns what `preprocessor_config.json` says, and `usual` for what it leaves out."""
-  path = None if model in _USUAL else _first(model, _PREPROCESSOR)
-  if path is None:
+def preprocessing(model: str, usual: Preprocessing, reads_processor: bool = True) -> Preprocessing:
+  """Returns what the model's image processor says, and `usual` for what it leaves out."""
+  if model in PINS and PINS[model].is_usual:
     return usual
-  settings = {name: value for name, value in _json(path).items() if value is not None}
+  path = _first(model, _PREPROCESSOR, *[_PROCESSOR] * reads_processor)
+  saved = _json(path) if path and path.name == _PREPROCESSOR else {}
+  if reads_processor and (newer := _on_disk(model, _PROCESSOR)):
+    nested = _json(newer).get("image_processor")
+    path, saved = (newer, nested) if isinstance(nested, dict) else (path, saved)
+  if not saved:
+    return usual
+  settings = {name: value for name, value in saved.items() if value is not None}
   if not settings.get("do_normalize", True):
     settings |= {"image_mean": 0, "image_std": 1}
   try:
@@ -182,14 +184,18 @@ def tensors(model: str, prefix: str = "") -> Iterator[Reader]:
     yield read
 
 
-def rows(model: str, name: str, numbers: np.ndarray) -> np.ndarray:
-  """Returns the rows [..., D] of one matrix. The file is mapped, so the others are never read."""
-  distinct, places = np.unique(numbers, return_inverse=True)
+def mapped(model: str, name: str) -> Callable[[np.ndarray], np.ndarray]:
+  """Returns a function from numbers [...] to those rows [..., D] of a matrix that stays on disk."""
   with _opened(model) as find:
     file, stored = find(name)
     matrix = file.get_slice(stored)
+
+  def rows(numbers: np.ndarray) -> np.ndarray:
+    distinct, places = np.unique(numbers, return_inverse=True)
     found = np.concatenate([matrix[number : number + 1] for number in distinct.tolist()])
-  return found.astype(np.float32)[places]
+    return found.astype(np.float32)[places]
+
+  return rows
 
 
 def unreadable(path: Path, error: Exception) -> Unavailable:
@@ -246,7 +252,10 @@ def _missing(model: str, filename: str, advice: str = "") -> Unavailable:
 
 def _digest(folder: Path) -> str:
   """Hashes the files that a network is made from. Each is read only when it is new or changed."""
-  small = [folder / name for name in _SMALL_FILES if (folder / name).is_file()]
+  tokenizer = next((name for name in _TOKENIZERS if (folder / name).is_file()), "config.json")
+  # Revisions are stored, so a folder that has one of the older tokenizers must keep its hash.
+  newer = () if tokenizer in _SMALL_FILES else (tokenizer, _PROCESSOR)
+  small = [folder / name for name in (*_SMALL_FILES, *newer) if (folder / name).is_file()]
   digests = []
   for path in [*fetch_tensors(str(folder)), *small]:
     try:

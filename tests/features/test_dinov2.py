@@ -55,9 +55,9 @@ def test_a_crop_gets_fewer_pixels_than_a_photograph(save_photo, tiny_dinov2, pas
 
 def test_mixed_aspect_ratios_share_one_compiled_shape(save_photo, tiny_dinov2):
   photos = [save_photo(np.zeros((60, width, 3)), (0, 0, 9, 9)) for width in range(20, 200, 25)]
-  transformer._compiled_block().clear_cache()
+  transformer._compiled_block(np.dtype("float32")).clear_cache()
   describe(photos, tiny_dinov2)
-  assert transformer._compiled_block()._cache_size() == 1
+  assert transformer._compiled_block(np.dtype("float32"))._cache_size() == 1
 
 
 def test_cached_rows_need_no_network(photos, tiny_dinov2, monkeypatch):

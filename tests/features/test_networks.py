@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from comparative_sim.features import dinov2, owlvit, siglip, transformer
+from comparative_sim.features import dinov2, owlvit, picture, siglip, transformer
 from tests.networks import pattern
 
 
@@ -38,14 +38,33 @@ def test_siglip_drops_the_edge_that_fills_no_patch(tiny_siglip):
 
 
 def test_every_product_is_at_full_precision(tiny_owlvit):
-  detector, tokens = owlvit.load_detector(str(tiny_owlvit)), np.ones((16, 37), np.float32)
+  detector, tokens = owlvit.load_detector(str(tiny_owlvit)), np.ones((16, 1, 37), np.float32)
+  squares, levels = np.ones((1, 37, 3, 1024), np.uint8), np.ones((2, 3))
   for lowered in (
-    transformer._project.lower(tokens, tokens, tokens[:, :16]),
-    transformer._compiled_block().lower(detector.encoder.blocks[0], tokens, None, 2, abs),
+    transformer._project.lower(detector.embed, squares, levels, np.ones((37, 16)), True),
+    transformer._compiled_block(tokens.dtype).lower(
+      detector.encoder.blocks[0], tokens, None, 2, abs
+    ),
     owlvit._predict.lower(detector.heads, tokens, np.ones((36, 4))),
   ):
     text = lowered.as_text()
     assert text.count("dot_general") == text.count("[HIGHEST, HIGHEST]") > 0
+
+
+def test_siglip_2_equals_the_reference(real_siglip2):
+  tower = siglip.load_image_tower(real_siglip2)
+  square = picture.resized(pattern(150, 200), 224, 224, tower.preprocessing.resample)
+  rows = siglip.embed_images(tower, square[None])
+  np.testing.assert_allclose(rows[0, :4], [0.0109, -0.0104, 0.0239, -0.0103], atol=1e-4)
+  texts = ["Crème brûlée,  T-shirt/top 猫", "Leptailurus serval", "薮猫", "long " * 99]
+  expected = [
+    [0.0322, 0.0150, 0.0123, 0.0066],
+    [-0.0145, -0.0017, 0.0144, -0.0015],
+    [-0.0162, 0.0405, 0.0104, 0.0043],
+    [0.0129, -0.0356, -0.0352, 0.0109],
+  ]
+  rows = siglip.embed_texts(siglip.load_text_tower(real_siglip2), texts)
+  np.testing.assert_allclose(rows[:, :4], expected, atol=1e-4)
 
 
 def test_siglip_texts_equal_the_reference(real_siglip):
@@ -63,7 +82,7 @@ def test_attention_equals_a_plain_transcription_and_ignores_padding():
   random = np.random.default_rng(0)
   matrices, biases = random.normal(size=(4, 6, 6)), random.normal(size=(4, 6))
   queries, tokens = random.normal(size=(2, 3, 6)), random.normal(size=(2, 7, 6))
-  attention = transformer.Attention(*map(transformer.Dense, matrices, biases))
+  attention = transformer.Attention(*map(transformer.Dense, np.float32(matrices), biases))
   mask = np.arange(7)[:, None] < 5
   found = transformer.attend(attention, *(np.moveaxis(x, 2, 0) for x in (queries, tokens)), 2, mask)
   found = np.moveaxis(found, 0, 2)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,27 @@ def test_without_siglip_names_are_compared_by_spelling(tmp_path, caplog):
   assert source == "spelling" and "by spelling" in caplog.text and "sift" not in caplog.text
   assert rows[0] @ rows[1] > 0.5 > 0.1 > rows[0] @ rows[2]
   np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1, rtol=1e-5)
+
+
+def test_each_generation_pads_as_it_was_trained(tiny_siglip, tiny_presets):
+  first, second = (siglip.load_text_tower(str(m)) for m in (tiny_siglip, tiny_presets["siglip"]))
+  assert siglip.tokenize(first, "Ox!") == siglip.tokenize(first, "ox")
+  assert siglip.tokenize(first, "ox")[3:] == [2] * 61
+  assert siglip.tokenize(second, "Ox!") == siglip.tokenize(second, "ox!")
+  assert siglip.tokenize(second, "ox!")[3:] == [1] + [0] * 60
+
+
+def test_a_saved_tokenizer_s_padding_and_truncation_are_ignored(tiny_siglip):
+  pieces = {"<pad>": 0, "<eos>": 1, "o": 2, "x": 3, "ox": 4}
+  side = {"direction": "Right"}
+  saved = {
+    "version": "1.0",
+    "truncation": side | {"max_length": 2, "strategy": "LongestFirst", "stride": 0},
+    "padding": side
+    | {"strategy": {"Fixed": 9}, "pad_id": 0, "pad_type_id": 0, "pad_token": "<pad>"},
+    "model": {"type": "BPE", "vocab": pieces, "merges": [["o", "x"]]},
+  }
+  (tiny_siglip / "spiece.model").unlink()
+  (tiny_siglip / "tokenizer.json").write_text(json.dumps(saved))
+  tower = siglip.load_text_tower(str(tiny_siglip))
+  assert siglip.tokenize(tower, "OXXO") == [4, 3, 2, 1] + [0] * 60

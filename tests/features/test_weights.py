@@ -8,16 +8,19 @@ import os
 import shutil
 import socket
 import threading
+from pathlib import Path
 
 import huggingface_hub.constants
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
+from comparative_sim.configs import index as presets
 
 from comparative_sim.data import parallel
 from comparative_sim.errors import InputError
-from comparative_sim.features import descriptors, dinov2, extraction, owlvit, siglip, weights
+from comparative_sim.features import descriptors, dinov2, extraction, owlvit, weights
+from comparative_sim.features.networks import Networks
 from comparative_sim.features.picture import Picture
 from tests.networks import pattern
 
@@ -103,6 +106,32 @@ def test_a_download_is_announced_and_then_the_hub_is_left_alone(hub, caplog, tin
   assert caplog.text.count("Downloading model.safetensors of maker/model (3 MB)") == 1
 
 
+def test_an_index_says_how_much_it_downloads_before_it_starts(
+  hub, tiny_presets, caplog, monkeypatch
+):
+  commits = {family: str(n) * 40 for n, family in enumerate(tiny_presets, 5)}
+  hub.commits = {commits[family]: Path(folder) for family, folder in tiny_presets.items()}
+  monkeypatch.setattr(
+    presets, "MODELS", {f: f"maker/{f}@{commit}" for f, commit in commits.items()}
+  )
+  size = weights._size
+  monkeypatch.setattr(weights, "_size", lambda *file: size(*file) * 10**4)
+  total = sum((folder / weights.TENSORS).stat().st_size for folder in hub.commits.values()) / 1e5
+  with caplog.at_level(logging.INFO, "comparative_sim"):
+    first = Networks.create().columns
+    hub.requests.clear()
+    assert Networks.create().columns == first and not hub.requests
+  assert caplog.text.count(f"{total:.1f} GB in all") == 1
+  assert caplog.text.index("GB in all") < caplog.text.index("Downloading model.safetensors")
+
+
+def test_an_index_with_no_hub_and_no_weights_names_the_ways_out(hub, monkeypatch):
+  monkeypatch.setattr(presets, "MODELS", dict.fromkeys(presets.MODELS, owlvit.MODEL))
+  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+  with pytest.raises(weights.Unavailable, match=r"Cannot download.*a folder.*--preset=windows"):
+    Networks.create()
+
+
 def test_a_saved_model_keeps_its_commit_when_the_hub_moves_on(hub, tiny_dinov2, photos, tmp_path):
   saved = create("maker/model")
   assert (saved.model, weights.revision("maker/model")) == (f"maker/model@{FIRST}", FIRST)
@@ -121,11 +150,6 @@ def test_a_built_in_model_is_fetched_at_its_pin(hub, tiny_dinov2):
   assert weights.revision(dinov2.MODEL) == commit and not hub.requests
   assert create(f"{dinov2.MODEL}@{commit}").model == create(dinov2.MODEL).model == dinov2.MODEL
   assert all(commit in request for request in hub.requests)
-
-
-def test_built_in_models_keep_the_cache_keys_of_the_first_release():
-  assert dinov2.Dinov2().fingerprint == "f8b212a37d87f3f58015cb3542da804077e192cf"
-  assert siglip.Siglip().fingerprint == "fae7dad36a486312f14bc6dbd0acd53025b1253f"
 
 
 def test_a_copy_of_a_built_in_model_is_that_model(real_dinov2, tmp_path):
@@ -157,7 +181,6 @@ def test_without_a_hub_the_cause_and_the_ways_out_are_named(use_port, monkeypatc
 @pytest.mark.parametrize(
   ("kind", "config", "message"),
   [
-    ("siglip", {"model_type": "siglip", "text_config": {"vocab_size": 256000}}, "SigLIP 2"),
     ("siglip", {"model_type": "siglip2"}, "of the type 'siglip2'"),
     ("dinov2", {"model_type": "siglip"}, "of the type 'siglip'.*'dinov2'"),
     ("dinov2", {"model_type": "dinov2_with_registers"}, "'dinov2_with_registers'"),
@@ -172,7 +195,7 @@ def test_what_is_not_supported_is_refused_before_the_download(hub, kind, config,
   assert not any("safetensors" in request for request in hub.requests)
 
 
-def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos):
+def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos, monkeypatch):
   folder = hub.commits[FIRST] = copy(tiny_dinov2)
   backbone = safetensors.numpy.load_file(folder / weights.TENSORS)
   (folder / weights.TENSORS).unlink()
@@ -187,6 +210,10 @@ def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos
     np.testing.assert_array_equal(
       rows(create(model), photos[0]), rows(create(tiny_dinov2), photos[0])
     )
+  # transformers leaves the shards in the cache with no note that the single file is absent.
+  (weights._hub_folder("maker/model") / ".no_exist" / FIRST / weights.TENSORS).unlink()
+  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+  assert len(weights.fetch_tensors("maker/model")) == 2
 
 
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
@@ -226,10 +253,35 @@ def test_the_preprocessor_changes_new_rows_but_not_a_first_format_model_s(
   usual, tuned = create(folder, kind), create(copy(folder, files={PREPROCESSOR: settings}), kind)
   assert not np.allclose(rows(tuned, photos[0]), rows(usual, photos[0]), atol=1e-3)
   state = descriptors.to_state(tuned)[0] | {"version": 1}
-  del state["revision"], state["reads_preprocessor"]
+  del state["revision"], state["reads_preprocessor"], state["reads_processor"]
   old = descriptors.from_state(state, {})
   for saved in (old, descriptors.from_state(*descriptors.to_state(old))):
     np.testing.assert_array_equal(rows(saved, photos[0]), rows(usual, photos[0]))
+
+
+def test_a_processor_s_settings_count_but_not_for_a_model_saved_without_them(tiny_siglip, photos):
+  settings = {"image_mean": [0, 0, 0], "resample": 0}
+  older = copy(tiny_siglip, "older", {PREPROCESSOR: settings})
+  newer = copy(tiny_siglip, "newer", {"processor_config.json": {"image_processor": settings}})
+  usual, older, newer = (create(folder, "siglip") for folder in (tiny_siglip, older, newer))
+  restored = descriptors.from_state(*descriptors.to_state(newer))
+  np.testing.assert_array_equal(rows(restored, photos[0]), rows(older, photos[0]))
+  state = descriptors.to_state(newer)[0] | {"revision": usual.revision}
+  del state["reads_processor"]
+  saved = descriptors.from_state(state, {})
+  np.testing.assert_array_equal(rows(saved, photos[0]), rows(usual, photos[0]))
+
+
+@pytest.mark.parametrize("as_pairs", [True, False])
+def test_a_detector_s_tokenizer_may_be_one_file(tiny_owlvit, as_pairs):
+  lines = (tiny_owlvit / "merges.txt").read_text().splitlines()[1:]
+  pieces = json.loads((tiny_owlvit / "vocab.json").read_text())
+  model = {"vocab": pieces, "merges": [line.split() if as_pairs else line for line in lines]}
+  folder = copy(tiny_owlvit, files={"tokenizer.json": {"model": model}})
+  assert weights.revision(str(folder)) == weights.revision(str(tiny_owlvit))
+  (folder / "vocab.json").unlink(), (folder / "merges.txt").unlink()
+  found = owlvit.tokenize(owlvit.fetch(str(folder)), "A photo of it")
+  assert found[1:-1] == tuple(pieces[p] for p in ("a</w>", "photo</w>", "of</w>", "i", "t</w>"))
 
 
 def test_the_detector_follows_its_preprocessor(tiny_owlvit):
