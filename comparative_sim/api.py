@@ -31,6 +31,7 @@ from comparative_sim.model import tune
 from comparative_sim.model.model import Aspect, Model, check_function, resolve_kernel
 from comparative_sim.model.problem import AspectData, Problem
 from comparative_sim.model.sample import Labels
+from comparative_sim.model.trainer import Solver
 
 Label = str | int
 Names = Label | Iterable[Label]  # One label, several, or a string such as "leopard; cat".
@@ -73,7 +74,7 @@ def fit(
   if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
     raise InputError(f"`optimizer` must be one of optax's, as optax.adam(0.1); got {optimizer!r}.")
   problem = _problem(features, names, similar, dissimilar, images, settings)
-  solver = fitting.Solver.of(settings, loss, optimizer)
+  solver = Solver.of(settings, loss, optimizer)
   model = fitting.fit(problem, settings, tune.choose(problem, settings, solver), solver)
   return dataclasses.replace(model, feature_titles=arguments.titles(features))
 

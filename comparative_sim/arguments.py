@@ -8,7 +8,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.errors import InputError
 
-_BLOCK_ROWS = 8192
+_BLOCK_VALUES = 2**17  # They are still in the cache when they are read again.
 _LARGEST = 1e18  # Its square still fits in float32.
 
 
@@ -29,8 +29,9 @@ def features(argument: str, value: Any) -> np.ndarray:
       f"`{argument}` must be real numbers of shape [regions, features]; got {array.dtype} of "
       f"shape {array.shape}. {cure}"
     )
-  for start in range(0, len(array), _BLOCK_ROWS):
-    block = array[start : start + _BLOCK_ROWS]
+  height = -(-_BLOCK_VALUES // array.shape[1])
+  for start in range(0, len(array), height):
+    block = array[start : start + height]
     if not -_LARGEST < float(block.min()) <= float(block.max()) < _LARGEST:
       row, column = np.argwhere(~(np.abs(block, dtype=float) < _LARGEST))[0]
       raise InputError(
@@ -75,6 +76,8 @@ def labels(argument: str, value: Any, length: int) -> np.ndarray:
     if not text.strip():
       raise InputError(f"`{argument}` is empty in row {texts.index(text)}. Name it, or remove it.")
     unified[text] = spelling.setdefault(names.fold(text), names.tidy(text))
+  if is_text and all(text == spelled for text, spelled in unified.items()):
+    return array.ravel()
   numbers = {text: number for number, text in enumerate(unified)}
   return np.array(list(unified.values()), str)[[numbers[text] for text in texts]]
 

@@ -27,6 +27,7 @@ ON_DATA = {
   "budget": speed.budget,
   "paper": speed.paper,
   "effort": choices.effort,
+  "kernels": choices.kernels,
   "negatives": choices.negatives,
   "buffer": choices.full_buffer,
 }

@@ -26,7 +26,8 @@ from comparative_sim.data.similarity import GENERAL, Table
 from comparative_sim.evaluation.metrics import estimate
 from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.picture import Picture
-from comparative_sim.model import fit, meaning, problem, sample, tune
+from comparative_sim.model import meaning, problem, sample, tune
+from comparative_sim.model.trainer import Solver
 
 _DATA = flags.DEFINE_string("data", None, "Annotated photographs.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.", required=True)
@@ -126,7 +127,7 @@ def _areas(features: np.ndarray, labels: sample.Labels, table: Table) -> pd.Data
     config = configuration.get_config(budget=1024, steps=32, seed=seed)
     given = problem.Problem(labels, {GENERAL: problem.AspectData(features)}, table)
     plan = tune.validation(given, 10_000, None, seed)
-    trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, fit.Solver.of(config))
+    trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, Solver.of(config))
     areas = trials.auc([(problem.COMPARATIVE, problem.Setting.of(config))])
     for task, (area,) in zip(trials.tasks.values(), areas, strict=True):
       if task.examples <= _MOST_SHOTS:

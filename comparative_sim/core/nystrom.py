@@ -37,7 +37,12 @@ def basis(kernel: KernelFunction, centers: Array) -> Machine:
 def whiten(matrix: Array) -> Array:
   """With K(Z, Z) = `matrix` = U diag(e) U', returns diag(e)^(-1/2) U' [B, B]."""
   xp = namespace(matrix)
-  values, vectors = xp.linalg.eigh(matrix)
+  if xp is jnp:
+    values, vectors = jnp.linalg.eigh(matrix)
+  else:
+    import scipy.linalg  # NumPy would work in float64, which takes twice as long.
+
+    values, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
   # Directions below float32's resolution come from duplicate centres, and are dropped.
   resolved = values > 1e-6 * xp.maximum(values[-1], 1e-20)
   return (vectors * resolved / xp.sqrt(xp.where(resolved, values, 1))).T

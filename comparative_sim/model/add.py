@@ -13,10 +13,10 @@ from comparative_sim.core import Terms
 from comparative_sim.data import similarity
 from comparative_sim.data.similarity import GENERAL, Category, Likeness, Statement, Vocabulary
 from comparative_sim.model import fit, problem
-from comparative_sim.model.fit import Solver
 from comparative_sim.model.model import Aspect, Model, NameAspect, put
 from comparative_sim.model.problem import LOOKALIKE, REJECTED
 from comparative_sim.model.sample import UNLABELLED, Sample
+from comparative_sim.model.trainer import Solver
 
 _ADDED = "added example "  # How the image of such a row begins.
 

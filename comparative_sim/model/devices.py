@@ -8,7 +8,9 @@ Axis letters: N rows, D features, B centres, C machines.
 
 import collections
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -18,13 +20,15 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from comparative_sim import core
 from comparative_sim.core import Kernel, Machine, tables
-from comparative_sim.core.kernels import ADDITIVE, UNROLL, dot
+from comparative_sim.core.kernels import ADDITIVE, dot
 
 T = TypeVar("T")
 
 _CPU_ROWS, _ACCELERATOR_ROWS = 256, 4096  # The height of a block.
 _MACHINES = 128  # In one matrix product.
 _RUN = 16  # Histograms that are summed together. The fullest of them sets the cost.
+_UNROLL = 16  # Bins in one pass. Starting a pass costs as much as summing several bins.
+_MOST_THREADS = 8  # That hand work to a CPU.
 _IN_FLIGHT = 2  # Calls that the device works on while the host prepares the next.
 
 
@@ -59,18 +63,23 @@ def over_categories(function: Callable[..., Any], arguments: Iterable[tuple]) ->
   """
   if jax.device_count() > 1:
     arguments = (_place(each, PartitionSpec("category")) for each in arguments)
-  results = _behind(function(*each) for each in arguments)
   if jax.process_count() == 1:
-    return map(jax.device_get, results)
+    return _results(function, arguments)
   from jax.experimental import multihost_utils
 
+  results = _behind((function(*each) for each in arguments), _IN_FLIGHT)
   return (multihost_utils.process_allgather(result, tiled=True) for result in results)
 
 
 def gram(kernel: Kernel, rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
   """K [N, B] of prepared `rows` [N, D] and `centers` [B, D]."""
+  return gram_with(kernel, centers)(rows)
+
+
+def gram_with(kernel: Kernel, centers: np.ndarray) -> Callable[..., np.ndarray]:
+  """Returns `gram` as a function of the rows, and optionally of which of them [N] to take."""
   function = functools.partial(_gram, kernel, _on_device(kernel, centers))
-  return _in_blocks(function, len(centers), rows)
+  return functools.partial(_in_blocks, function, len(centers))
 
 
 def diagonal(kernel: Kernel, rows: np.ndarray) -> np.ndarray:
@@ -103,7 +112,7 @@ class _Histograms(NamedTuple):
   The rows are sorted by their number of filled bins, in R runs, each summed in several passes.
   """
 
-  bins: np.ndarray  # [R, passes, UNROLL, _RUN]
+  bins: np.ndarray  # [R, passes, _UNROLL, _RUN]
   heights: np.ndarray  # The same shape; 0 for padding.
   passes: np.ndarray  # [R] that hold anything
   places: np.ndarray  # [N] where each row went
@@ -113,15 +122,15 @@ def _pack(rows: np.ndarray) -> _Histograms:
   filled = rows != 0
   counts = filled.sum(1)
   places = np.argsort(np.argsort(counts))
-  height, width = -(-len(rows) // _RUN) * _RUN, -(-rows.shape[1] // UNROLL) * UNROLL
+  height, width = -(-len(rows) // _RUN) * _RUN, -(-rows.shape[1] // _UNROLL) * _UNROLL
   row, column = np.nonzero(filled)
   rank = np.arange(len(row)) - np.repeat(np.cumsum(counts) - counts, counts)
   where = (places // _RUN * width * _RUN + places % _RUN)[row] + rank * _RUN
   bins, heights = np.zeros(height * width, np.int32), np.zeros(height * width, np.float32)
   bins[where], heights[where] = column, rows[filled]
   most = padded(np.sort(counts), height).reshape(-1, _RUN).max(1)
-  shape = (height // _RUN, -1, UNROLL, _RUN)
-  passes = -(-most // UNROLL)
+  shape = (height // _RUN, -1, _UNROLL, _RUN)
+  passes = -(-most // _UNROLL)
   return _Histograms(bins.reshape(shape), heights.reshape(shape), *map(np.int32, (passes, places)))  # type: ignore[arg-type]
 
 
@@ -183,28 +192,56 @@ _build = jax.jit(tables.build, static_argnames="levels")
 
 
 def _in_blocks(
-  function: Callable[[np.ndarray], jax.Array], width: int, rows: np.ndarray
+  function: Callable[[np.ndarray], jax.Array],
+  width: int,
+  rows: np.ndarray,
+  which: np.ndarray | None = None,
 ) -> np.ndarray:
-  """Returns `function`'s first `width` columns for `rows` [N, D]. The last block is padded."""
+  """Returns `function`'s first `width` columns for `rows[which]`. The last block is padded."""
   height = _CPU_ROWS if _on_cpu() else _ACCELERATOR_ROWS
+  count = len(rows if which is None else which)
 
-  def block(start: int) -> np.ndarray:
-    part = np.asarray(rows[start : start + height], np.float32)
-    return part if len(part) == height else np.pad(part, ((0, height - len(part)), (0, 0)), "edge")
+  def on_block(start: int) -> jax.Array:
+    span = slice(start, start + height)
+    part = np.asarray(rows[span if which is None else which[span]], np.float32)
+    missing = height - len(part)
+    return function(np.pad(part, ((0, missing), (0, 0)), "edge") if missing else part)
 
-  starts = range(0, len(rows), height)
-  result = np.empty((len(rows), width), np.float32)
-  for start, values in zip(starts, _behind(function(block(s)) for s in starts), strict=True):
-    result[start : start + height] = np.asarray(values)[: len(rows) - start, :width]
+  starts = range(0, count, height)
+  result = np.empty((count, width), np.float32)
+  for start, values in zip(starts, _results(on_block, zip(starts)), strict=True):
+    result[start : start + height] = values[: count - start, :width]
   return result
 
 
-def _behind(results: Iterable[T]) -> Iterator[T]:
-  """Yields each result only once a few more have been asked for, so that the device never waits."""
+def _results(function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
+  """Yields the results of a function that runs on the devices, in order and as NumPy arrays.
+
+  A CPU runs one thread's calls one after another, and gains little by dividing their many small
+  operations among its cores. So each core gets whole calls, from a thread of its own.
+  """
+  if not _on_cpu() or jax.device_count() > 1:
+    yield from map(jax.device_get, _behind((function(*each) for each in arguments), _IN_FLIGHT))
+    return
+  cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+  threads = min(cores or 1, _MOST_THREADS)
+
+  def started(number: int, each: tuple) -> Future:
+    if number == 0:  # Here, so that it is compiled only once.
+      return pool.submit(jax.device_get, function(*each))
+    return pool.submit(lambda: jax.device_get(function(*each)))
+
+  with ThreadPoolExecutor(threads) as pool:
+    futures = (started(*pair) for pair in enumerate(arguments))
+    yield from (future.result() for future in _behind(futures, _IN_FLIGHT * threads))
+
+
+def _behind(results: Iterable[T], count: int) -> Iterator[T]:
+  """Yields each result only once `count` more have been asked for, so that no device waits."""
   pending: collections.deque[T] = collections.deque()
   for result in results:
     pending.append(result)
-    if len(pending) > _IN_FLIGHT:
+    if len(pending) > count:
       yield pending.popleft()
   yield from pending
 

@@ -17,8 +17,8 @@ from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, tune
-from comparative_sim.model.fit import Solver
 from comparative_sim.model.problem import COMPARATIVE, Problem, Setting
+from comparative_sim.model.trainer import Solver, Trial
 
 Grid = Mapping[str, Sequence[Any]]  # The values of each config key.
 Values = dict[str, Any]  # One value of each.
@@ -104,5 +104,5 @@ class Sweep:
       areas[part] = found.reshape(-1, width)
     return areas
 
-  def _trials(self, settings: Sequence[Values]) -> list[fit.Trial]:
+  def _trials(self, settings: Sequence[Values]) -> list[Trial]:
     return [(COMPARATIVE, self._start._replace(**values)) for values in settings]

@@ -20,7 +20,7 @@ from comparative_sim.core import Machine
 from comparative_sim.data.similarity import GENERAL, NAME, Category
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, sample, score
-from comparative_sim.model.fit import Choices, Solver, Trial
+from comparative_sim.model.fit import Choices
 from comparative_sim.model.model import Model
 from comparative_sim.model.problem import (
   BASELINE1,
@@ -31,6 +31,7 @@ from comparative_sim.model.problem import (
   Setting,
 )
 from comparative_sim.model.sample import Labels
+from comparative_sim.model.trainer import Solver, Trial
 from comparative_sim.progress import log
 
 SHOTS = (0, 1, 2, 5, problem.MOST_SHOTS)

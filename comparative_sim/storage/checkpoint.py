@@ -17,7 +17,7 @@ from comparative_sim import configuration
 from comparative_sim.core import Kernel, Machine, Terms
 from comparative_sim.data.similarity import GENERAL, Category, Likeness
 from comparative_sim.errors import InputError
-from comparative_sim.model import fit
+from comparative_sim.model import trainer
 from comparative_sim.model.model import Aspect, Calibration, Known, Model, NameAspect, Space
 from comparative_sim.model.problem import BASELINE1, BASELINE2, CLASS_MEANS, Setting
 from comparative_sim.model.sample import Sample
@@ -231,7 +231,7 @@ def _from_format_1(metadata: Json, stored: dict[str, np.ndarray], kernel: Callab
       "present": put(np.zeros(count, bool)),
     }
 
-  points = fit.history_length(fit.Solver.of(configuration.get_config(metadata["config"])))
+  points = trainer.history_length(trainer.Solver.of(configuration.get_config(metadata["config"])))
   later = sorted({column for bank in banks[GENERAL][1:] for column in bank[0].tolist()} - {-1})
   metadata["sample"]["lookalikes"] = {}
   metadata["known"] = known and {"names": known[0], "coefficients": known[2], "biases": known[3]}

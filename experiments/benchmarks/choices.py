@@ -1,5 +1,6 @@
 """The defaults beside their alternatives, judged on held-out training images alone."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -14,8 +15,9 @@ from benchmarks.problem import Problem
 from comparative_sim.core import Terms, online
 from comparative_sim.data.similarity import GENERAL
 from comparative_sim.evaluation import metrics
-from comparative_sim.model import fit, tune
 from comparative_sim.model import problem as methods
+from comparative_sim.model import tune
+from comparative_sim.model.trainer import Solver
 
 _SEEDS = 3  # Each holds out other images.
 _STRENGTHS = (0.01, 0.05, 0.3)
@@ -33,6 +35,21 @@ def effort(problem: Problem) -> Iterator[Row]:
     values = {"budget": budget, "steps": steps, "sample_size": size}
     areas, shots, _ = _episodes(problem, **values)
     yield values | {"No example": areas[shots == 0].mean(), "With some": areas[shots > 0].mean()}
+
+
+def kernels(problem: Problem) -> Iterator[Row]:
+  """Compares the two kernels that "auto" chooses between, with negative features set to 0."""
+  training = problem.training._replace(features=np.maximum(problem.training.features, 0))
+  (first, _, names), (second, _, _) = (
+    _episodes(dataclasses.replace(problem, training=training, kernel=kernel))
+    for kernel in ("intersection", "rbf")
+  )
+  lead = metrics.estimate(np.array([(first - second)[names == n].mean() for n in set(names)]))
+  yield {
+    "Intersection": first.mean(),
+    "RBF": second.mean(),
+    "Lead of intersection": f"{lead.mean:+.3f} ± {lead.standard_error:.3f}",
+  }
 
 
 def negatives(problem: Problem) -> Iterator[Row]:
@@ -107,7 +124,7 @@ def _episodes(
   for seed in range(seeds):
     config = cs.get_config(base, seed=seed, **overrides)
     plan = problem.validation(most, seed)
-    trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, fit.Solver.of(config))
+    trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, Solver.of(config))
     trials.tasks = {n: t for n, t in trials.tasks.items() if not (only_unseen and t.examples)}
     start = methods.Setting.of(config)
     settings = [start._replace(regularization=value) for value in strengths] or [start]

@@ -39,6 +39,7 @@ class Problem:
   test: Regions
   similar: Path
   table: Table
+  kernel: str = "auto"  # Of `given`.
 
   @classmethod
   def read(cls, data: Path, similar: Path) -> "Problem":
@@ -63,7 +64,7 @@ class Problem:
     """The training regions as the library's tuning takes them."""
     features, names, images = self.training
     labels = Labels(names, images, np.arange(len(names)))
-    return problem.Problem(labels, {GENERAL: problem.AspectData(features)}, self.table)
+    return problem.Problem(labels, {GENERAL: problem.AspectData(features, self.kernel)}, self.table)
 
   def validation(self, episodes: int, seed: int = 0) -> tune.Validation:
     plan = tune.validation(self.given, episodes, None, seed)

@@ -11,8 +11,7 @@ import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem
-from comparative_sim.model import devices
-from comparative_sim.model import fit as fitting
+from comparative_sim.model import devices, projected
 from comparative_sim.model.sweep import DEFAULT_GRID, Sweep
 
 _MATMUL_SIZE = 4096
@@ -36,8 +35,8 @@ def matmul(problem: Problem) -> Iterator[Row]:
 
   model, seconds = problem.compiled
   rows, centers = len(model.sample.names), model.config.budget
-  private = fitting.OWN_ROWS + fitting.SIMILAR_ROWS + fitting.DISSIMILAR_ROWS
-  sgd = 2 * model.config.steps * (fitting.SHARED_ROWS + private)
+  private = projected.OWN_ROWS + projected.SIMILAR_ROWS + projected.DISSIMILAR_ROWS
+  sgd = 2 * model.config.steps * (projected.SHARED_ROWS + private)
   # Coordinates; then for each category its steps, its coefficients and its calibration.
   work = 2 * centers * (rows * centers + len(model.table) * (sgd + centers + rows)) / 1e9
   yield {

@@ -9,8 +9,9 @@ from scipy import optimize
 
 from comparative_sim import core
 from comparative_sim.core import Kernel, Machine, Roles, Terms, Weighted, nystrom
-from comparative_sim.model import fit
 from comparative_sim.model.problem import Groups
+from comparative_sim.model.projected import NystromTrainer
+from comparative_sim.model.trainer import Chunk, Solver
 
 KERNEL = Kernel("intersection")
 # The category's own group, two similar ones and three dissimilar ones.
@@ -42,12 +43,12 @@ def train(weighting, categories, steps):
   numbers = np.arange(len(ROWS))
   cumulative = np.r_[0, np.cumsum((MASS[weighting] / SIZES)[GROUP])]
   groups = Groups(numbers, SIZES, cumulative, {}, numbers)
-  solver = fit.Solver("projected", weighting, len(ROWS), steps, bias=0, seed=0)
+  solver = Solver("projected", weighting, len(ROWS), steps, bias=0, seed=0)
   all_roles, weights, seeds = (np.array(field, "f") for field in zip(*categories, strict=True))
   keys = np.array([np.random.default_rng(int(seed)).integers(2**32, size=3) for seed in seeds])
   by_role, by_term = all_roles.transpose(1, 0, 2), weights.transpose(2, 0, 1)
-  chunk = fit.Chunk(groups, Roles(*by_role), Terms(*by_term), keys)
-  trainer = fit.NystromTrainer(KERNEL, np.float32(ROWS), groups, len(ROWS), solver)
+  chunk = Chunk(groups, Roles(*by_role), Terms(*by_term), keys)
+  trainer = NystromTrainer(KERNEL, np.float32(ROWS), groups, len(ROWS), solver)
   return next(trainer.solve([chunk]))[0]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from comparative_sim.core import Kernel, Roles, Terms, hinge, online
-from comparative_sim.model import fit
+from comparative_sim.model.online import _train_online
 
 LEVELS = 16
 # Four groups of ten rows: the category's own, a similar one and two dissimilar ones.
@@ -45,7 +45,7 @@ def train(kernel, categories, steps, total, budget=40, rows=ROWS, loss=hinge):
   *fields, seeds = jax.tree.map(lambda *leaves: np.array(leaves, np.float32), *categories)
   keys = np.stack([0 * seeds, seeds], 1).astype(np.uint32)
   options = {"loss": loss, "steps": steps, "budget": budget}
-  return np.asarray(fit._train_online(kernel, rows, float(total), *fields, keys, **options)[0])
+  return np.asarray(_train_online(kernel, rows, float(total), *fields, keys, **options)[0])
 
 
 def transcription(gram, terms, alpha, regularization, examples, pairs):

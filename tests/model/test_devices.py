@@ -86,6 +86,19 @@ def test_blocks_equal_the_oracle_and_a_row_scores_the_same_bits_in_any_company(n
     np.testing.assert_array_equal(scorer(rows[chosen]), together[chosen])
 
 
+def test_calls_on_several_threads_come_back_in_order_and_compile_once():
+  traces = []
+
+  @jax.jit
+  def doubled(values):
+    traces.append(values.shape)
+    return 2 * values
+
+  found = devices.over_categories(doubled, ((np.full(3, n),) for n in range(50)))
+  assert [values[0] for values in found] == list(range(0, 100, 2))
+  assert len(traces) == 1
+
+
 def test_packed_rows_read_the_tables_as_the_core_does():
   rows, model = histograms(300), machine(3)
   expected = cs.core.tables.score(cs.core.tables.build(model, 8), rows)

@@ -5,7 +5,7 @@ import pytest
 
 from comparative_sim import InputError
 from comparative_sim.data import similarity
-from comparative_sim.features import siglip
+from comparative_sim.features import name_vectors
 from comparative_sim.model import meaning
 
 # Each name's direction in a plane, in degrees.
@@ -23,7 +23,7 @@ def meanings(monkeypatch):
     angles = np.radians([MEANINGS[name] for name in names])
     return np.stack([np.cos(angles), np.sin(angles)], 1), "angles"
 
-  monkeypatch.setattr(siglip, "embed_names", embed_names)
+  monkeypatch.setattr(name_vectors, "embed_names", embed_names)
 
 
 def _draft(counts, wanted=()):

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import comparative_sim as cs
-from comparative_sim.model import fit, problem, score, tune
+from comparative_sim.model import problem, score, tune
 from comparative_sim.model.problem import Setting
 from comparative_sim.model.sample import Labels
+from comparative_sim.model.trainer import Solver
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN, TUNED
 
@@ -47,9 +48,7 @@ def test_episodes_can_be_trained_and_judged_on_separate_images(examples, per_ima
 def test_an_episode_sees_its_shots_and_no_other_example(plan):
   kept, _ = plan.training.sample(4096, 0)
   groups = problem.by_name(kept, "balanced", 0, plan.categories)
-  todo = list(
-    tune.Trials(plan, "general", 4096, 1, fit.Solver.of(world.model().config)).tasks.values()
-  )
+  todo = list(tune.Trials(plan, "general", 4096, 1, Solver.of(world.model().config)).tasks.values())
   roles = groups.per_row(np.array(problem.roles(todo, groups))) > 0
   assert set(plan.shots) >= {0, 1, 2, 5}
   for column, task in enumerate(todo):
