@@ -68,9 +68,12 @@ class Catalogue:
       self._back_up(revision, changes)
 
   def check(self) -> None:
-    """Reads all of the catalogue and its backup, and restores either from the other."""
+    """Reads all of the catalogue, and restores it if it is damaged."""
     if _damage(self._path):
       self._restore()
+
+  def check_backup(self) -> None:
+    """Reads all of the backup, and makes it again if it is damaged or behind."""
     with self._lock():
       if _damage(self._backup) or _revision(self._backup) != _revision(self._path):
         with translated(self._backup):

@@ -1,11 +1,12 @@
 """The words about a category, and the categories that an index keeps."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from comparative_sim import names
+from comparative_sim import names, progress
 from comparative_sim.errors import InputError
 from comparative_sim.index import catalogue
 from comparative_sim.index.catalogue import Database
@@ -88,6 +89,8 @@ def enter(database: Database, name: str) -> Category:
   """Returns the category of that name, having added it if it is new."""
   query = Query(name)
   if found := find(database, name):
+    if found.query.category != query.category:
+      _warn_once(f"{name!r} is taken for the category {found.query.category!r}.")
     return found
   row = database.execute("SELECT number FROM categories WHERE key = ?", [_key(name)]).fetchone()
   return store(
@@ -122,6 +125,11 @@ def redirect(database: Database, old: Category, new: Category) -> None:
   )
   if (key := _key(old.query.category)) != _key(new.query.category):
     catalogue.insert(database, "former_names", key=key, category=new.number)
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+  progress.log.warning(message)
 
 
 def _key(name: str) -> str:

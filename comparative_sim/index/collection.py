@@ -145,7 +145,11 @@ class Collection:
         rows = Rows.read(database, self.path, contents.networks)
       found = Snapshot(rows, contents.roots, contents.networks)
       self._snapshot = (contents.revision, stamps), found
-      return found
+    if found.verified:  # The index was copied, most likely. No later search need read all of it.
+      with contextlib.suppress(InputError), self._catalogue.writing() as database:
+        for part, stamp in found.verified.items():
+          catalogue.update(database, "parts", part, stamp=stamp)
+    return found
 
   def photo(self, digest: str) -> Photo | None:
     """Returns the photograph that has or once had a file with that digest, if it is indexed."""
@@ -295,6 +299,7 @@ class Collection:
 
   def export_marks(self, path: str | os.PathLike, categories: Iterable[str] | None = None) -> int:
     """Writes the words and marks of some or all categories, and returns the number of marks."""
+    self._catalogue.check()
     self.keep_crops()
     with self._catalogue.reading() as database:
       found, wanted = self._current(database).roots, _chosen(database, categories)

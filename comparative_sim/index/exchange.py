@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -73,11 +74,11 @@ def give(stored: Catalogue, roots: Roots, path: Path, wanted: Sequence[Category]
   with stored.reading() as database:
     rows = [row for row in judgements.select(database) if row.category in numbers]
     found = judgements.as_marks(database, roots, rows)
+    records = [photographs.record(database, row.photograph) for row in rows]
 
   def entries() -> Iterator[Entry]:
-    for row, mark in zip(rows, found, strict=True):
+    for row, mark, record in zip(rows, found, records, strict=True):
       with stored.reading() as database:
-        record = photographs.record(database, row.photograph)
         crop = crops.stored(database, row.photograph, row.box) if row.stands else None
       named = mark if mark.path else dataclasses.replace(mark, image=record.name)
       yield Entry(
@@ -111,7 +112,7 @@ def _digest_by_name(
   stored: Catalogue, roots: Roots, mark: Mark, seen: int, saved: int
 ) -> str | None:
   """Finds the photograph of a mark that has only a name and a path, as of the moment `seen`."""
-  has_file = mark.path is not None and os.path.isfile(mark.path)  # noqa: PTH113
+  has_file = bool(mark.path and _is_file(mark.path))
   with stored.reading() as database:
     history = []
     for number, root in roots.items():
@@ -125,11 +126,19 @@ def _digest_by_name(
       since, photograph, modified = max((h for h in history if h[0] <= seen), default=min(history))
       record = photographs.record(database, photograph)
       is_newer = since > saved and (modified or 0) // 10**6 > saved + _COPYING
-      sizes = (None, record.frame.size, record.frame.turned(1).size)
-      return None if is_newer or not (has_file or mark.size in sizes) else record.digest.hex()
+      return None if is_newer or not _fits(mark, record.frame, has_file) else record.digest.hex()
   if mark.path and has_file and mark.path.stat().st_mtime_ns // 10**6 <= saved + _COPYING:
     return marks.digest(mark.path)
   return None
+
+
+def _fits(mark: Mark, frame: Frame, may_be_resized: bool) -> bool:
+  """Tells whether the mark's frame can be that of the photograph, turned or not."""
+  if not (mark.size and frame.size):
+    return True
+  own, other = sorted(mark.size), sorted(frame.size)
+  is_alike = math.isclose(own[0] * other[1], own[1] * other[0], rel_tol=0.02)
+  return own == other or (may_be_resized and is_alike)
 
 
 def _history(database: Database, root: int, name: str) -> list[tuple[int, int, int]]:
@@ -145,7 +154,7 @@ def _history(database: Database, root: int, name: str) -> list[tuple[int, int, i
 def _completed(stored: Catalogue, entry: Entry, opened: Callable[[Path], Source]) -> Entry:
   """Adds what its file can say to a mark on a photograph that the index has never seen."""
   mark = entry.mark
-  if entry.crop or not mark.digest or not mark.path:
+  if entry.crop or not mark.digest or not (mark.path and _is_file(mark.path)):
     return entry
   with stored.reading() as database:
     if (known := photographs.find(database, mark.digest)) and known.was_indexed:
@@ -210,6 +219,10 @@ def _photograph(database: Database, entry: Entry, digest: bytes, frame: Frame) -
   return photographs.record(
     database, identities.identify(database, digest, pixels, frame, entry.mark.image)
   )
+
+
+def _is_file(path: Path) -> bool:
+  return os.path.isfile(path)  # noqa: PTH113 (`Path.is_file` raises for some names)
 
 
 def _category(database: Database, name: str) -> Category:

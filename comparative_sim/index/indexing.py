@@ -77,6 +77,7 @@ def update(
     photos = _sample(data, listing.photographs) if is_wanted else ()
     if catalogue.exists(folder):
       (stored := Catalogue(folder)).check()
+      stored.check_backup()
       with stored.reading() as database:
         recipes = vectors.recipes(database)
       networks = Networks.restore(recipes).extended(preset, detector, encoder, photos)
@@ -87,6 +88,22 @@ def update(
         roots.enter(database, folder, data)
       stored = Catalogue(folder)
     return _Run(stored, networks, data, listing).all()
+
+
+def remove(folder: Path, data: Path) -> int:
+  """Takes an indexed folder out of the index, and returns how many files it had. Marks stay."""
+  folder = roots.absolute(folder)
+  stored = migration.opened(folder)
+  with catalogue.indexing(folder), stored.writing() as database:
+    known = roots.load(database, folder)
+    if not (root := roots.find(known, roots.absolute(data))):
+      listed = ", ".join(str(each.path) for each in known.values())
+      raise InputError(f"{data} is not one of the index's folders, which are: {listed}.")
+    removed = inventory.remove_root(database, root)
+    if not database.execute("SELECT 1 FROM files").fetchone():
+      raise InputError(f"The index has no photographs but those in {data}. Add others first.")
+    roots.tidy(database, folder, {})
+  return removed
 
 
 def warn_of_skipped(update: Update | None) -> None:
@@ -133,6 +150,8 @@ class _Run:
     """Returns how many photographs had damaged records."""
     checked = progress.track(self._parts.items(), "Checking the vectors")
     damaged = {name: part.damaged(is_thorough=True) for name, part in checked}
+    for name in (name for name, numbers in damaged.items() if len(numbers)):
+      vectors.append(self._parts[name], [])
     with self._stored.writing() as database:
       for name, part in self._parts.items():
         vectors.store_spans(database, part, vectors.missing(damaged[name]))

@@ -110,10 +110,13 @@ def remove_gone(database: Database, index: Path, scan: Scan) -> int:
         "(SELECT photograph FROM files WHERE root = ?)",
         [number, scan.root],
       )
-  for number in gone:
-    _remove(database, number, is_remembered=True)
-  identities.settle(database, set(filter(None, gone.values())))
-  return len(gone)
+  return _remove_all(database, gone)
+
+
+def remove_root(database: Database, root: int) -> int:
+  """Forgets all files of a root, and returns how many those were."""
+  rows = database.execute("SELECT number, photograph FROM files WHERE root = ?", [root])
+  return _remove_all(database, dict(rows))
 
 
 def pair_twins(database: Database, scan: Scan) -> None:
@@ -172,6 +175,14 @@ def _file(database: Database, root: int, name: bytes) -> tuple[int, int, int] | 
   return database.execute(
     "SELECT number, photograph, since FROM files WHERE root = ? AND name = ?", [root, name]
   ).fetchone()
+
+
+def _remove_all(database: Database, files: Mapping[int, int | None]) -> int:
+  """`files` has each one's photograph."""
+  for number in files:
+    _remove(database, number, is_remembered=True)
+  identities.settle(database, set(filter(None, files.values())))
+  return len(files)
 
 
 def _remove(database: Database, number: int, is_remembered: bool) -> None:

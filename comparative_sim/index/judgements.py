@@ -5,7 +5,7 @@ one that is moved. That is how an older judgement is known to be older when it c
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,46 +158,38 @@ def remember(database: Database, row: Judgement) -> None:
   )
 
 
-def restore(database: Database, row: Judgement) -> None:
+def store(database: Database, row: Judgement) -> None:
   """Stores a row as it is, whatever else is on its object."""
   remember(database, _write(database, row))
 
 
-def transfer(
-  database: Database, old: Iterable[Judgement], new: Iterable[Judgement]
-) -> list[tuple[Judgement, Judgement]]:
-  """Moves rows to another category, photograph or frame, under their ids.
+def move_category(database: Database, old: int, new: int) -> list[tuple[Judgement, Judgement]]:
+  """Gives all marks of one category to another, under their ids.
+
+  What one side took back is no reason to remove the other side's mark.
 
   Returns:
     Each mark that stands, with one of another verdict on the same object that has given way.
   """
-  database.executemany("DELETE FROM marks WHERE number = ?", [[row.number] for row in old])
-  arrived, conflicts = set(), []
-  for row in new:
-    arrived.add(row.number)
-    there = [each for each in on_object(database, row) if each.number not in arrived]
-    standing = [each for each in there if each.stands]
-    if row.stands:
-      kept = max([*standing, row], key=lambda each: each.changed)
-      for each in [*standing, row]:
-        conflicts += [(kept, each)] if each.verdict != kept.verdict else []
-        if each is not kept and each is not row:
-          _write(database, each._replace(verdict=WITHDRAWN, changed=kept.changed))
-      if kept is row:  # It must also outlast what was taken back on the other side.
-        _write(database, row._replace(changed=max(each.changed for each in [*there, row])))
-        continue
-    # What one side took back is no reason to remove the other side's mark.
-    if not any(each.box == row.box for each in there):
-      changed = min(each.changed for each in [*standing, row])
-      _write(database, row._replace(verdict=WITHDRAWN, changed=changed))
-  return conflicts
-
-
-def move_category(database: Database, old: int, new: int) -> list[tuple[Judgement, Judgement]]:
-  """Gives all marks of one category to another, as `transfer` does."""
   database.execute("UPDATE OR REPLACE verdicts SET category = ? WHERE category = ?", [new, old])
-  rows = select(database, category=old)
-  return transfer(database, rows, [row._replace(category=new) for row in rows])
+  rows = [row._replace(category=new) for row in select(database, category=old)]
+  arrivals, conflicts = {row.number for row in rows}, []
+  database.execute("DELETE FROM marks WHERE category = ?", [old])
+  for row in rows:
+    there = [each for each in on_object(database, row) if each.number not in arrivals]
+    standing = [each for each in [*there, row] if each.stands]
+    if not standing:
+      merge(database, row)
+    if not row.stands:
+      continue
+    kept = max(standing, key=lambda each: each.changed)
+    conflicts += [(kept, each) for each in standing if each.verdict != kept.verdict]
+    latest = max(each.changed for each in [*there, row])
+    for each in [*there, row]:
+      if each is not kept:
+        _write(database, each._replace(verdict=WITHDRAWN))
+    _write(database, kept._replace(changed=latest))
+  return conflicts
 
 
 def respell(database: Database, category: int, name: str) -> None:
@@ -216,10 +208,10 @@ def move_photograph(database: Database, old: int, source: Frame, new: int, targe
     return rows
 
   rows = select(database, photograph=old)
-  boxes = [frames.moved(row.box, source, target) for row in rows]
-  transfer(
-    database, rows, [r._replace(photograph=new, box=b) for r, b in zip(rows, boxes, strict=True)]
-  )
+  database.execute("DELETE FROM marks WHERE photograph = ?", [old])
+  enter = merge if select(database, photograph=new) else _write
+  for row in rows:
+    enter(database, row._replace(photograph=new, box=frames.moved(row.box, source, target)))
   for category, box, verdict in taken("verdicts", "category, box, verdict"):
     values = {"category": category, "box": moved(box), "verdict": verdict}
     catalogue.insert(database, "verdicts", photograph=new, **values)

@@ -138,7 +138,7 @@ def change(
 def unmark(database: Database, mark_id: int) -> None:
   old = _standing(database, mark_id)
   moment = judgements.next_moment(database, old.photograph)
-  judgements.restore(database, old._replace(verdict=WITHDRAWN, changed=moment))
+  judgements.store(database, old._replace(verdict=WITHDRAWN, changed=moment))
 
 
 def apply(database: Database, roots: Roots, wanted: Change) -> Judgement | None:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
@@ -211,6 +212,13 @@ def _is_digest(value: Any) -> bool:
   return isinstance(value, str) and bool(re.fullmatch("[0-9a-fA-F]{64}", value))
 
 
+def _is_file_name(value: Any) -> bool:
+  try:
+    return isinstance(value, str) and b"\0" not in os.fsencode(value)
+  except UnicodeError:
+    return False
+
+
 def _is_time(value: Any) -> bool:
   return type(value) in (int, float) and 0 <= value < _LAST_TIME
 
@@ -236,8 +244,8 @@ _Fields = dict[str, tuple[str, Callable[[Any], bool], Any]]  # What is expected,
 _NAME = "a name", lambda value: isinstance(value, str) and bool(value.strip()), _REQUIRED
 _OF_A_MARK: _Fields = {
   "category": _NAME,
-  "image": ("text", lambda value: isinstance(value, str), _REQUIRED),
-  "path": ("the path of an image", lambda value: isinstance(value, str | None), _REQUIRED),
+  "image": ("text", _is_file_name, _REQUIRED),
+  "path": ("the path of an image", lambda value: value is None or _is_file_name(value), _REQUIRED),
   "box": ("[x, y, width, height] in whole pixels", _is_box, _REQUIRED),
   "right": ("true or false, or null", lambda value: isinstance(value, bool | None), _REQUIRED),
   "similar": ("true or false", lambda value: isinstance(value, bool), False),

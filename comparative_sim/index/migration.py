@@ -7,6 +7,7 @@ knew a photograph by its file's digest, so its pixels, time and camera wait for 
 import contextlib
 import io
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -62,7 +63,12 @@ def opened(folder: Path) -> Catalogue:
       f"The index {folder} has format version {version}, and this release reads 1 to "
       f"{schema.FORMAT_VERSION}. Upgrade comparative-sim."
     )
-  if version == 1:
+  if version == 1 and not has_backup:  # Beside a backup, which format 1 never had, it is damaged.
+    if not os.access(folder, os.W_OK):
+      raise InputError(
+        f"The index {folder} is from an earlier release, and must be converted once. Copy it to a "
+        "folder where you may write."
+      )
     with catalogue.indexing(folder, _PATIENCE):
       if catalogue.version(path) == 1:
         _convert(folder)
@@ -110,7 +116,7 @@ def _convert(folder: Path) -> None:
       }
     settings = dict(tables["settings"])
     recipe = json.loads(settings["proposer"]), dict(np.load(io.BytesIO(settings["arrays"])))
-    root = [text.encode(errors="surrogateescape") for text in json.loads(settings["root"])]
+    root = [os.fsencode(text) for text in json.loads(settings["root"])]
   except InputError:
     raise
   except (sqlite3.Error, KeyError, ValueError) as error:
@@ -203,7 +209,7 @@ def _convert_marks(
       continue
     box, name = tuple(box), category.query.category
     photograph = identities.awaited(database, digest, Frame(tuple(size), None), "").number
-    judgements.restore(
+    judgements.store(
       database,
       judgements.Judgement(number, category.number, photograph, box, verdict, changed, name),
     )

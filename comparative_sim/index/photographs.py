@@ -91,12 +91,16 @@ def photo(database: Database, roots: Roots, found: Record) -> Photo | None:
     "ORDER BY number = ? DESC, length(name), name",
     [found.number, found.frame.orientation, found.file],
   )
-  return first_present([located(roots, *file, *found.frame.size) for file in files])
+  frame = *found.frame.size, found.frame.orientation
+  return first_present([located(roots, root, name, *frame) for root, name in files])
 
 
-def located(roots: Roots, root: int, name: bytes, width: int, height: int) -> Photo:
-  text = os.fsdecode(name)
-  return Photo(roots[root].prefix + text, roots[root].path / text, width, height)
+def located(
+  roots: Roots, root: int, name: bytes, width: int, height: int, orientation: int | None
+) -> Photo:
+  """The orientation is unknown for what format 1 read, which did not heed sidecars."""
+  (path, prefix), text = roots[root], os.fsdecode(name)
+  return Photo(prefix + text, path / text, width, height, sidecar=orientation is not None)
 
 
 def first_present(copies: list[Photo]) -> Photo:
@@ -115,9 +119,10 @@ def by_name(
     "is_wanted", 2, lambda root, name: wanted in fold(roots[root].prefix + os.fsdecode(name))
   )
   rows = database.execute(
-    "SELECT photographs.digest, root, files.name, width, height FROM files JOIN photographs "
-    "ON photograph = photographs.number WHERE coalesce(files.orientation = "
-    "photographs.orientation, 1) AND (? OR is_wanted(root, files.name)) "
+    "SELECT photographs.digest, root, files.name, width, height, photographs.orientation "
+    "FROM files JOIN photographs ON photograph = photographs.number "
+    "WHERE coalesce(files.orientation = photographs.orientation, 1) "
+    "AND (? OR is_wanted(root, files.name)) "
     "ORDER BY root, files.name LIMIT ?, ?",
     [not wanted, offset, limit],
   )

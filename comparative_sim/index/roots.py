@@ -53,7 +53,8 @@ def enter(database: Database, index: Path, data: Path) -> tuple[int, str]:
   """Makes `data` part of the index. Returns its root, and how the names of its files start."""
   roots = load(database, index)
   for number, root in roots.items():
-    if _own_files(database, number, root.path):
+    stored = database.execute("SELECT absolute, relative FROM roots WHERE number = ?", [number])
+    if stored.fetchone() != _ways(index, root.path) and _own_files(database, number, root.path):
       _locate(database, index, number, root.path)
   for number, root in roots.items():
     if (start := _below(data, root.path)) is not None:
@@ -82,7 +83,7 @@ def enter(database: Database, index: Path, data: Path) -> tuple[int, str]:
 def tidy(database: Database, index: Path, taken: Mapping[int, set[str]]) -> None:
   """Drops the folders that have no file left, and gives the others prefixes that keep ids apart.
 
-  `taken` has, by root, the names of subfolders whose files are about to be added.
+  `taken` has, for a root whose files are about to be added, the names at its top.
   """
   for (number,) in database.execute("SELECT number FROM roots").fetchall():
     has_files = database.execute("SELECT 1 FROM files WHERE root = ?", [number]).fetchone()
@@ -101,11 +102,19 @@ def tidy(database: Database, index: Path, taken: Mapping[int, set[str]]) -> None
     catalogue.update(database, "roots", number, prefix=os.fsencode(f"{name}/"))
 
 
+def find(roots: Roots, path: Path) -> int | None:
+  return next((n for n, root in roots.items() if _below(path, root.path) == ""), None)
+
+
 def _locate(database: Database, index: Path, number: int, path: Path) -> None:
+  whole, relative = _ways(index, path)
+  catalogue.update(database, "roots", number, absolute=whole, relative=relative)
+
+
+def _ways(index: Path, path: Path) -> tuple[bytes, bytes]:
+  """Returns a folder's path, and its path from the index."""
   relative = os.path.relpath(path, index) if index.drive == path.drive else path
-  catalogue.update(
-    database, "roots", number, absolute=os.fsencode(path), relative=os.fsencode(relative)
-  )
+  return os.fsencode(path), os.fsencode(relative)
 
 
 def _below(path: Path, folder: Path) -> str | None:

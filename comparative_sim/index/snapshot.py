@@ -2,7 +2,6 @@
 
 import functools
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -40,28 +39,57 @@ class Part(NamedTuple):
   generation: str  # While this stays the same, records are only added.
 
 
+class _Row(NamedTuple):
+  """A photograph and its main file."""
+
+  number: int
+  digest: bytes
+  pixels: bytes | None
+  width: int
+  height: int
+  orientation: int | None
+  time: int
+  camera: str
+  root: int
+  name: bytes
+  size: int
+  mtime_ns: int
+
+
+class _Copy(NamedTuple):
+  """Another file of a photograph."""
+
+  photograph: int
+  is_turned_alike: bool
+  root: int
+  name: bytes
+  size: int
+  mtime_ns: int
+
+
 class Rows(NamedTuple):
   """All that a snapshot needs from the catalogue, so that no writer waits for the rest."""
 
-  photographs: list[tuple]
-  copies: list[tuple]
+  photographs: list[_Row]
+  copies: list[_Copy]
   file_count: int
   parts: Mapping[str, vectors.Stored]
 
   @classmethod
   def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
     found = database.execute(
-      "SELECT photographs.number, photographs.digest, root, files.name, width, height, size, "
-      f"mtime_ns, pixels, coalesce(time, {_NO_TIME}), camera {SEARCHABLE} ORDER BY 1"
-    ).fetchall()
+      "SELECT photographs.number, photographs.digest, pixels, width, height, "
+      f"photographs.orientation, coalesce(time, {_NO_TIME}), camera, root, files.name, size, "
+      f"mtime_ns {SEARCHABLE} ORDER BY 1"
+    )
     copies = database.execute(
-      "SELECT photograph, root, files.name, size, mtime_ns, "
-      "coalesce(files.orientation = photographs.orientation, 1) FROM files JOIN photographs "
-      "ON photograph = photographs.number WHERE file != files.number "
-      "ORDER BY length(files.name), files.name"
-    ).fetchall()
+      "SELECT photograph, coalesce(files.orientation = photographs.orientation, 1), root, "
+      "files.name, size, mtime_ns FROM files JOIN photographs ON photograph = photographs.number "
+      "WHERE file != files.number ORDER BY length(files.name), files.name"
+    )
     (count,) = database.execute("SELECT count(photograph) FROM files").fetchone()
-    return cls(found, copies, count, vectors.load(database, index, networks.part_types))
+    parts = vectors.load(database, index, networks.part_types)
+    return cls([*map(_Row._make, found)], [*map(_Copy._make, copies)], count, parts)
 
 
 class Snapshot:
@@ -70,15 +98,17 @@ class Snapshot:
   def __init__(self, rows: Rows, roots: Roots, networks: Networks):
     self.networks, self._roots = networks, roots
     self._rows, self._stored = rows.photographs, rows.parts
-    self._copies = defaultdict(list)
-    for number, *copy in rows.copies:
-      self._copies[number].append(copy)
-    self.numbers = np.array([row[0] for row in self._rows], np.int64)
-    self.times = np.array([row[9] for row in self._rows], np.int64).view("datetime64[s]")
+    self._copies: dict[int, list[_Copy]] = {}
+    for copy in rows.copies:
+      self._copies.setdefault(copy.photograph, []).append(copy)
+    self.numbers = np.array([row.number for row in self._rows], np.int64)
+    self.times = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
     self.copies = rows.file_count - len(self)  # Files that show what another shows.
 
     spans = {name: part.spans[self.numbers] for name, part in rows.parts.items()}
-    is_bad = {name: np.isin(self.numbers, _damaged(part)) for name, part in rows.parts.items()}
+    # The new stamps, by the part's number, of large files that were read through and are sound.
+    self.verified: dict[int, str] = {}
+    is_bad = {name: np.isin(self.numbers, self._damaged(part)) for name, part in rows.parts.items()}
     self.parts: dict[str, Part] = {}
     self.unfinished: dict[str, int] = {}  # How many photographs lack each part, if any do.
     for name, part in rows.parts.items():
@@ -122,28 +152,35 @@ class Snapshot:
     for position, time, event in zip(
       chosen.tolist(), self.times[chosen].tolist(), self.events[chosen].tolist(), strict=True
     ):
-      number, digest, root, name, width, height, *_, camera = self._rows[position]
-      files = [(root, name, 0, 0, True), *self._copies.get(number, ())]
-      photos = [photographs.located(self._roots, *file[:2], width, height) for file in files]
-      photo = photographs.first_present([p for p, f in zip(photos, files, strict=True) if f[-1]])
-      copies = tuple(each.id for each in photos if each is not photo)
-      found.append(Photograph(number, digest.hex(), photo, time, camera, event, copies))
+      row = self._rows[position]
+      frame, others = (row.width, row.height, row.orientation), self._copies.get(row.number, ())
+      photo, copies = photographs.located(self._roots, row.root, row.name, *frame), []
+      if others:
+        rest = {photographs.located(self._roots, c.root, c.name, *frame): c for c in others}
+        files = [photo, *rest]
+        photo = photographs.first_present([photo, *(p for p in rest if rest[p].is_turned_alike)])
+        copies = [each.id for each in files if each is not photo]
+      found.append(
+        Photograph(row.number, row.digest.hex(), photo, time, row.camera, event, tuple(copies))
+      )
     return found
 
   def is_gone(self, photograph: Photograph) -> bool:
     """Tells whether its file was deleted, or replaced by another picture, since it was indexed."""
     row = self._rows[self.positions([photograph.number])[0]]
-    _, digest, root, _, _, _, size, mtime_ns, pixels, *_ = row
-    stamps = [(size, mtime_ns), *(tuple(c[2:4]) for c in self._copies.get(photograph.number, ()))]
+    files: list[_Row | _Copy] = [row, *self._copies.get(row.number, ())]
     path = Path(photograph.photo.path or "")
     try:
       status = path.stat()
-      if (status.st_size, status.st_mtime_ns) in stamps:
-        return False
+    except OSError:
+      return self._roots[row.root].is_connected()
+    if any((file.size, file.mtime_ns) == (status.st_size, status.st_mtime_ns) for file in files):
+      return False
+    try:
       source = Source(path)
-      return source.digest != digest and source.identity().pixels != pixels
-    except (OSError, InputError):
-      return self._roots[root].is_connected()
+      return source.digest != row.digest and source.identity().pixels != row.pixels
+    except InputError:
+      return True
 
   def records_of(self, number: int) -> Parts:
     """Returns a photograph's sound parts, even if its file has gone."""
@@ -187,13 +224,23 @@ class Snapshot:
     }
     return [sentence for sentence, count in sentences.items() if count]
 
+  def _damaged(self, part: vectors.Stored) -> np.ndarray:
+    if part.records.nbytes <= _ALWAYS_CHECKED_BYTES:
+      return part.damaged(is_thorough=True)
+    stamp = vectors.stamp(part.path)
+    is_growing = vectors.size_in(stamp) > vectors.size_in(part.stamp)  # `index` is writing to it.
+    found = part.damaged(is_suspect := stamp != part.stamp and not is_growing)
+    if is_suspect and not len(found):
+      self.verified[part.number] = stamp
+    return found
+
   @functools.cached_property
   def _folders(self) -> tuple[list[tuple[int, bytes]], np.ndarray]:
-    return _distinct((row[2], row[3].rpartition(b"/")[0]) for row in self._rows)
+    return _distinct(_folder(row) for row in self._rows)
 
   @functools.cached_property
   def _cameras(self) -> tuple[list[str], np.ndarray]:
-    return _distinct(row[10] for row in self._rows)
+    return _distinct(row.camera for row in self._rows)
 
   def _folder_id(self, root: int, folder: bytes) -> str:
     """Returns "" or "a/b/"."""
@@ -202,11 +249,7 @@ class Snapshot:
   def _in_folder(self, wanted: str) -> np.ndarray:
     """A photograph is in a folder if any of its copies is."""
     distinct, codes = self._folders
-    copies = [
-      (number, (root, name.rpartition(b"/")[0]))
-      for number, files in self._copies.items()
-      for root, name, *_ in files
-    ]
+    copies = [(number, _folder(copy)) for number, each in self._copies.items() for copy in each]
     every = {*distinct, *(folder for _, folder in copies)}
     typed = "".join(f"{part}/" for part in Path(wanted.strip().replace("\\", "/")).parts)
     tests = (
@@ -234,11 +277,8 @@ class Snapshot:
     return np.array(is_chosen)[codes]
 
 
-def _damaged(part: vectors.Stored) -> np.ndarray:
-  now = vectors.stamp(part.path)
-  is_growing = vectors.size_in(now) > vectors.size_in(part.stamp)  # `index` is writing to it.
-  is_suspect = now != part.stamp and not is_growing
-  return part.damaged(is_suspect or part.records.nbytes <= _ALWAYS_CHECKED_BYTES)
+def _folder(file: _Row | _Copy) -> tuple[int, bytes]:
+  return file.root, file.name.rpartition(b"/")[0]
 
 
 def _distinct(values: Iterable) -> tuple[list, np.ndarray]:

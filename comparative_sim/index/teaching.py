@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comparative_sim.data import images
 from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import boxes as geometry
@@ -56,22 +57,21 @@ def store(
 def keep_crops(stored: Catalogue, marks: Sequence[Mark]) -> list[Mark]:
   """Cuts and stores the marks' crops. Returns the marks whose files no longer show their box."""
   failed = []
-  ordered = sorted(marks, key=lambda mark: mark.photograph or 0)
+  ordered = sorted(marks, key=lambda mark: mark.digest or "")
   for first in range(0, len(ordered), _CROPS_A_COMMIT):
     cut = []
-    for number, group in itertools.groupby(
-      ordered[first : first + _CROPS_A_COMMIT], lambda mark: mark.photograph or 0
-    ):
+    batch = ordered[first : first + _CROPS_A_COMMIT]
+    for digest, group in itertools.groupby(batch, lambda mark: mark.digest):
       with stored.reading() as database:
-        record = photographs.record(database, number)
-        todo = [mark for mark in group if not crops.has_own(database, number, mark.box)]
-      try:
-        if todo and (source := _source(todo[0].path, record)) and (size := record.frame.size):
-          cut += [(record, mark.box, crops.cut(source, size, mark.box)) for mark in todo]
+        record = photographs.find(database, digest)
+        todo = [m for m in group if record and not crops.has_own(database, record.number, m.box)]
+      if not (record and record.frame.size and todo):
+        continue
+      with contextlib.suppress(InputError):  # The fault may pass.
+        if source := _source(todo[0].path, record):
+          cut += [(record, m.box, crops.cut(source, record.frame.size, m.box)) for m in todo]
         else:
           failed += todo
-      except InputError:
-        continue  # The fault may pass.
     if cut:
       with contextlib.suppress(InputError), stored.writing() as database:  # It may be read-only.
         for record, box, crop in cut:
@@ -84,10 +84,12 @@ def _source(path: Path | None, record: Record) -> Source | None:
   """Returns the file, unless it shows another picture by now, or turns it otherwise."""
   if not path:
     return None
-  pixels, (size, orientation), *_ = (source := Source(path)).identity()
-  is_same = source.digest == record.digest or pixels == record.pixels
-  is_same_frame = size == record.frame.size and record.frame.orientation in (None, orientation)
-  return source if is_same and is_same_frame else None
+  pixels, frame, *_ = (source := Source(path)).identity()
+  if record.pixels:
+    return source if (pixels, frame) == (record.pixels, record.frame) else None
+  header = images.header(path)  # Format 1 knew only the digest, and did not heed sidecars.
+  is_same = source.digest == record.digest and header.orientation == header.without_sidecar
+  return source if is_same else None
 
 
 def _is_unchanged(database: Database, record: Record) -> bool:

@@ -131,7 +131,11 @@ def of_photograph(parts: Mapping[str, Stored], photograph: int) -> Parts:
 
 
 def append(part: Stored, records: Sequence[np.ndarray]) -> np.ndarray:
-  """Writes some photographs' records to the disk, and returns their spans, with no owner yet."""
+  """Writes some photographs' records to the disk, and returns their spans, with no owner yet.
+
+  A file that was cut gets its length back first. So no place is used twice, and whatever a search
+  has cached about a place stays true.
+  """
   spans, size = np.zeros(len(records), SPAN), part.records.itemsize
   with catalogue.translated(part.path):
     if not part.path.exists():
@@ -139,10 +143,9 @@ def append(part: Stored, records: Sequence[np.ndarray]) -> np.ndarray:
       part.path.touch()
       catalogue.flush_folder(part.path.parent)
     with part.path.open("r+b") as file:
-      # No place is used twice, even in a file that was cut: a search may have cached what it held.
       used = int((part.spans["start"] + part.spans["count"]).max())
       start = max(-(-file.seek(0, os.SEEK_END) // size), used)
-      file.seek(start * size)
+      file.truncate(file.seek(start * size))
       for row, each in enumerate(records):
         file.write(content := each.astype(part.records.dtype, copy=False).tobytes())
         spans[row] = 0, start, len(each), zlib.crc32(content)

@@ -84,7 +84,7 @@ def judged(index, category=None):
 
 
 def marks_file(path, *entries, version=2, age=0):
-  """Writes marks as an old gallery did, `age` seconds ago. Each entry is some of a mark's fields."""
+  """Writes marks as an old gallery did, `age` seconds ago. An entry has some of their fields."""
   plain = {"category": "cat", "image": "", "path": None, "box": BOX, "right": True}
   document = {"format": "comparative-sim marks", "format_version": version}
   path.write_text(json.dumps(document | {"marks": [plain | each for each in entries]}))
