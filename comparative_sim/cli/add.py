@@ -20,15 +20,15 @@ from comparative_sim.errors import InputError
 with epy.lazy_imports():
   from comparative_sim import progress
   from comparative_sim.cli import examples, restoring, results
-  from comparative_sim.model import add
   from comparative_sim.index import marks
+  from comparative_sim.model import add
   from comparative_sim.search import example_reader
   from comparative_sim.storage import checkpoint, ownership, workdir
 
 if TYPE_CHECKING:
   from comparative_sim.data.reading import DataSpec
-  from comparative_sim.model.model import Model
   from comparative_sim.index.marks import Mark
+  from comparative_sim.model.model import Model
 
 
 def declare(flags: options.Parser) -> None:
@@ -60,25 +60,26 @@ def main(args: options.Arguments) -> str:
     run = restoring.restore(path, args.config)
     if not args.overwrite and (any(said) or not given):
       _refuse_known(run.model, wanted)
-    model, learned, taught = run.model, [] if is_history_lost else run.marks, []
+    model, learned, taught = run.model, [] if is_history_lost else run.history, []
     crops = examples.from_data(run, source, wanted) if source and not given else {}
     for name in wanted:
       found = crops.get(name)
       if given:
         own = [mark for mark in given if names.fold(mark.category) == names.fold(name)]
+        before = model
         model, found, changes = _with_marks(model, name, own, learned, searched)
         learned = [mark for mark in learned if mark not in changes] + list(changes.values())
-        if not changes and not any(said):
+        if model is before and not found and not any(said):
           continue
       if found:
         progress.log.info(f"Learning {name!r} from {_tally(found)}.")
       model = add.add(model, add.Request(name, *said), found)
       taught.append(name)
+    if given and not is_history_lost and learned != run.history:
+      marks.write(staging / layout.MARKS, learned)
     if not taught:
       return f"{args.examples} holds nothing that the run in {path} has not learned already."
     checkpoint.write(staging / checkpoint.FOLDER, model)
-    if given and not is_history_lost:
-      marks.write(staging / layout.MARKS, learned)
     stale = results.mark_stale(path, staging, taught)
   search = layout.command(
     "rank", workdir=path, data="PHOTOS", category="; ".join(taught), out=path / "found"
@@ -91,6 +92,9 @@ def _wanted(args: options.Arguments, *, has_words: bool) -> tuple[list[str], lis
   """Returns the categories to teach, and the marks in --examples if that is what it holds."""
   file: Path | None = args.examples
   given = example_reader.marks_in(file, withdrawn=True) if file else []
+  if file and given:  # A mark without a date was made no later than its file was saved.
+    saved = file.stat().st_mtime_ns // 10**6
+    given = [dataclasses.replace(mark, changed=mark.changed or saved) for mark in given]
   marked = _distinct([mark.category for mark in given])
   wanted = _distinct(options.items(args.category))
   if not wanted and not marked:
@@ -126,7 +130,7 @@ def _refuse_known(model: Model, wanted: Sequence[str]) -> None:
 def _with_marks(
   model: Model, name: str, given: Sequence[Mark], learned: Sequence[Mark], searched: DataSpec | None
 ) -> tuple[Model, add.Examples | None, dict[Mark, Mark]]:
-  """Compares one category's marks with those that the run has learned.
+  """Compares one category's marks with the run's history. The latest judgement stands.
 
   Returns:
     The model without the marks that are taken back; the marks that are new or changed, as
@@ -136,15 +140,21 @@ def _with_marks(
   for mark in learned:
     if names.fold(mark.category) == names.fold(name):
       by_box[mark.box].append(mark)
-  fresh, withdrawn, repeated = {}, [], 0
+  fresh, withdrawn, changes, repeated, outdated = {}, [], {}, 0, 0
   for mark in given:
     old = next((each for each in by_box[mark.box] if _is_same_photo(each, mark)), None)
-    if mark.verdict == marks.WITHDRAWN:
-      withdrawn += [old] if old else []
-    elif old and old.verdict == mark.verdict:
-      repeated += 1
+    is_same = mark.verdict == (old.verdict if old else marks.WITHDRAWN)
+    repeated += is_same and mark.verdict != marks.WITHDRAWN
+    if old and (old.changed or 0) > (mark.changed or 0):
+      outdated += not is_same
+    elif is_same or mark.verdict == marks.WITHDRAWN:
+      entry = dataclasses.replace(old or mark, verdict=mark.verdict, changed=mark.changed)
+      changes |= {old or mark: entry} if entry != old else {}
+      withdrawn += [old] if old and not is_same else []
     else:
       fresh[old or mark] = mark
+  if outdated:
+    progress.log.info(f"Marks on {name!r} that were corrected after this file: {outdated:,}.")
   if repeated:
     progress.log.info(f"Marks on {name!r} that were learned before: {repeated:,}.")
   if withdrawn:
@@ -154,7 +164,6 @@ def _with_marks(
   located: list[marks.Mark] = []
   if fresh:
     found, located = examples.from_marks(model, list(fresh.values()), searched)
-  changes = {old: dataclasses.replace(old, verdict=marks.WITHDRAWN) for old in withdrawn}
   return model, found, changes | dict(zip(fresh, located, strict=True))
 
 

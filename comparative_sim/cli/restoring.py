@@ -76,7 +76,11 @@ class Run:
 
   model: Model
   origin: Origin | None
-  marks: list[Mark]
+  history: list[Mark]  # The latest judgement of each box, which may be that it was taken back.
+
+  @property
+  def marks(self) -> list[Mark]:
+    return [mark for mark in self.history if mark.verdict != marks.WITHDRAWN]
 
   def trained_on(self, dataset: Dataset) -> bool:
     return self.origin is not None and self.origin.digest == digest(dataset)
@@ -94,8 +98,8 @@ def restore(path: Path, config: configuration.Source = None) -> Run:
   kernels = [settings.kernel, *(aspect.kernel for aspect in settings.aspects.values())]
   with workdir.reading(path):
     model = checkpoint.load(path, next(filter(callable, kernels), None))
-    marked = marks.read(path / layout.MARKS) if (path / layout.MARKS).exists() else []
-    return Run(model, Origin.read(path), marked)
+    file = path / layout.MARKS
+    return Run(model, Origin.read(path), marks.read(file, withdrawn=True) if file.exists() else [])
 
 
 def column(model: Model, category: str) -> int:

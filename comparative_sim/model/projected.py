@@ -23,10 +23,7 @@ from comparative_sim.core.objective import MarginLoss
 from comparative_sim.errors import InputError
 from comparative_sim.model import devices
 from comparative_sim.model.model import Calibration
-from comparative_sim.model.problem import (
-  Groups,
-  Task,
-)
+from comparative_sim.model.problem import Groups, Task
 from comparative_sim.model.trainer import Chunk, Solver, Trainer
 
 # Rows in one step. All categories share the first kind, which makes them one matrix product.

@@ -22,8 +22,10 @@ from comparative_sim.index import marks
 from comparative_sim.index.marks import Mark
 from comparative_sim.progress import log
 
-Crop: TypeAlias = Image.Image | bytes | str | os.PathLike  # Bytes are an image file's content.
-Source: TypeAlias = DataSpec | Crop | Iterable[Crop]
+PictureLike: TypeAlias = (
+  Image.Image | bytes | str | os.PathLike
+)  # Bytes are an image file's content.
+Source: TypeAlias = DataSpec | PictureLike | Iterable[PictureLike]
 
 _IN_MEMORY = "The picture"
 
@@ -72,7 +74,9 @@ def read(
   limits = dict.fromkeys(map(names.fold, others := list(others)), most_of_others)
   limits |= dict.fromkeys(map(names.fold, categories), most)
   if not isinstance(source, DataSpec | str | os.PathLike):
-    crops = [source] if isinstance(source, Crop) or not isinstance(source, Iterable) else source
+    crops = (
+      [source] if isinstance(source, PictureLike) or not isinstance(source, Iterable) else source
+    )
     return [of_crop(_only(categories, "The list of examples"), crop) for crop in crops]
 
   spec = source if isinstance(source, DataSpec) else DataSpec(Path(source))
@@ -108,7 +112,7 @@ def dataset(spec: DataSpec, categories: Sequence[str], *, need_images: bool = Tr
   return reading.read_crops(spec.data, _only(categories, str(spec.data)))
 
 
-def of_crop(name: str, crop: Crop) -> Example:
+def of_crop(name: str, crop: PictureLike) -> Example:
   """Returns a whole picture as an example."""
   path, content = None, None
   if isinstance(crop, Image.Image):
@@ -130,10 +134,13 @@ def of_crop(name: str, crop: Crop) -> Example:
 def of_mark(mark: Mark) -> Example:
   """Returns a mark that has been `located` as an example."""
   assert mark.path
-  width, height = mark.size or images.header(mark.path).upright_size
+  header = images.header(mark.path)
+  width, height = mark.size or header.upright_size
   if mark.box[0] + mark.box[2] > width or mark.box[1] + mark.box[3] > height:
     raise InputError(f"The marked box {list(mark.box)} is outside {mark.path}. Mark it again.")
-  photo = Photo(mark.image, mark.path, width, height, upright=mark.upright)
+  # A frame that lies across the upright picture was drawn without the turn in its sidecar.
+  lies_across = (width > height) != (header.upright_size[0] > header.upright_size[1])
+  photo = Photo(mark.image, mark.path, width, height, upright=mark.upright, sidecar=not lies_across)
   return Example(mark.category, photo, mark.box, mark.verdict)
 
 

@@ -1,6 +1,7 @@
 """`add`: several categories, and marks that are repeated, changed, taken back or moved."""
 
 import dataclasses
+import os
 import shutil
 
 import numpy as np
@@ -56,7 +57,8 @@ def test_marks_count_once_and_can_be_taken_back(cli, photo_run, card, results, t
   cli.add(workdir=photo_run, examples=saved(tmp_path, first, second))
   assert "learned before: 1." in cli.messages
   assert "from 1 example." in cli.messages
-  assert marks.read(photo_run / "marks.json") == [first, second]
+  history = marks.read(photo_run / "marks.json")
+  assert [dataclasses.replace(mark, changed=None) for mark in history] == [first, second]
 
   shutil.rmtree(folder)
   withdrawn = (dataclasses.replace(mark, verdict=marks.WITHDRAWN) for mark in (first, second))
@@ -64,6 +66,22 @@ def test_marks_count_once_and_can_be_taken_back(cli, photo_run, card, results, t
   assert examples(photo_run) == count
   assert marks.read(photo_run / "marks.json") == []
   np.testing.assert_array_equal(cs.load(photo_run).general.rows, before)
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_an_old_file_undoes_no_correction(cli, photo_run, card, tmp_path, is_dated):
+  count, photos = examples(photo_run), sorted(card("a", 0).iterdir())
+  for time, verdicts in [(1, ["right", "right"]), (2, ["wrong", marks.WITHDRAWN])]:
+    changed = 1000 * time if is_dated else None
+    made = (dataclasses.replace(m, changed=changed) for m in map(mark_on, photos, verdicts))
+    marks.write(file := tmp_path / f"{time}.json", made)
+    if not is_dated:
+      os.utime(file, (time, time))
+    cli.add(workdir=photo_run, examples=file)
+  assert "nothing that the run" in cli.add(workdir=photo_run, examples=tmp_path / "1.json")
+  assert "corrected after this file: 2." in cli.messages
+  assert examples(photo_run) == count
+  assert [mark.verdict for mark in marks.read(photo_run / "marks.json")] == ["wrong"]
 
 
 def test_a_mark_is_learned_only_from_its_own_pixels(cli, photo_run, card, tmp_path):

@@ -66,6 +66,17 @@ def test_a_marks_file_gives_its_verdicts_on_unchanged_photographs(tmp_path):
     example_reader.read(tmp_path / "marks.json", ["serval"])
 
 
+@pytest.mark.parametrize(("size", "turns"), [((40, 30), 0), ((30, 40), -1)])
+def test_a_mark_keeps_its_frame_when_a_sidecar_turns_the_photograph(tmp_path, size, turns):
+  pixels = np.random.default_rng(0).integers(0, 255, (30, 40, 3), np.uint8)
+  Image.fromarray(pixels).save(path := tmp_path / "a.png")
+  (tmp_path / "a.png.xmp").write_text(
+    '<x xmlns:tiff="http://ns.adobe.com/tiff/1.0/"><y tiff:Orientation="6"/></x>'
+  )
+  example = example_reader.of_mark(marks.Mark("serval", "a.png", path, (0, 0, 9, 9), "right", size))
+  np.testing.assert_array_equal(example.picture((99, 99)), np.rot90(pixels, turns))
+
+
 def test_bad_sources_are_named(tmp_path):
   crop = picture(tmp_path / "crops/a.png")
   picture(tmp_path / "named/serval/a.png")
