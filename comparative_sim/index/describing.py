@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks, Stage
 from comparative_sim.index import migration
+from comparative_sim.index.frames import Frame
 from comparative_sim.index.pictures import Identity, Source
 
 CHANGED = "It changed while it was being indexed. Index again."
@@ -21,11 +22,11 @@ _ROUND = 16  # Photographs that each process of a job reads before they are stor
 
 
 class Task(NamedTuple):
-  """One file to read. Without an `expected` identity it is new, and gets one."""
+  """One file to read. If nothing is `expected` of it, it is new and gets an identity."""
 
   key: Any  # By which the caller knows it.
   path: Path
-  expected: tuple[bytes, Identity] | None = None  # Its digest and identity.
+  expected: tuple[bytes, Frame] | None = None  # Its digest and frame.
   have: Parts | None = None
   is_described: bool = True  # False: only its identity is wanted.
   has_sidecar: bool = False
@@ -42,6 +43,7 @@ class Known(NamedTuple):
 
 class Result(NamedTuple):
   key: Any
+  frame: Frame | None = None
   digest: bytes = b""
   identity: Identity | None = None
   parts: Parts | None = None
@@ -56,7 +58,9 @@ def is_first_process() -> bool:
   return jax.process_index() == 0
 
 
-def run(networks: Networks, stage: int, tasks: Iterable[Task], known: Known) -> Iterator[Result]:
+def run(
+  networks: Networks, stage: int, tasks: Iterable[Task], known: Known
+) -> Generator[Result, None, None]:
   """Yields the tasks' results. In a job, the other processes must be in `assist`."""
   import jax
 
@@ -112,14 +116,14 @@ def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> t
   try:
     source = Source(task.path)
     if task.expected:
-      result = Result(task.key, *task.expected)
-      if source.digest != result.digest:
+      if source.digest != task.expected[0]:
         return Result(task.key, fault=CHANGED), None
+      result, frame = Result(task.key, frame=task.expected[1]), task.expected[1]
     else:
-      result = _identified(task, source, known)
-    pixels, frame, *_ = result.identity or ()
-    if not task.expected:
-      key = pixels, frame.orientation
+      identity = _identity(task, source, known)
+      former, frame = _former_orientation(task, source, identity, known), identity.frame
+      result = Result(task.key, frame, source.digest, identity, former_orientation=former)
+      key = identity.pixels, frame.orientation
       is_done = key in known.described or source.digest in known.described
       if is_done or not task.is_described or claimed.setdefault(key, task) is not task:
         return result, None
@@ -135,17 +139,17 @@ def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> t
     return Result(task.key, fault="There was not enough memory to read it. Index again."), None
 
 
-def _identified(task: Task, source: Source, known: Known) -> Result:
-  identity = (not task.has_sidecar and known.identities.get(source.digest)) or source.identity()
-  former = None
-  if task.former:
-    digest, signature = task.former
-    is_same_file = digest == source.digest
-    if is_same_file and not task.has_sidecar:
-      former = identity.frame.orientation
-    else:
-      former = migration.former_orientation(source, known.format_1_size, signature, is_same_file)
-  return Result(task.key, source.digest, identity, former_orientation=former)
+def _identity(task: Task, source: Source, known: Known) -> Identity:
+  return (not task.has_sidecar and known.identities.get(source.digest)) or source.identity()
+
+
+def _former_orientation(task: Task, source: Source, now: Identity, known: Known) -> int | None:
+  if not task.former:
+    return None
+  digest, signature = task.former
+  if (is_same_file := digest == source.digest) and not task.has_sidecar:
+    return now.frame.orientation
+  return migration.former_orientation(source, known.format_1_size, signature, is_same_file)
 
 
 def _batches(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:

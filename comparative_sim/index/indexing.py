@@ -29,7 +29,7 @@ from comparative_sim.index.catalogue import Catalogue, Database
 from comparative_sim.index.describing import Known, Result, Task
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
-from comparative_sim.index.pictures import Identity, printable
+from comparative_sim.index.pictures import printable
 from comparative_sim.index.snapshot import SEARCHABLE
 
 OMISSIONS = "not_shown.csv"
@@ -197,7 +197,7 @@ class _Run:
 
     def tasks() -> Iterator[Task]:
       for (number, _, _, digest, *frame), path in paths.items():
-        expected = digest, Identity(b"", Frame.of(*frame), None, "")
+        expected = digest, Frame.of(*frame)
         yield Task((number, path), path, expected, vectors.of_photograph(parts, number))
 
     def enter(database: Database, result: Result) -> int | None:
@@ -254,13 +254,10 @@ class _Run:
     with self._stored.writing() as database:
       numbers = [enter(database, result) for result in results]
       # Of two copies that are turned differently, only one gives the photograph its frame.
-      owners = np.array([
-        number
-        if number and result.identity and result.parts
-        and photographs.record(database, number).frame == result.identity.frame
-        else 0
-        for number, result in zip(numbers, results, strict=True)
-      ], int)  # fmt: skip
+      owners = np.zeros(len(results), int)
+      for row, (number, result) in enumerate(zip(numbers, results, strict=True)):
+        if number and result.parts and photographs.record(database, number).frame == result.frame:
+          owners[row] = number
       for name, written in spans.items():
         written["photograph"] = owners[having[name]]
         vectors.store_spans(database, self._parts[name], written[written["photograph"] > 0])

@@ -150,7 +150,7 @@ def read_document(path: Path) -> Document:
   return Document(
     [_entry(path, number, each) for number, each in enumerate(entries, 1)],
     [_query(path, number, each) for number, each in enumerate(words, 1)],
-    int(version),
+    int(document["format_version"]),
   )
 
 

@@ -61,8 +61,9 @@ class Source:
     self._small = found = self.decode(_IDENTITY_SIZE)
     frame = Frame(found.size, found.orientation)
     stored = images.unturned(found.picture, found.orientation)
-    pixels = hashlib.sha256(b"%d %d " % (frame.turned(1).size or ()) + stored.tobytes()).digest()
-    time = found.time and int((found.time - _EPOCH).total_seconds())
+    width, height = frame.turned(1).size or found.size
+    pixels = hashlib.sha256(f"{width} {height} ".encode() + stored.tobytes()).digest()
+    time = int((found.time - _EPOCH).total_seconds()) if found.time else None
     return Identity(pixels, frame, time, printable(found.camera))
 
   def decode(self, at_least: tuple[int, int]) -> images.Decoded:

@@ -44,7 +44,7 @@ class Stored(NamedTuple):
       return None
     _, start, count, crc = self.spans[photograph].tolist()
     found = self.records[start : start + count]
-    is_sound = start != MISSING and len(found) == count and zlib.crc32(found) == crc
+    is_sound = start != MISSING and len(found) == count and zlib.crc32(found.data) == crc
     return np.array(found) if is_sound else None
 
   def damaged(self, is_thorough: bool) -> np.ndarray:
