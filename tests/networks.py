@@ -165,6 +165,9 @@ def save_siglip2(folder, size=TINY):
   marks = {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}  # As Gemma's.
   pieces = _pieces(vocab_size=287, byte_fallback=True, add_dummy_prefix=False, **marks)
   (save_siglip(folder, size, 287) / "spiece.model").unlink()
+  tensors = safetensors.numpy.load_file(folder / weights.TENSORS)
+  tensors |= {"logit_scale": np.log(np.float32([10])), "logit_bias": np.float32([-4])}
+  safetensors.numpy.save_file(tensors, folder / weights.TENSORS)
   (folder / "tokenizer.model").write_bytes(pieces)
   (folder / "preprocessor_config.json").write_text(json.dumps({"resample": 2}))
   return folder

@@ -103,6 +103,8 @@ class Meaning(OfViews, Pretrained):
   kind = "meaning"
   family = "siglip"
 
+  calibration: Sequence[float]  # The scale and offset that turn a cosine into its log odds.
+
   @property
   def reads_text(self) -> bool:
     return True

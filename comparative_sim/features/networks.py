@@ -244,6 +244,16 @@ class Networks:
       return self._detector.vocabulary.astype(np.float32)
     return np.empty((0, column.size), np.float32)
 
+  def calibration(self, column: Column) -> tuple[float, float] | None:
+    """Returns the scale and offset that turn a text's score into the network's own log odds.
+
+    It is None for a column that reads no text, and for a user's network.
+    """
+    network = next(each for each in self._all if each.column == column.name)
+    if isinstance(network, encoders.Meaning):
+      return network.calibration[0], network.calibration[1]
+    return (1.0, 0.0) if network is self._detector else None
+
   def _of_boxes(self, picture: Decoded, boxes: np.ndarray) -> dict[str, np.ndarray]:
     """Returns the places of the boxes, and their records by column."""
     found = {BOXES: columns.places(boxes)}

@@ -107,6 +107,10 @@ def _made(
     if settings.get("revision") != revision:  # Otherwise its stored basis stays, to the last bit.
       return proposers.Detector.create(model, settings["scale"], settings["count"])
     return kind(**settings | {"model": model})
+  if kind is encoders.Meaning and settings.get("revision") != revision:
+    from comparative_sim.features import siglip
+
+    settings |= {"calibration": siglip.calibration(model)}
   if kind is encoders.PatchMeans and config:
     settings |= {"pixels": config.box_pixels}
   return kind(**settings | {"size": size, "model": model, "revision": revision})

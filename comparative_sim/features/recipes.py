@@ -17,6 +17,8 @@ Recipe: TypeAlias = Mapping[str, Any]  # JSON values and arrays, among them a "f
 # A photograph's upright pixels, which may have been reduced, and its full width and height.
 Decoded: TypeAlias = tuple[Image.Image, tuple[int, int]]
 
+_NOT_OF_VECTORS = ("model", "calibration")  # Where the weights lie, and how scores are read.
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Network:
@@ -48,8 +50,9 @@ class Network:
 
   @functools.cached_property
   def fingerprint(self) -> str:
-    """A hash of all that its vectors depend on. Where the weights lie is no part of that."""
-    return cache.key(self.kind, *(value for name, value in self.values.items() if name != "model"))
+    """A hash of all that its vectors depend on."""
+    values = (value for name, value in self.values.items() if name not in _NOT_OF_VECTORS)
+    return cache.key(self.kind, *values)
 
   def fits(self, text: str) -> bool:
     """Tells whether it reads the text to its end."""

@@ -147,6 +147,12 @@ def width(model: str) -> int:
   return _config(model, "vision")["hidden_size"]
 
 
+def calibration(model: str) -> list[float]:
+  """Returns the scale and offset that turn a cosine into the log odds of a match."""
+  with weights.tensors(model) as read:
+    return [np.exp(read("logit_scale")).item(), read("logit_bias").item()]
+
+
 def fetch(model: str) -> str:
   """Downloads what is missing, the small files first. Returns the name to record for the model."""
   _load_tokenizer(model)

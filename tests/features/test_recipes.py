@@ -73,6 +73,13 @@ assert "jax" not in sys.modules
   np.testing.assert_array_equal(json.loads(output), expected)
 
 
+def test_each_column_that_reads_text_has_its_calibration():
+  networks = Networks.restore(stored(Networks.create()))
+  found = {column.name: networks.calibration(column) for column in networks.columns}
+  expected = {"detections": (1, 0), "meaning": pytest.approx((10, -4))}
+  assert found == expected | {"patches": None, "appearance": None}
+
+
 def test_the_whole_preset_needs_no_detector(tiny_presets, monkeypatch, tmp_path):
   monkeypatch.setattr(presets, "MODELS", tiny_presets | {"owlvit": str(tmp_path / "absent")})
   networks = Networks.create("whole")
