@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from comparative_sim import configs, configuration
+from comparative_sim import configuration
+from comparative_sim.configs import FOR_PHOTOS
 from comparative_sim.data import images as pictures
 from comparative_sim.data import shapes
 from comparative_sim.data.regions import Photo, Region
@@ -29,7 +30,7 @@ def embed(
   *,
   boxes: Any = None,
   masks: Any = None,
-  config: configuration.Source = configs.FOR_PHOTOS,
+  config: configuration.Source = FOR_PHOTOS,
 ) -> Any:
   """Describes photographs, or regions of them, in order. Pictures are turned upright first.
 
@@ -83,7 +84,7 @@ def _descriptors(model: Model | None, config: configuration.Source) -> Mapping[s
     if general.descriptor in ("sift", "scene"):
       raise InputError(
         "SIFT words need the codebook of a trained run. Pass that run as `model`, or use another "
-        f'descriptor, such as config="{configs.FOR_PHOTOS}".'
+        f'descriptor, such as config="{FOR_PHOTOS}".'
       )
     return {GENERAL: descriptors.create(general.descriptor, general.settings.to_dict(), [], 0)}
   if not isinstance(model, Model):

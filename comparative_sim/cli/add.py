@@ -140,7 +140,8 @@ def _with_marks(
   for mark in learned:
     if names.fold(mark.category) == names.fold(name):
       by_box[mark.box].append(mark)
-  fresh, withdrawn, changes, repeated, outdated = {}, [], {}, 0, 0
+  changes: dict[Mark, Mark] = {}
+  fresh, withdrawn, repeated, outdated = {}, [], 0, 0
   for mark in given:
     old = next((each for each in by_box[mark.box] if _is_same_photo(each, mark)), None)
     is_same = mark.verdict == (old.verdict if old else marks.WITHDRAWN)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim import configs, configuration, names
+from comparative_sim import configuration, names
 from comparative_sim.cli import inspect, unlabelled
-from comparative_sim.configs import default
+from comparative_sim.configs import FOR_DEMO, FOR_PHOTOS, default
 from comparative_sim.data import reading, similarity, splits
 from comparative_sim.data.reading import DataSpec
 from comparative_sim.data.regions import Dataset, FeatureSet, Photo, PhotoSet, RegionIndex
@@ -49,7 +49,7 @@ class Job:
     overrides = {**self.overrides, **more}
     if self.unlabelled and dataset and not splits.has_split(dataset):
       overrides.setdefault("test_fraction", 0.0)  # A few crops are too precious to test on.
-    usual = configs.FOR_PHOTOS if self.source else configs.FOR_DEMO
+    usual = FOR_PHOTOS if self.source else FOR_DEMO
     return configuration.with_choices(self.config or usual, overrides)
 
 

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 
 from etils import epy
 
-from comparative_sim import configs, names
+from comparative_sim import names
 from comparative_sim.cli import layout, options
+from comparative_sim.configs import FOR_DEMO, FOR_PHOTOS
 from comparative_sim.errors import InputError
 from comparative_sim.version import __version__
 
@@ -45,9 +46,9 @@ def declare(flags: options.Parser) -> None:
   flags.text(
     "config",
     "NAME",
-    f"One of sift, paper, aspects, {configs.FOR_PHOTOS} and best, or a file. --config.KEY=VALUE "
-    f"sets a key. Default: {configs.FOR_PHOTOS}, which downloads 88 MB; for the demo, "
-    f"{configs.FOR_DEMO}.",
+    f"One of sift, paper, aspects, {FOR_PHOTOS} and best, or a file. --config.KEY=VALUE "
+    f"sets a key. Default: {FOR_PHOTOS}, which downloads 88 MB; for the demo, "
+    f"{FOR_DEMO}.",
   )
   flags.overrides()
   flags.path(

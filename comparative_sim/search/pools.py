@@ -91,7 +91,7 @@ class PhotoPool:
     with Picture.open(photo) as picture:
       return cache.remember(
         cache.key("pixels", picture.key(())),
-        lambda: np.frombuffer(hashlib.sha256(picture.pixels).digest(), np.uint8),
+        lambda: np.frombuffer(hashlib.sha256(picture.pixels.data).digest(), np.uint8),
       ).tobytes()
 
 

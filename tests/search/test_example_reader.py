@@ -71,7 +71,9 @@ def test_a_mark_keeps_its_frame_when_a_sidecar_turns_the_photograph(tmp_path, si
   pixels = np.random.default_rng(0).integers(0, 255, (30, 40, 3), np.uint8)
   Image.fromarray(pixels).save(path := tmp_path / "a.png")
   (tmp_path / "a.png.xmp").write_text(
-    '<x xmlns:tiff="http://ns.adobe.com/tiff/1.0/"><y tiff:Orientation="6"/></x>'
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF '
+    'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+    'xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="6"/></rdf:RDF></x:xmpmeta>'
   )
   example = example_reader.of_mark(marks.Mark("serval", "a.png", path, (0, 0, 9, 9), "right", size))
   np.testing.assert_array_equal(example.picture((99, 99)), np.rot90(pixels, turns))
