@@ -21,7 +21,7 @@ from comparative_sim.evaluation.evaluation import (
   Evaluation,
   GroundTruth,
   ScoreBlock,
-  Scorer,
+  ScoreKey,
 )
 from comparative_sim.features import descriptors
 from comparative_sim.model import sample, score
@@ -265,7 +265,7 @@ def _stored(
   scores = {method: np.empty(shape, np.float32) for method in model.methods}
   for block in blocks:
     for method, array in scores.items():
-      array[:, block.columns] = block.scores[Scorer(FINAL, method)]
+      array[:, block.columns] = block.scores[ScoreKey(FINAL, method)]
     yield block
   labels = {"categories": np.array(truth.categories), "names": truth.names, "images": truth.images}
   arrays = {"format_version": np.array(SCORES_VERSION), **labels, **scores}

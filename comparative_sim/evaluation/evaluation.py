@@ -26,21 +26,21 @@ _ROC_STEPS = 12
 _SAMPLE = 4096
 
 
-class Scorer(NamedTuple):
+class ScoreKey(NamedTuple):
   """One way to score every region for every category."""
 
   aspect: str  # Its name, or `FINAL` for the score after any fusion and discount.
   method: str
 
 
-MAIN = Scorer(FINAL, "comparative")
+MAIN = ScoreKey(FINAL, "comparative")
 
 
 class ScoreBlock(NamedTuple):
   """Calibrated scores of all test regions for a run of consecutive categories."""
 
   columns: slice
-  scores: Mapping[Scorer, np.ndarray]  # [R, columns]; NaN where a category lacks the aspect
+  scores: Mapping[ScoreKey, np.ndarray]  # [R, columns]; NaN where a category lacks the aspect
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Evaluation:
 
   truth: GroundTruth
   test_counts: np.ndarray  # [C] test regions of each category
-  results: Mapping[Scorer, Sequence[Result]]  # [C] each
+  results: Mapping[ScoreKey, Sequence[Result]]  # [C] each
   correspondence: matching.Correspondence
-  given: Mapping[Scorer, np.ndarray]  # [M] the category that each `FINAL` scorer gave each region
+  given: Mapping[ScoreKey, np.ndarray]  # [M] the category that each `FINAL` scorer gave each region
 
-  def values(self, metric: Metric, scorer: Scorer = MAIN) -> np.ndarray:
+  def values(self, metric: Metric, scorer: ScoreKey = MAIN) -> np.ndarray:
     """Returns the metric [C] of each category, NaN where it has none."""
     count = len(self.truth.categories)
     if scorer not in (self.given if metric == "matching" else self.results):
@@ -102,16 +102,16 @@ class Evaluation:
     }[group]
 
   def mean(
-    self, metric: Metric, scorer: Scorer = MAIN, group: Group | np.ndarray = "all"
+    self, metric: Metric, scorer: ScoreKey = MAIN, group: Group | np.ndarray = "all"
   ) -> Estimate:
     """Returns the mean over the categories of `group` that have the metric."""
     return estimate(self.values(metric, scorer)[self.members(group)])
 
-  def advantage(self, metric: Metric, rival: Scorer, group: Group = "all") -> Estimate:
+  def advantage(self, metric: Metric, rival: ScoreKey, group: Group = "all") -> Estimate:
     """Returns the paired difference, the comparative method minus `rival`."""
     return estimate((self.values(metric) - self.values(metric, rival))[self.members(group)])
 
-  def median_rank(self, scorer: Scorer = MAIN, group: Group | np.ndarray = "all") -> float:
+  def median_rank(self, scorer: ScoreKey = MAIN, group: Group | np.ndarray = "all") -> float:
     """Returns the median rank of the best true region."""
     return metrics.median(self.values("best_rank", scorer)[self.members(group)])
 
@@ -144,8 +144,8 @@ def evaluate(truth: GroundTruth, blocks: Iterable[ScoreBlock]) -> Evaluation:
   for category, rows in enumerate(own):
     labels[rows] = category
   task = matching.correspondence(labels, truth.images, truth.seed)
-  results: dict[Scorer, list[Result]] = defaultdict(lambda: [Result()] * len(own))
-  tables: dict[Scorer, np.ndarray] = defaultdict(lambda: np.zeros(task.cell_count, np.float32))
+  results: dict[ScoreKey, list[Result]] = defaultdict(lambda: [Result()] * len(own))
+  tables: dict[ScoreKey, np.ndarray] = defaultdict(lambda: np.zeros(task.cell_count, np.float32))
 
   def absorb(block: ScoreBlock) -> None:
     categories = range(len(own))[block.columns]

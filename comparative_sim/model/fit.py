@@ -15,7 +15,7 @@ from comparative_sim import names
 from comparative_sim.core import Machine
 from comparative_sim.data.similarity import GENERAL, NAME, Likeness
 from comparative_sim.model import problem, sample, score
-from comparative_sim.model.model import Aspect, Calibration, Known, Model, NameAspect, Space
+from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect
 from comparative_sim.model.online import OnlineTrainer
 from comparative_sim.model.problem import (
   BASELINE1,
@@ -128,10 +128,10 @@ def trainer_for(
   gamma: float,
   solver: Solver,
   hidden: Collection[str] = (),
-) -> tuple[Space, Trainer]:
+) -> tuple[KernelSpace, Trainer]:
   """Sets up the `rows` [P] of an aspect's features. The `hidden` names can hide their examples."""
   features = np.asarray(data.features[rows], np.float32)
-  space = Space.of(features, data.kernel, gamma)
+  space = KernelSpace.of(features, data.kernel, gamma)
   groups = group(data, kept, solver, hidden)
   return space, TRAINERS[solver.solver](
     space.kernel, space.prepare(features), groups, kept.total, solver

@@ -64,14 +64,14 @@ def _pytree(*leaves: str) -> Callable[[type[T]], type[T]]:
   return register
 
 
-class Space(NamedTuple):
+class KernelSpace(NamedTuple):
   """A kernel and its input."""
 
   kernel: Kernel
   mean: np.ndarray  # [D] of the training rows
 
   @classmethod
-  def of(cls, features: np.ndarray, kernel: str | Callable, gamma: float) -> "Space":
+  def of(cls, features: np.ndarray, kernel: str | Callable, gamma: float) -> "KernelSpace":
     """Returns the space for training `features` [P, D], given a config's `kernel`."""
     mean = features.mean(0, dtype=np.float64).astype(np.float32)
     kernel = resolve_kernel(kernel, features.min())
@@ -122,7 +122,7 @@ class Aspect:
   role: str  # "fused", "reported", "control", or "attribute": fused, and optional.
   table_aspect: str  # The rows of the similarity table that it learns from.
   descriptor: "Descriptor | None"  # None: the user brings the features.
-  space: Space
+  space: KernelSpace
   rows: np.ndarray  # [P, D] the sample's features, prepared
   settings: Mapping[str, Setting]  # [M] by method
   machine: Machine  # With coefficients [C, M, B].

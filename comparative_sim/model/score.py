@@ -19,7 +19,7 @@ from comparative_sim import core, names, progress
 from comparative_sim.core import Machine
 from comparative_sim.core.kernels import namespace
 from comparative_sim.data.similarity import GENERAL
-from comparative_sim.evaluation.evaluation import FINAL, ScoreBlock, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, ScoreBlock, ScoreKey
 from comparative_sim.model import devices, problem
 from comparative_sim.model.model import Aspect, Known, Model, NameAspect
 from comparative_sim.model.problem import BASELINE1, BASELINE2, COMPARATIVE, UNPARTITIONED
@@ -53,7 +53,7 @@ def is_traced(*trees: Any) -> bool:
 def final(model: Model, features: Features, columns: np.ndarray, method: str = COMPARATIVE) -> Any:
   """Returns one method's final scores [N, K]. Aspects without `features` are left out."""
   features = {name: features[name] for name in needed(model) if name in features}
-  wanted = Scorer(FINAL, method)
+  wanted = ScoreKey(FINAL, method)
   if is_traced(model, features):
     return _all_scores(model, features, columns, [method])[wanted]
   if namespace(model) is jnp:
@@ -64,14 +64,14 @@ def final(model: Model, features: Features, columns: np.ndarray, method: str = C
 
 def blocks(model: Model, features: Features, rows: np.ndarray) -> Iterator[ScoreBlock]:
   """Yields every scorer's scores of some `rows`, for as many categories as `memory_mb` allows."""
-  wanted = [Scorer(FINAL, method) for method in model.methods]
+  wanted = [ScoreKey(FINAL, method) for method in model.methods]
   if model.known:
     variants = [UNDISCOUNTED, *(key for key in model.discount if key not in model.methods)]
-    wanted += [Scorer(FINAL, variant) for variant in variants]
+    wanted += [ScoreKey(FINAL, variant) for variant in variants]
   for name, aspect in model.aspects.items():
     if name in features and [name] != list(model.fusion[COMPARATIVE]):
       methods = aspect.settings if isinstance(aspect, Aspect) else [COMPARATIVE]
-      wanted += [Scorer(name, method) for method in methods]
+      wanted += [ScoreKey(name, method) for method in methods]
   width = max(1, int(model.config.memory_mb * 2**20 / (4 * len(wanted) * max(len(rows), 1))))
   categories = np.arange(len(model.table))
   for start in progress.track(range(0, len(categories), width), "Scoring"):
@@ -189,8 +189,8 @@ def _in_blocks(
   rows: np.ndarray,
   columns: np.ndarray,
   methods: Sequence[str],
-  wanted: Sequence[Scorer],
-) -> dict[Scorer, np.ndarray]:
+  wanted: Sequence[ScoreKey],
+) -> dict[ScoreKey, np.ndarray]:
   result = {scorer: np.empty((len(rows), len(columns)), np.float32) for scorer in wanted}
   height = min(_BLOCK_ROWS, max(1, _BLOCK_CELLS // len(columns) // 256) * 256)
   for start in range(0, len(rows), height):
@@ -204,22 +204,22 @@ def _in_blocks(
 
 def _all_scores(
   model: Model, features: Mapping[str, Any], columns: np.ndarray, methods: Sequence[str]
-) -> dict[Scorer, Any]:
+) -> dict[ScoreKey, Any]:
   by_method, confidence = by_aspect(model, features, columns, methods)
 
   def discounted(fused: Any, key: str) -> Any:
     strengths = np.array(model.discount[key], np.float32)[np.sign(model.examples[columns])]
     return fused - strengths * confidence if strengths.any() else fused
 
-  found: dict[Scorer, Any] = {}
+  found: dict[ScoreKey, Any] = {}
   for method, scores in by_method.items():
-    found |= {Scorer(name, method): values for name, values in scores.items()}
+    found |= {ScoreKey(name, method): values for name, values in scores.items()}
     fused = fuse(fusion_inputs(scores, model.roles), model.fusion[method])
-    found[Scorer(FINAL, method)] = discounted(fused, method)
+    found[ScoreKey(FINAL, method)] = discounted(fused, method)
     if method == COMPARATIVE:
-      found[Scorer(FINAL, UNDISCOUNTED)] = fused
+      found[ScoreKey(FINAL, UNDISCOUNTED)] = fused
     if method == BASELINE2 and BASELINE2_DISCOUNTED in model.discount:
-      found[Scorer(FINAL, BASELINE2_DISCOUNTED)] = discounted(fused, BASELINE2_DISCOUNTED)
+      found[ScoreKey(FINAL, BASELINE2_DISCOUNTED)] = discounted(fused, BASELINE2_DISCOUNTED)
   return found
 
 

@@ -15,7 +15,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from comparative_sim.evaluation.evaluation import FINAL, MAIN, Evaluation, Group, Metric, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, MAIN, Evaluation, Group, Metric, ScoreKey
 from comparative_sim.evaluation.metrics import Estimate
 from comparative_sim.reports import comparison, rendering, tables
 from comparative_sim.reports.comparison import MIN_REGIONS, THRESHOLDS, RunInfo, Subsets
@@ -84,7 +84,7 @@ def chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
   return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
-def colour(scorer: Scorer) -> str:
+def colour(scorer: ScoreKey) -> str:
   return _COLOURS.get(comparison.key(scorer), _CONTROL_COLOUR)
 
 
@@ -132,7 +132,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> Iterator[Captioned]:
     basis = f"the {comparison.share(evaluation, shared.sum())} that have every aspect"
     figure, axes = chart(f"On {basis}{star}", _AXES["auc"])
     means = {
-      scorer: [evaluation.mean("auc", Scorer(a, scorer.method), shared) for a in [*scored, FINAL]]
+      scorer: [evaluation.mean("auc", ScoreKey(a, scorer.method), shared) for a in [*scored, FINAL]]
       for scorer in comparison.paper_methods(evaluation)
     }
     _dots(figure, axes, [_tick(aspect, len(scored) + 1) for aspect in [*scored, "fused"]], means)
@@ -244,7 +244,7 @@ def _by_subset(
 
 
 def _dots(
-  figure: Figure, axes: Axes, labels: list[str], means: dict[Scorer, list[Estimate]]
+  figure: Figure, axes: Axes, labels: list[str], means: dict[ScoreKey, list[Estimate]]
 ) -> None:
   """Draws each method's mean and standard error above each label."""
   places = np.arange(len(labels))

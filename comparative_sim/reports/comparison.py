@@ -10,16 +10,16 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.data.regions import Photo, Region, Skipped
 from comparative_sim.data.similarity import Table
-from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Group, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Group, ScoreKey
 
 Subsets = dict[str, np.ndarray]  # A mask [C] of the categories, by label.
 
 MIN_REGIONS = 20  # With fewer true regions, chance alone can move an AUC by 0.1.
 THRESHOLDS = (0.6, 0.7, 0.8, 0.9, 0.95)
-PAPER_METHODS = (MAIN, Scorer(FINAL, "baseline1"), Scorer(FINAL, "baseline2"))
-ABLATIONS = (Scorer(FINAL, "unpartitioned"), Scorer(FINAL, "undiscounted"))
+PAPER_METHODS = (MAIN, ScoreKey(FINAL, "baseline1"), ScoreKey(FINAL, "baseline2"))
+ABLATIONS = (ScoreKey(FINAL, "unpartitioned"), ScoreKey(FINAL, "undiscounted"))
 
-_BOX, _NAME = Scorer("box", MAIN.method), Scorer("name", MAIN.method)
+_BOX, _NAME = ScoreKey("box", MAIN.method), ScoreKey("name", MAIN.method)
 _PAPER_TYPES = ("synonymous", "near synonymous", "different", "very different")
 # By key, in the order of the tables: the label, and what it stands for.
 _METHODS = {
@@ -58,27 +58,27 @@ class RunInfo:
   regions: Sequence[tuple[Photo, Region]] | None = None  # [R], if the data has pictures.
 
 
-def key(scorer: Scorer) -> str:
+def key(scorer: ScoreKey) -> str:
   """Returns what files call one of `methods`."""
   return scorer.method if scorer.aspect == FINAL else scorer.aspect
 
 
-def label(scorer: Scorer) -> str:
+def label(scorer: ScoreKey) -> str:
   """Returns what people call one of `methods`."""
   return _METHODS[key(scorer)][0]
 
 
-def meaning(scorer: Scorer) -> str:
+def meaning(scorer: ScoreKey) -> str:
   return _METHODS[key(scorer)][1]
 
 
-def methods(evaluation: Evaluation) -> list[Scorer]:
+def methods(evaluation: Evaluation) -> list[ScoreKey]:
   """Returns the comparative method, then the baselines, controls and ablations that were run."""
   present = (s for s in evaluation.results if s.aspect == FINAL or s in (_BOX, _NAME))
   return sorted(present, key=lambda scorer: list(_METHODS).index(key(scorer)))
 
 
-def paper_methods(evaluation: Evaluation) -> list[Scorer]:
+def paper_methods(evaluation: Evaluation) -> list[ScoreKey]:
   """Returns the comparative method, and those of the paper's two baselines that were run."""
   return [scorer for scorer in PAPER_METHODS if scorer in evaluation.results]
 
@@ -121,11 +121,11 @@ def with_aspects(evaluation: Evaluation, aspects: Sequence[str]) -> np.ndarray:
   """Returns which categories [C] were measured in every one of `aspects`."""
   members = evaluation.test_counts > 0
   for aspect in aspects:
-    members &= ~np.isnan(evaluation.values("auc", Scorer(aspect, MAIN.method)))
+    members &= ~np.isnan(evaluation.values("auc", ScoreKey(aspect, MAIN.method)))
   return members
 
 
-def counts_above(evaluation: Evaluation, scorer: Scorer, group: Group) -> dict[str, int]:
+def counts_above(evaluation: Evaluation, scorer: ScoreKey, group: Group) -> dict[str, int]:
   """Returns how many of the group's categories have an AUC above each threshold."""
   aucs = evaluation.values("auc", scorer)[evaluation.members(group)]
   return {str(threshold): int(np.sum(aucs > threshold)) for threshold in THRESHOLDS}

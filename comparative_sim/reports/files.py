@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from comparative_sim.data import sheets
-from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, ScoreKey
 from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import comparison, tables
 from comparative_sim.reports.comparison import MIN_REGIONS, RunInfo, Subsets
@@ -77,7 +77,7 @@ def _metrics(evaluation: Evaluation, run: RunInfo) -> dict[str, Any]:
   }
 
 
-def _method(evaluation: Evaluation, run: RunInfo, scorer: Scorer) -> dict[str, Any]:
+def _method(evaluation: Evaluation, run: RunInfo, scorer: ScoreKey) -> dict[str, Any]:
   by_examples = comparison.by_examples(evaluation)
   return {
     **{m: {group: evaluation.mean(m, scorer, group) for group in GROUPS} for m in _AVERAGED},
@@ -109,7 +109,7 @@ def _aspects(evaluation: Evaluation, run: RunInfo) -> dict[str, Any]:
 
 
 def _means(
-  evaluation: Evaluation, metric: Metric, scorer: Scorer, subsets: Subsets
+  evaluation: Evaluation, metric: Metric, scorer: ScoreKey, subsets: Subsets
 ) -> dict[str, Estimate]:
   values = evaluation.values(metric, scorer)
   return {label: estimate(values[members]) for label, members in subsets.items()}
@@ -126,7 +126,7 @@ def _category_columns(evaluation: Evaluation, run: RunInfo) -> dict[str, Sequenc
     "note": ["" if count else "no test regions" for count in counts],
   }
 
-  def add(title: str, metric: Metric, scorer: Scorer) -> None:
+  def add(title: str, metric: Metric, scorer: ScoreKey) -> None:
     convert = int if metric == "best_rank" else lambda value: round(value, 6)
     values = evaluation.values(metric, scorer).tolist()
     columns[title] = [None if math.isnan(value) else convert(value) for value in values]
@@ -139,7 +139,7 @@ def _category_columns(evaluation: Evaluation, run: RunInfo) -> dict[str, Sequenc
 
   add_methods("auc", "prototype_auc", "best_rank", "matching")
   for aspect in comparison.aspects(evaluation, run):
-    add(f"auc_aspect_{aspect}", "auc", Scorer(aspect, MAIN.method))
+    add(f"auc_aspect_{aspect}", "auc", ScoreKey(aspect, MAIN.method))
   add_methods("ap", "precision_at_10")
   columns["too_few_regions"] = (counts < MIN_REGIONS).astype(int).tolist()
   columns["on_a_sample"] = [int(len(truth.names) < run.all_test_regions)] * len(counts)

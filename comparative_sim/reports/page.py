@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparative_sim.data.regions import Skipped
-from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Result, Scorer
+from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Result, ScoreKey
 from comparative_sim.reports import charts, comparison, crops, illustrations, rendering, tables
 from comparative_sim.reports.comparison import MIN_REGIONS, RunInfo
 from comparative_sim.version import __version__
@@ -146,7 +146,7 @@ def _most_telling_first(evaluation: Evaluation) -> np.ndarray:
 
 
 def _columns(evaluation: Evaluation, run: RunInfo) -> list[Column]:
-  def measured(title: str, metric: Metric, scorer: Scorer = MAIN) -> Column:
+  def measured(title: str, metric: Metric, scorer: ScoreKey = MAIN) -> Column:
     title += "" if scorer == MAIN else f", {comparison.label(scorer).lower()}"
     values = evaluation.values(metric, scorer).round(6).tolist()  # Tiny APs must still sort.
     decimals = {"best_rank": 0, "precision_at_10": 1}.get(metric, 3)

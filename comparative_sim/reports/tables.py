@@ -17,7 +17,7 @@ from comparative_sim.evaluation.evaluation import (
   Evaluation,
   Group,
   Metric,
-  Scorer,
+  ScoreKey,
 )
 from comparative_sim.evaluation.metrics import Estimate
 from comparative_sim.names import counted
@@ -93,7 +93,7 @@ def differences(evaluation: Evaluation) -> TextTable:
   metrics = [metric for metric in wanted if evaluation.mean(metric).count]
   rivals = comparison.methods(evaluation)[1:]
 
-  def lead(metric: Metric, rival: Scorer, group: Group) -> TableCell:
+  def lead(metric: Metric, rival: ScoreKey, group: Group) -> TableCell:
     difference = evaluation.advantage(metric, rival, group)
     cell = _cell(difference, evaluation.support(metric, group), "+z.3f")
     return cell._replace(verdict=verdict(difference))
@@ -115,7 +115,9 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
   If some categories lack an aspect, a second table has each aspect on all that have it.
   """
   scored = comparison.aspects(evaluation, run)
-  measured: list[tuple[Metric, Scorer]] = [("auc", s) for s in comparison.paper_methods(evaluation)]
+  measured: list[tuple[Metric, ScoreKey]] = [
+    ("auc", s) for s in comparison.paper_methods(evaluation)
+  ]
   measured.append(("ap", MAIN))
   header = ["Aspect", *(f"{metric.upper()}\n{comparison.label(s)}" for metric, s in measured)]
   shared = comparison.with_aspects(evaluation, scored)
@@ -124,7 +126,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
   if scored and shared.any():
     listed = [*scored, FINAL]
     columns = [
-      _column(evaluation, metric, [Scorer(aspect, scorer.method) for aspect in listed], shared)
+      _column(evaluation, metric, [ScoreKey(aspect, scorer.method) for aspect in listed], shared)
       for metric, scorer in measured
     ]
     columns.append([TableCell(_number(run.fusion.get(aspect, math.nan))) for aspect in listed])
@@ -134,7 +136,7 @@ def aspects(evaluation: Evaluation, run: RunInfo) -> list[TextTable]:
   if any(members.sum() > shared.sum() for members in own.values()):
     rows = {
       aspect: [
-        *(mean(evaluation, metric, Scorer(aspect, s.method), members) for metric, s in measured),
+        *(mean(evaluation, metric, ScoreKey(aspect, s.method), members) for metric, s in measured),
         TableCell(f"{members.sum():,}"),
       ]
       for aspect, members in own.items()
@@ -171,13 +173,15 @@ def settings(run: RunInfo) -> TextTable:
   for method in run.discount if has_discount else run.settings:
     values = [run.settings[method.removesuffix("_discounted")][key] for key in keys]
     values += run.discount[method] if has_discount else []
-    rows[comparison.label(Scorer(FINAL, method))] = [TableCell(f"{value:.4g}") for value in values]
+    rows[comparison.label(ScoreKey(FINAL, method))] = [
+      TableCell(f"{value:.4g}") for value in values
+    ]
   title = "The settings of each method" + " in the general aspect" * bool(run.fusion)
   return TextTable(title, header, {"": rows})
 
 
 def mean(
-  evaluation: Evaluation, metric: Metric, scorer: Scorer, group: Group | np.ndarray
+  evaluation: Evaluation, metric: Metric, scorer: ScoreKey, group: Group | np.ndarray
 ) -> TableCell:
   """Returns the mean over `group`; of ranks, the median."""
   support = evaluation.support(metric, group)
@@ -265,9 +269,9 @@ def terms(evaluation: Evaluation, run: RunInfo) -> dict[str, str]:
     found["Precision at 10"] = f"the top ten's share of true regions{limit}"
   found["Best rank"] = "the place of the first true region; for a group, the median"
   found["AUC against prototypes"] = "below 0.5, the prototypes outscore the category itself"
-  if any(map(any, run.discount.values())) or Scorer(FINAL, "undiscounted") in evaluation.results:
+  if any(map(any, run.discount.values())) or ScoreKey(FINAL, "undiscounted") in evaluation.results:
     found["Discount"] = "a penalty on regions recognised as a common name; not in the paper"
-  if Scorer(FINAL, "unpartitioned") in evaluation.results:
+  if ScoreKey(FINAL, "unpartitioned") in evaluation.results:
     found["Partition"] = "groups of names; a category is trained against its own group"
   for scorer in comparison.methods(evaluation):
     is_discounted = any(run.discount.get(comparison.key(scorer), ()))
@@ -287,7 +291,7 @@ def _group_headings(evaluation: Evaluation) -> dict[Group, str]:
 
 
 def _column(
-  evaluation: Evaluation, metric: Metric, scorers: Sequence[Scorer], group: Group | np.ndarray
+  evaluation: Evaluation, metric: Metric, scorers: Sequence[ScoreKey], group: Group | np.ndarray
 ) -> list[TableCell]:
   """Returns each scorer's mean. Those that show the best value are marked, unless all do."""
   cells = [mean(evaluation, metric, scorer, group) for scorer in scorers]

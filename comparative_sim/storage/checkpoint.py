@@ -18,7 +18,7 @@ from comparative_sim.core import Kernel, Machine, Terms
 from comparative_sim.data.similarity import GENERAL, Category, Likeness
 from comparative_sim.errors import InputError
 from comparative_sim.model import trainer
-from comparative_sim.model.model import Aspect, Calibration, Known, Model, NameAspect, Space
+from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect
 from comparative_sim.model.problem import BASELINE1, BASELINE2, CLASS_MEANS, Setting
 from comparative_sim.model.sample import Sample
 from comparative_sim.storage import arrays, workdir
@@ -178,7 +178,7 @@ def _aspect(state: Json, stored: Arrays, function: Callable | None) -> Aspect | 
     role=state["role"],
     table_aspect=state["table_aspect"],
     descriptor=descriptor,
-    space=Space(kernel, stored[state["mean"]]),
+    space=KernelSpace(kernel, stored[state["mean"]]),
     rows=stored[state["rows"]],
     settings={method: Setting(**setting) for method, setting in state["settings"].items()},
     machine=Machine(**_looked_up(state["machine"], stored)),

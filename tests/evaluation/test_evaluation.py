@@ -6,10 +6,10 @@ from scipy import optimize, stats
 from sklearn import metrics
 
 from comparative_sim.evaluation import evaluation, matching
-from comparative_sim.evaluation.evaluation import FINAL, MAIN, GroundTruth, ScoreBlock, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, MAIN, GroundTruth, ScoreBlock, ScoreKey
 
-RIVAL = Scorer(FINAL, "baseline1")
-SHAPE = Scorer("shape", "comparative")
+RIVAL = ScoreKey(FINAL, "baseline1")
+SHAPE = ScoreKey("shape", "comparative")
 CATEGORIES = ("a", "b", "c", "d", "e", "absent")
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 from comparative_sim.data.regions import Photo, Region, Skipped
 from comparative_sim.data.similarity import Category, Likeness
 from comparative_sim.evaluation import evaluation
-from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, Scorer
+from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, ScoreKey
 from comparative_sim.reports.comparison import RunInfo
 
 LONG = "Amur leopard cat (Prionailurus bengalensis euptilurus), juvenile, seen at night"
@@ -15,12 +15,12 @@ AWKWARD = ("<script>alert(1)</script>", "=1+1", "$5 or $\\oops{", '猫 "a" & <b>
 CATEGORIES = ("serval", *AWKWARD, "lynx", LONG, "absent")
 EXAMPLES = (0, 1, 2, 3, 12, 0, 0, 0)
 SIGNALS = {
-  Scorer(FINAL, "comparative"): 1.2,
-  Scorer(FINAL, "baseline1"): 0,
-  Scorer(FINAL, "class_means"): 4,
-  Scorer("box", "comparative"): 0,
-  Scorer("texture", "comparative"): 1,
-  Scorer("shape", "comparative"): 0.5,
+  ScoreKey(FINAL, "comparative"): 1.2,
+  ScoreKey(FINAL, "baseline1"): 0,
+  ScoreKey(FINAL, "class_means"): 4,
+  ScoreKey("box", "comparative"): 0,
+  ScoreKey("texture", "comparative"): 1,
+  ScoreKey("shape", "comparative"): 0.5,
 }
 
 
@@ -50,8 +50,8 @@ def make_run(photos):
     images = np.array([photo.id for photo, _ in regions], str)
     is_own = names[:, None] == np.array(CATEGORIES)
     scores = {s: gain * is_own + random.normal(size=is_own.shape) for s, gain in SIGNALS.items()}
-    scores[Scorer(FINAL, "baseline2")] = scores[evaluation.MAIN]
-    scores[Scorer("shape", "comparative")][:, :2] = np.nan
+    scores[ScoreKey(FINAL, "baseline2")] = scores[evaluation.MAIN]
+    scores[ScoreKey("shape", "comparative")][:, :2] = np.nan
     truth = GroundTruth(CATEGORIES, np.array(EXAMPLES), tuple(likes), names, images)
     run = RunInfo(
       title="Cats </title> & dogs",

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from comparative_sim.cli import results
 from comparative_sim.data import sheets
-from comparative_sim.evaluation.evaluation import MAIN, Scorer
+from comparative_sim.evaluation.evaluation import MAIN, ScoreKey
 from comparative_sim.evaluation.metrics import estimate
 from comparative_sim.reports import files, tables
 
@@ -57,7 +57,7 @@ def test_metrics_equal_scikit_learns(make_run, tmp_path):
   assert comparative["categories_above_auc"]["all"]["0.8"] == np.sum(aucs > 0.8)
   counts = {band: value["count"] for band, value in comparative["matching_by_examples"].items()}
   assert counts == {"0": 3, "1": 1, "2": 1, "3-5": 1, "11+": 1}
-  box = reference_aucs(evaluation.truth, scores[Scorer("box", "comparative")])
+  box = reference_aucs(evaluation.truth, scores[ScoreKey("box", "comparative")])
   difference = metrics["paired_differences"]["box"]["auc"]["all"]
   assert difference["standard_error"] == pytest.approx(stats.sem(aucs - box))
 
@@ -66,7 +66,7 @@ def test_aspects_are_compared_on_the_same_categories(make_run, tmp_path):
   evaluation, run, scores = make_run()
   metrics = written(tmp_path, evaluation, run)
   assert list(metrics["aspects"]) == ["texture", "shape"]
-  texture = reference_aucs(evaluation.truth, scores[Scorer("texture", "comparative")])
+  texture = reference_aucs(evaluation.truth, scores[ScoreKey("texture", "comparative")])
   auc = metrics["aspects"]["texture"]["comparative"]["auc"]
   assert auc["all"]["mean"] == pytest.approx(texture.mean())
   assert auc["shared"]["mean"] == pytest.approx(texture[2:].mean())
