@@ -273,7 +273,10 @@ class Collection:
   def add_example(
     self, category: str, picture: Given, box: Sequence[int] | None = None, verdict: str = RIGHT
   ) -> Mark:
-    """Keeps a crop, or a box of a picture, from outside the indexed folders. It is not exported."""
+    """Keeps a crop, or a box of a picture, from outside the indexed folders.
+
+    It is not exported, unless that very picture is or becomes a photograph of the index.
+    """
     example = marking.Example.of(Source.of(picture), box, verdict)
     with self._catalogue.writing() as database:
       return self._as_marks(database, [marking.add_example(database, category, example)])[0]

@@ -124,7 +124,7 @@ def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> t
       former, frame = _former_orientation(task, source, identity, known), identity.frame
       result = Result(task.key, frame, source.digest, identity, former_orientation=former)
       key = identity.pixels, frame.orientation
-      is_done = key in known.described or source.digest in known.described
+      is_done = former or key in known.described or source.digest in known.described
       if is_done or not task.is_described or claimed.setdefault(key, task) is not task:
         return result, None
     found = source.decode(stage.least_size)

@@ -219,8 +219,7 @@ class Snapshot:
       f"Not yet fully indexed: {names.counted(unfinished, 'photograph')}.": unfinished,
       f"The vectors of {names.counted(self.damaged, 'photograph')} are damaged, and were not "
       "searched. Run `index` to make them again.": self.damaged,
-      f"Shown once: {names.counted(self.copies, 'file')} that repeat another, as an exact copy or "
-      "as the RAW file of a JPEG.": self.copies,
+      f"Copies and RAW files that are shown as their photograph: {self.copies:,}.": self.copies,
     }
     return [sentence for sentence, count in sentences.items() if count]
 

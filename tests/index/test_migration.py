@@ -153,15 +153,16 @@ def test_old_photographs_gain_their_identity_at_the_next_update(old, tmp_path, c
     sidecar(first, 3)
   elif change != "none":
     draw(first, 0 if change == "keyword" else 5, time="2024:03:01 10:00:00", Model="Trap")
-  index = Collection(old)
+  index, passes = Collection(old), []
   with pytest.MonkeyPatch.context() as patch:  # The fixture's networks are not to be had.
-    patch.setattr(Stage, "describe", lambda self, pictures, have: [{} for _ in pictures])
+    patch.setattr(Stage, "describe", lambda _, new, have: [passes.append(1) or {} for _ in new])
     Home(tmp_path, None).update()
   (mark,), (found,) = index.marks(), index.snapshot().photographs([0])
   box = (10, 52, 40, 37) if change == "sidecar" else (110, 31, 40, 37)
   assert (mark.box, mark.path) == (box, None if change == "another picture" else first)
   assert (found.number == 1) == (change != "another picture")
   assert shown(index) == (["a.png"] if change in ("none", "keyword") else [])
+  assert bool(passes) == (change in ("sidecar", "another picture"))
   assert found.camera == ("" if change in ("none", "sidecar") else "Trap")
   assert bool(index.photo(digest)) == (change != "another picture")
 
