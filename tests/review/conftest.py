@@ -1,39 +1,57 @@
-"""A tiny real index behind a real server."""
+"""Tiny real indexes behind a real server."""
 
 import shutil
 import threading
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
+from comparative_sim import Index, Query
 from comparative_sim.review import server
-from comparative_sim.search.session import Index
+from tests.review.browsers import browser as browser
+from tests.review.tabs import PATCH, Tab
+
+
+def draw(path, number, **options):
+  """Saves a photograph of 160 x 120 pixels. An odd number gives it a chequered patch."""
+  cells = np.random.default_rng(number).integers(0, 255, (6, 8, 3), np.uint8)
+  picture = Image.fromarray(cells).resize((160, 120))
+  for x, y in np.argwhere(np.indices((8, 8)).sum(0) % 2 & number):
+    ImageDraw.Draw(picture).rectangle((40 + 6 * x, 30 + 6 * y, 45 + 6 * x, 35 + 6 * y), "black")
+  path.parent.mkdir(parents=True, exist_ok=True)
+  picture.save(path, **options)
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
-  """Twenty photographs of 160 x 120 pixels. Every other one has a chequered patch."""
-  folder = tmp_path_factory.mktemp("review")
-  (folder / "photos/trip").mkdir(parents=True)
-  random = np.random.default_rng(0)
-  for number in range(20):
-    picture = Image.fromarray(random.integers(0, 255, (6, 8, 3), np.uint8)).resize((160, 120))
-    for x, y in np.argwhere(np.indices((8, 8)).sum(0) % 2 & number):
-      ImageDraw.Draw(picture).rectangle((40 + 6 * x, 30 + 6 * y, 45 + 6 * x, 35 + 6 * y), "black")
-    picture.save(folder / f"photos/trip/{number:02}.png")
+def singles(tmp_path_factory):
+  """Forty-eight photographs with no dates."""
+  folder = tmp_path_factory.mktemp("singles")
+  for number in range(48):
+    draw(folder / f"photos/trip/{number:02}.png", number)
+  Index.build(folder / "photos", folder / "my.index", preset="windows")
+  return folder / "my.index"
+
+
+@pytest.fixture(scope="session")
+def bursts(tmp_path_factory):
+  """Four events of three frames: from the north in March and April, the south in May and June."""
+  folder = tmp_path_factory.mktemp("bursts")
+  for number in range(12):
+    place = "north" if number < 6 else "south"
+    exif = Image.Exif()
+    exif[ExifTags.Base.Model] = f"Trap {place}"
+    time = f"2024:{3 + number // 3:02}:10 21:30:{number:02}"
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = time
+    draw(folder / f"photos/{place}/{number:02}.jpg", number, exif=exif)
   Index.build(folder / "photos", folder / "my.index", preset="windows")
   return folder / "my.index"
 
 
 @pytest.fixture
-def index_path(built, tmp_path):
-  return shutil.copytree(built, tmp_path / "my.index")
-
-
-@pytest.fixture
-def index(index_path):
-  return Index(index_path)
+def index(request, tmp_path):
+  built = request.getfixturevalue(getattr(request, "param", "singles"))
+  return Index(shutil.copytree(built, tmp_path / "my.index"))
 
 
 @pytest.fixture
@@ -44,3 +62,41 @@ def served(index):
   yield running
   running.stop()
   thread.join()
+
+
+@pytest.fixture
+def open_tab(browser, served):
+  """Returns a function that opens the page. A script's error fails the test."""
+  faults = []
+  context = browser.new_context()
+  context.set_default_timeout(60_000)
+  origin = served.address.partition("?")[0]
+
+  def opened(width=1280, height=760, *, script=None, place=""):
+    page = context.new_page()
+    page.set_viewport_size({"width": width, "height": height})
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.on(
+      "request",
+      lambda sent: origin in sent.url or sent.url[:5] == "data:" or faults.append(sent.url),
+    )
+    return Tab(page, f"{served.address}#{place}", script)
+
+  yield opened
+  context.close()
+  assert not faults
+
+
+@pytest.fixture
+def taught(index, monkeypatch):
+  """Two categories with a find each. No question follows a find, so each key is for a new hit."""
+  monkeypatch.setattr(index, "others", lambda *_: [])
+  for category, position in (("patch", 1), ("spot", 3)):
+    index.ask(Query(category))
+    index.mark(category, index.photos()[position][0], PATCH, "right")
+
+
+@pytest.fixture
+def tab(taught, open_tab):
+  return open_tab()

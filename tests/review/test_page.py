@@ -1,235 +1,257 @@
-"""The review page in Chromium."""
+"""What the review page offers: boxes, examples, categories, events, filters, counts and exports."""
 
+import dataclasses
 import json
+import re
 import zipfile
 
-import numpy as np
 import pytest
+from PIL import Image
 
-from comparative_sim.search.query import Query
+from comparative_sim import Query
+from comparative_sim.index import marks
+from comparative_sim.search.hits import Hit
+from tests.review.browsers import downloaded
+from tests.review.tabs import PATCH, stored
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 AWKWARD = '<img src="x"> 猫 & "a"'
-PATCH = (40, 30, 48, 48)
+LONG = "Amur leopard cat (Prionailurus bengalensis euptilurus), juvenile, night"
 DROP = """(bytes) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([new Uint8Array(bytes)], "mine.png"));
-  dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  dispatchEvent(Object.assign(new Event("drop"), { dataTransfer }));
 }"""
+in_bursts = pytest.mark.parametrize("index", ["bursts"], indirect=True)
 
 
-@pytest.fixture
-def open_page(browser, served):
-  faults = []
-  context = browser.new_context()
-  context.set_default_timeout(25_000)
-  expect.set_options(timeout=25_000)
-  origin = served.address.partition("?")[0]
-
-  def open_tab(width=1280, height=760):
-    tab = context.new_page()
-    tab.set_viewport_size({"width": width, "height": height})
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    tab.on("request", lambda request: origin in request.url or faults.append(request.url))
-    tab.goto(served.address)
-    return tab
-
-  yield open_tab
-  context.close()
-  assert not faults
+def save(tab, **fields):
+  """Fills the open dialog and submits it."""
+  for name, text in fields.items():
+    tab(f"dialog[open] [name={name}]").fill(text)
+  tab("dialog[open] .primary").click()
 
 
-@pytest.fixture
-def page(index, open_page):
-  """A category with one box on a photograph, and its first hits."""
-  index.ask(Query("patch"))
-  index.mark("patch", index.photos()[1][0], PATCH, "right")
-  tab = open_page()
-  expect(tab.locator(".tile")).to_have_count(8)
-  return tab
+def closed(tab):
+  expect(tab("dialog[open]")).to_have_count(0)
+  tab.settle()
 
 
-def press(tab, *keys):
-  """Presses each key, and waits until what it did is stored."""
-  for key in keys:
-    tab.keyboard.press(key)
-    tab.wait_for_selector("body:not(.busy)")
-  expect(tab.locator("#saving")).to_have_text("Every mark is stored")
-
-
-def sheet(tab):
-  return tab.locator(".tile img").evaluate_all("(all) => all.map((image) => image.src)")
-
-
-def stored(index):
-  return [mark.verdict for mark in index.marks()[1:]]
-
-
-def drag(tab, canvas, start, end):
-  """Drags between two points of a photograph that is 160 pixels wide."""
-  place = tab.locator(canvas).bounding_box()
-  for (x, y), act in ((start, tab.mouse.down), (end, tab.mouse.up)):
-    tab.mouse.move(place["x"] + x * place["width"] / 160, place["y"] + y * place["width"] / 160)
-    act()
-  press(tab)
-
-
-def test_from_nothing_to_annotations(index, open_page):
-  tab = open_page()
-  expect(tab.get_by_text("This index cannot read words, so it goes by examples")).to_be_visible()
-  tab.keyboard.type(f"{AWKWARD}\n")
-  tab.get_by_role("button", name="Draw a box on a photograph").click()
-  expect(tab.locator("h1")).to_have_text(AWKWARD)
-  expect(tab.locator(".tile")).to_have_count(20)
-  press(tab, "ArrowRight", "Enter")
-  drag(tab, "#stage .canvas", (88, 78), (40, 30))
-  press(tab, "1")
-  found = tab.inner_text("#name")
-  press(tab, "y", "x")
-  with tab.expect_download() as download:
-    tab.get_by_role("button", name="COCO").click()
-  with zipfile.ZipFile(download.value.path()) as archive:
-    assert archive.namelist() == ["annotations.json"]
+def test_from_nothing_to_annotations(index, open_tab):
+  tab = open_tab()
+  expect(tab("#no-text")).to_be_visible()
+  save(tab, category=AWKWARD)
+  tab.click("Draw a box on a photograph")
+  assert tab("h1").inner_text() == AWKWARD
+  tab.press("ArrowRight", "Enter")
+  tab.drag((88, 78), (40, 30))
+  tab.press("1")
+  assert tab("#question").inner_text() == f"Is this “{AWKWARD}”?"
+  found = tab("#name").inner_text()
+  tab.press("y", "x")
+  file = downloaded(tab.page, tab("#export [value=coco]").click)
+  assert re.fullmatch(r"photos-coco-\d{4}-\d\d-\d\d-\d{6}\.zip", file.name)
+  assert f"Saved {file.name}, in the COCO format, with 2 boxes on 2 photographs." in tab.said
+  with zipfile.ZipFile(file) as archive:
     document = json.loads(archive.read("annotations.json"))
   assert document["categories"][0]["name"] == AWKWARD
   assert {image["file_name"] for image in document["images"]} == {"trip/01.png", found}
   assert list(PATCH) in [entry["bbox"] for entry in document["annotations"]]
-  assert tab.inner_text("#categories b") == "2"
+  tab.press("x")
+  backup = marks.read(downloaded(tab.page, tab("#export [value=marks]").click))
+  assert [mark.box for mark in backup] == [mark.box for mark in index.marks()]
 
 
-def test_hits_stay_put_and_the_next_eight_have_learned(page, index):
-  first = sheet(page)
-  press(page, "y", "m", "n", "u")
-  assert stored(index) == ["right", "similar"]
-  assert sheet(page) == first
-  press(page, "r")
-  assert stored(index) == ["right", "similar", *["wrong"] * 6]
-  shown = page.locator(".tile").evaluate_all("(all) => all.map(({ item }) => item.box)")
-  best = {}
-  for hit in index.search("patch", top=32).hits:
-    best.setdefault(hit.digest, list(hit.box))
-  assert shown == [*best.values()][:8]
-  press(page, "u")
-  assert stored(index) == ["right", "similar"]
-  assert sheet(page) == first
-
-
-def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(page, index):
-  press(page, "2", "Enter")
-  drag(page, "#stage .canvas", (88, 78), (100, 90))
-  assert [mark.box for mark in index.marks()] == [(40, 30, 60, 60)]
-  press(page, "b", "ArrowLeft", "Shift+ArrowDown", "Enter")
-  np.testing.assert_array_equal(
-    np.sign(index.marks()[0].box - np.array([40, 30, 60, 60])), [-1, 0, 0, 1]
-  )
-  press(page, "b", "ArrowLeft", "Escape", "u", "Control+z")
-  assert [mark.box for mark in index.marks()] == [PATCH]
-  drag(page, "#stage .canvas", (115, 14), (146, 36))
-  drag(page, "#stage .canvas", (110, 10), (150, 40))  # Drawn anew, it is still one box.
-  press(page, "m")  # On the box that was just drawn.
-  press(page, "d", *["ArrowRight"] * 20, "Enter", "Delete", "f")
-  assert [(mark.box, mark.verdict) for mark in index.marks()] == [
-    (PATCH, "right"),
-    ((110, 10, 40, 30), "similar"),
-  ]
-  assert page.locator("#stage .canvas").bounding_box()["width"] == 160
-
-
-def test_marks_outlast_a_reload_and_a_second_tab_can_change_them(page, open_page, index):
-  press(page, "n")
-  second = open_page()
-  expect(second.locator(".tile")).to_have_count(8)
-  press(second, "2", "y")
-  expect(page.locator(".tile").first).to_have_attribute("data-verdict", "right")
-  press(page, "m")
-  second.reload()
-  expect(second.locator(".badge")).to_have_text(["Similar", "Right", "Right"])
-  press(second, "Delete")
-  assert stored(index) == ["right"]
-
-
-def test_a_box_drawn_inside_a_loose_hit_corrects_it(page, index):
-  x, y, width, height = page.locator(".tile").first.evaluate("({ item }) => item.box")
+def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(tab, index):
+  tab.press("2", "Enter")
+  tab.drag((88, 78), (100, 90))
+  assert [mark.box for mark in index.marks("patch")] == [(40, 30, 60, 60)]
+  tab.press("b", "ArrowLeft", "Escape", "u")
+  assert [mark.box for mark in index.marks("patch")] == [PATCH]
+  tab.drag((115, 14), (146, 36))
+  tab.drag((110, 10), (150, 40))  # Drawn anew, it is still one box.
+  tab.press("m", "d")  # On the box that was just drawn.
+  tab.hurry(*["ArrowDown"] * 30)
+  tab.press("Enter", "Delete", "f")
+  found = [(mark.box, mark.verdict) for mark in index.marks("patch")]
+  assert found == [(PATCH, "right"), ((110, 10, 40, 30), "similar")]
+  assert tab("#stage .canvas").bounding_box()["width"] == 160
+  tab.press("1")
+  digest, (x, y, width, height) = tab.subject
   middle = x + width // 2, y + height // 2
-  drag(page, "#stage .canvas", middle, (middle[0] + 4, middle[1] + 4))
-  assert [mark.box for mark in index.marks()[1:]] == [(*middle, 4, 4)]
-  expect(page.locator(".tile").first).to_have_attribute("data-verdict", "right")
+  tab.drag(middle, (middle[0] + 4, middle[1] + 4))  # Inside a loose hit, it corrects the hit.
+  assert [mark.box for mark in index.marks() if mark.digest == digest] == [(*middle, 4, 4)]
+  assert tab(".tile").first.get_attribute("data-verdict") == "right"
 
 
-def test_the_other_hits_of_a_photograph_can_be_judged_with_it(page, index):
-  tiles = page.locator(".tile").evaluate_all("(all) => all.map(({ item }) => item)")
-  place, hit = next((place, hit) for place, hit in enumerate(tiles) if hit["nearby"])
-  press(page, *["ArrowRight"] * place, "o", "m", "y")
-  other, own = index.marks()[1:]
-  assert (other.verdict, own.verdict, list(own.box)) == ("similar", "right", hit["box"])
-  assert list(other.box) in [each["box"] for each in hit["nearby"]]
+def test_a_find_brings_a_question_about_each_other_likely_box(taught, open_tab, index, monkeypatch):
+  first, second = index.search("patch", top=2, by_event=True).hits
+  x, y, width, height = first.box
+  corners = [(u, v, 8, 8) for u in (0, 152) for v in (0, 112)]
+  apart = [
+    box for box in corners if not (x <= box[0] + 4 < x + width and y <= box[1] + 4 < y + height)
+  ]
+  boxes = [(x, y, width // 2, height), *apart[:2]]  # The first is part of the find itself.
+  likely = [Hit(first.photo, box, 1.0, first.digest) for box in boxes]
+  monkeypatch.setattr(index, "others", lambda _, digest: likely * (digest == first.digest))
+  tab = open_tab()
+  tab.press("n")
+  assert tab.subject.digest == second.digest
+  tab.press("u", "y")
+  assert tab.subject == (first.digest, apart[0])
+  assert tab("#question").inner_text() == "Is this another “patch”?"
+  tab.press("n", "u", "y")
+  assert tab.subject == (first.digest, apart[1])
+  tab.press("ArrowRight")
+  assert tab.subject == tab.sheet[1]
+  found = [(mark.box, mark.verdict) for mark in index.marks("patch")[1:]]
+  assert found == [(first.box, "right"), (apart[0], "right")]
 
 
-def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_page):
+def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_tab):
+  for digest, _ in index.photos(contains="/0"):
+    index.mark(AWKWARD, digest, PATCH, "right")
   for digest, _ in index.photos():
     index.mark("patch", digest, (0, 0, 30, 30), "right")
-    index.mark(AWKWARD, digest, PATCH, "right")
-  tab = open_page()
-  expect(tab.get_by_text("No hits are left")).to_be_visible()
-  tab.get_by_role("button", name="Several per photograph").click()
-  expect(tab.locator(".tile")).to_have_count(8)
-  expect(tab.locator("#stage .foreign")).to_have_text(AWKWARD)
+  tab = open_tab(place="category=patch")
+  assert tab("#empty h2").inner_text() == "No hits are left"
+  tab.press("k")
+  assert len(tab.sheet) == 8
+  tab.press("3", "Enter")
+  assert tab("#stage .foreign").inner_text() == AWKWARD
 
 
-def test_a_box_that_is_slow_to_describe_holds_up_no_other_mark(page, index):
-  held = []
-  page.route("**/api/marks?*", lambda route: route.continue_() if held else held.append(route))
-  with page.expect_response("**/api/marks?*"):
-    page.keyboard.type("yn")
-  assert stored(index) == ["wrong"]
-  held[0].continue_()
-  press(page)
-  assert stored(index) == ["wrong", "right"]
-
-
-def test_a_dropped_picture_is_an_example_and_no_find(page, index):
-  press(page, "e")  # It may also be dropped on the dialog of a category.
-  page.evaluate(DROP, list(index.photos()[3][1].path.read_bytes()))
-  expect(page.locator("#choose")).to_have_text("mine.png")
-  page.keyboard.press("Enter")
-  expect(page.locator("#example")).to_be_visible()
-  drag(page, "#example .canvas", (40, 30), (88, 78))
-  page.keyboard.press("Enter")
-  expect(page.locator("#asked")).to_have_text("1 example")
-  assert (index.marks()[1].image, index.marks()[1].box) == ("", PATCH)
-  assert page.inner_text("#categories b") == "1"
-  press(page, "2", "Delete")
-  page.locator("#sure").get_by_role("button", name="Delete").click()
-  expect(page.locator("#asked")).to_have_text("")
-  page.set_input_files("#file", {"name": "a.txt", "mimeType": "text/plain", "buffer": b"words"})
-  expect(page.locator("#fault")).to_contain_text("a.txt was not added")
+def test_a_dropped_picture_is_an_example_and_no_find(tab, index, tmp_path):
+  tab.press("e")
+  Image.effect_mandelbrot((160, 120), (-2, -1, 1, 1), 20).save(tmp_path / "mine.png")
+  tab.page.evaluate(DROP, [*(tmp_path / "mine.png").read_bytes()])
+  expect(tab("#choose")).to_have_text("mine.png")
+  save(tab)
+  expect(tab("#example")).to_be_visible()
+  tab.drag((40, 30), (88, 78), "#example .canvas")
+  save(tab)
+  expect(tab("#asked")).to_have_text("1 example")
+  assert [(mark.image, mark.box) for mark in index.marks("patch")[1:]] == [("", PATCH)]
+  assert tab("#categories b").first.inner_text() == "1"
+  tab.press("u")
   assert stored(index) == []
+  tab.press("Shift+U", "2", "Delete", "u")
+  assert stored(index) == ["right"]
+  tab("#file").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"words"})
+  expect(tab("#fault")).to_contain_text("a.txt was not added")
+  tab.press("1", "n")
+  expect(tab("#fault")).to_be_hidden()
 
 
-def test_it_says_when_looking_stops_paying(page):
-  press(page, "r")
-  expect(page.locator("#yield")).to_contain_text("Still finding. 1 of the last 9 right.")
-  press(page, "r")
-  expect(page.locator("#yield")).to_contain_text("Slowing down. No find in the last 16.")
-  press(page, "r")
-  expect(page.locator("#yield")).to_contain_text("Run dry")
-
-
-def test_a_narrow_window_marks_nothing_that_is_out_of_sight(page, index):
-  page.set_viewport_size({"width": 360, "height": 640})
-  assert page.evaluate("document.querySelector('main').scrollWidth") <= 360
-  press(page, "g", "r")
+def test_categories_are_reworded_renamed_and_merged(taught, open_tab, index):
+  index.ask(Query("patch", like=("Cat, domestic",)))
+  index.mark("spot", index.marks()[0].digest, PATCH, "wrong")
+  tab = open_tab()
+  tab.press("y", "e")
+  save(tab, category="pach", unlike="sky, sea")
+  closed(tab)
+  assert index.queries()[0] == Query("pach", ("Cat, domestic",), ("sky", "sea"))
+  assert (tab("h1").inner_text(), stored(index, "pach")) == ("pach", ["right"])
+  tab.press("u")
+  assert index.queries()[0] == Query("patch", ("Cat, domestic",))
+  tab.press("u")
   assert stored(index) == []
-  page.locator("#cards").evaluate("(cards) => cards.scrollTo(0, 1e4)")
-  press(page, "n", "n")
-  assert stored(index)
-  expect(page.locator(".tile").first).to_have_attribute("data-verdict", "")
+  tab.press("Shift+U", "e")
+  save(tab, category="Spot")
+  expect(tab("#sure h2")).to_have_text("Merge patch into spot?")
+  tab("#sure .primary").click()
+  closed(tab)
+  assert "disagreed about 1 box" in tab.said
+  assert [query.category for query in index.queries()] == ["spot"]
+  tab.press("u")
+  assert tab.said == "The merge cannot be undone."
+  assert sorted(mark.verdict for mark in index.marks()) == ["right", "right", "wrong"]
 
 
-def test_a_mark_that_was_not_stored_is_not_shown_as_stored(page):
-  page.route("**/api/marks?*", lambda route: route.abort())
-  page.keyboard.press("y")
-  expect(page.locator("#fault")).to_contain_text("A mark was not stored")
-  expect(page.locator(".tile").first).to_have_attribute("data-verdict", "")
+@in_bursts
+def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, index):
+  tab = open_tab(place="folder=south")
+  assert tab(".tile .frames").all_text_contents() == ["3 frames"] * 2
+  assert tab("#question").inner_text() == "Is this “patch”, in all 3 frames?"
+  tab.press("n")
+  assert stored(index) == ["wrong"] * 3
+  tab.press("u")
+  assert stored(index) == []
+  tab("#frames .picture").first.click()
+  tab.settle()
+  tab.press("n", "y")
+  frames = sorted((mark.image, mark.verdict) for mark in index.marks("patch")[1:])
+  assert [verdict for _, verdict in frames] == ["wrong", "right", "right"]
+  tab.press("g", "y")  # A grid shows one frame, so the others are asked about next.
+  assert stored(index)[3:] == ["right"]
+  assert tab("#question").inner_text() == "Is this “patch”, in all 2 frames?"
+  tab.press("y")
+  assert stored(index)[3:] == ["right"] * 3
+
+
+@in_bursts
+def test_filters_restrict_the_hits_and_the_photographs(tab):
+  tab.press("l")
+  save(tab, after="03/04/2024")
+  expect(tab("#filter .problem")).to_contain_text("03/04/2024")
+  save(tab, after="2024-04", before="2024-06", camera="Trap south")
+  closed(tab)
+  assert tab.said == "Searching 3 photographs."
+  assert "2024-05-10 21:30 · Trap south" in tab("#when").inner_text()
+  assert len(tab.sheet) == 1
+  tab.press("3")
+  tab.page.reload()
+  tab.settle()
+  assert tab(".tile p").all_text_contents() == ["06.jpg", "07.jpg", "08.jpg"]
+  tab.press("l")
+  tab.click("Show all")
+  expect(tab(".tile")).to_have_count(12)
+
+
+def test_the_notes_the_count_and_its_check(taught, open_tab, index, monkeypatch):
+  search = index.search
+  noted = lambda *a, **k: dataclasses.replace(search(*a, **k), notes=[AWKWARD])  # noqa: E731
+  monkeypatch.setattr(index, "search", noted)
+  tab = open_tab()
+  assert tab("#notes").inner_text() == AWKWARD
+  expect(tab("#found")).to_have_text("Found in 1 photograph.")
+  tab.click("Check")
+  assert tab("#question").inner_text() == "Is there any “patch” here?"
+  for _ in range(30):
+    if tab("#viewer").is_visible():
+      tab.press("y" if int(tab("#name").inner_text()[5:7]) % 2 else "n")
+  assert tab("#empty h2").inner_text() == "The check is done"
+  count = index.count("patch")
+  assert count.checked == len(stored(index)) > 8
+  expect(tab("#found")).to_have_text(f"Found in {count.confirmed} photographs.")
+  missed = [round(total - count.confirmed) for total in (count.low, count.high)]
+  assert "({} to {})".format(*missed) in tab("#missed").inner_text()
+
+
+def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
+  for name in ["sunflwer", "b", "c" * 30, LONG]:
+    index.ask(Query(name, like=("leopard", "domestic cat", "margay")))
+  index.mark(LONG, index.photos()[1][0], PATCH, "right")
+  hidden = """() => [...document.querySelectorAll("h1, #asked, #side > button, #side footer button, #categories [aria-current=true], main button:not(.tile *)")]
+    .filter((part) => part.checkVisibility())
+    .filter((part) => [...part.getClientRects()].some(({ left, right, top, bottom }) =>
+      [left + 3, right - 3].some((x) => !part.contains(document.elementFromPoint(x, (top + bottom) / 2)))))
+    .map((part) => part.textContent)"""  # noqa: E501
+  tab = open_tab(place=f"category={LONG}")
+  for width in (1280, 800, 390):
+    tab.page.set_viewport_size({"width": width, "height": 800})
+    tab.page.evaluate("new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))")
+    for key in "231":
+      tab.press(key)
+      assert tab.page.evaluate(hidden) == [], (width, key)
+      assert tab("main").evaluate("(main) => main.scrollWidth <= main.clientWidth")
+  assert tab("#asked").inner_text() == "like leopard; domestic cat; margay"
+
+  tab.page.set_viewport_size({"width": 390, "height": 640})
+  tab.press("g", "r")  # It marks those that have been in view, and shows the others.
+  assert 0 < len(stored(index, LONG)) <= 8
+  while len(stored(index, LONG)) < 8:
+    before = len(stored(index, LONG))
+    tab.press("r")
+    assert len(stored(index, LONG)) > before

@@ -1,4 +1,4 @@
-"""The server's guards, and the verbs `review` and `export`."""
+"""The server's guards, what it refuses, and the verb `review`."""
 
 import http.client
 import io
@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 import pytest
 from PIL import Image
 
+from comparative_sim import Index, Query
 from comparative_sim.cli import main
-from comparative_sim.review import server
-from comparative_sim.search.query import Query
-from comparative_sim.search.session import Index
+from comparative_sim.review import requests, server
+
+WORDS = {"category": "patch", "like": [], "unlike": [], "description": "", "useName": True}
 
 
 def fetch(address, path, method="GET", body=None, token=None, **headers):
@@ -28,18 +29,20 @@ def fetch(address, path, method="GET", body=None, token=None, **headers):
     return response.status, response.read()
 
 
+def edit(digest, before=(), box=(4, 3, 9, 8), verdict="right", category="patch"):
+  """Returns the request that leaves one mark on a photograph."""
+  picture = {"digest": digest, "before": before, "after": [{"box": box, "verdict": verdict}]}
+  return {"category": category, "pictures": [picture]}
+
+
 @pytest.fixture
-def entry(index):
+def digest(index):
   index.ask(Query("patch"))
-  return {
-    "category": "patch",
-    "digest": index.photos()[1][0],
-    "box": [4, 3, 9, 8],
-    "verdict": "right",
-  }
+  return index.photos()[1][0]
 
 
-def test_only_its_own_page_with_the_token_is_answered(served, index, entry):
+def test_only_its_own_page_with_the_token_is_answered(served, index, digest):
+  entry = edit(digest)
   port = urlsplit(served.address).port
   assert served.address.startswith("http://127.0.0.1:")
   for stranger in [
@@ -51,7 +54,7 @@ def test_only_its_own_page_with_the_token_is_answered(served, index, entry):
     {"Origin": f"http://127.0.0.1:{port + 1}"},
     {"Origin": "null"},
   ]:
-    for path in ["/", "/api/state", f"/api/photos/{entry['digest']}?size=9", "/api/export"]:
+    for path in ["/", "/api/state", f"/api/photos/{digest}?size=9"]:
       assert fetch(served.address, path, **stranger)[0] == 403
     assert fetch(served.address, "/api/marks", "POST", entry, **stranger)[0] == 403
   assert not index.marks()
@@ -73,59 +76,92 @@ def test_only_indexed_photographs_are_served(served, index):
     photo.path.write_bytes(original)
 
 
-def test_bad_requests_get_a_message_and_change_nothing(served, index, entry, monkeypatch):
-  too_long = {"Content-Length": str(server.MAX_UPLOAD + 1)}
+def test_bad_requests_get_a_message_and_change_nothing(served, index, digest):
+  too_long = {"Content-Length": str(requests.MAX_UPLOAD + 1)}
   status, message = fetch(served.address, "/api/examples?category=patch", "POST", **too_long)
   assert (status, message) == (413, b"That is over the limit of 50 MB.")
-  assert fetch(served.address, "/api/marks", "POST", iter([b" " * 2**16, b"{}"]))[0] == 413
-  for method, path, body in [
-    ("POST", "/api/examples?category=patch", b"no picture"),
-    ("POST", "/api/marks", b"[1"),
-    ("POST", "/api/marks", entry | {"verdict": "maybe"}),
-    ("POST", "/api/marks", entry | {"box": [0, 0, 0, 5]}),
-    ("POST", "/api/marks", entry | {"box": [150, 0, 50, 5]}),
-    ("POST", "/api/marks", entry | {"digest": "0" * 64}),
-    ("POST", "/api/marks", entry | {"category": " "}),
-    ("PATCH", f"/api/marks/{10**30}", {"verdict": "right"}),
-    ("PUT", "/api/query", {"category": "a"}),
-    ("GET", "/api/hits?category=lynx&top=5", None),
-    ("GET", "/api/hits?category=patch&top=-1", None),
-    ("GET", f"/api/photos/{entry['digest']}?size=9&box=150,0,50,5", None),
-    ("GET", "/api/export?format=voc", None),
+  search = {"category": "patch", "top": 5, "several": False, "where": {}, "skip": []}
+  for path, body in [
+    ("examples?category=patch", b"no picture"),
+    ("marks", b"[1"),
+    ("marks", edit(digest, verdict="maybe")),
+    ("marks", edit(digest, box=[0, 0, 0, 5])),
+    ("marks", edit(digest, box=[150, 0, 50, 5])),
+    ("marks", edit("0" * 64)),
+    ("marks", edit(digest, category=" ")),
+    ("marks", {"category": "patch", "pictures": [7]}),
+    ("query", {"after": {"category": "a"}}),
+    (
+      "query",
+      {"before": WORDS, "after": WORDS | {"category": "b", "like": ["c"], "unlike": ["c"]}},
+    ),
+    ("hits", search | {"category": "lynx"}),
+    ("hits", search | {"top": -1}),
+    ("filter", {"where": {"after": "soon"}}),
+    ("filter", {"where": {"folder": "nowhere"}}),
+    ("export", {"format": "voc", "where": {}}),
+    (f"photos/{digest}?size=9&box=150,0,50,5", None),
+    (f"marks/{10**30}", None),
   ]:
-    status, message = fetch(served.address, path, method, body)
-    assert (status, message[-1:]) == (400, b"."), (path, body)
-  assert not index.marks()
+    status, message = fetch(served.address, f"/api/{path}", "POST" if body else "GET", body)
+    assert (status, message.strip()[-1:]) == (400, b"."), (path, body)
+  assert (index.marks(), index.queries()) == ([], [Query("patch")])
 
 
-def test_the_flags_add_to_what_was_asked(index, index_path, monkeypatch, capsys):
+def test_a_change_may_come_twice_but_not_from_a_stale_tab(served, index, digest):
+  def post(path, body):
+    return fetch(served.address, f"/api/{path}", "POST", body)[0]
+
+  assert post("marks", edit(digest)) == post("marks", edit(digest)) == 200
+  index.ask(Query("patch", like=("spot",)))
+  both = edit(index.photos()[2][0])
+  both["pictures"] += edit(digest, verdict="wrong")["pictures"]
+  for path, body in [
+    ("marks", both),
+    ("marks", edit(digest, box=[5, 4, 3, 3])),
+    ("marks", edit(index.photos()[2][0], category="its old name")),
+    ("query", {"before": WORDS, "after": WORDS | {"unlike": ["sky"]}}),
+    ("forget", {"category": "patch", "marks": 0}),
+  ]:
+    assert post(path, body) == 409, body
+  assert [(mark.box, mark.verdict) for mark in index.marks()] == [((4, 3, 9, 8), "right")]
+  assert index.queries() == [Query("patch", like=("spot",))]
+  assert post("forget", {"category": "patch", "marks": 1}) == 200
+  assert not index.queries()
+
+
+def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys):
   monkeypatch.setattr(server.Server, "run", lambda _: None)
   index.ask(Query("Red & patch", like=("spot",)))
-  command = ["review", f"--index={index_path}", "--nobrowser", "--unlike=sky"]
+  command = ["review", f"--index={index.path}", "--nobrowser", "--unlike=sky"]
   assert main.execute(command) == 1
   assert main.execute([*command, "--category=red & patch; dot", "--nouse_name"]) == 0
   assert "#category=Red%20%26%20patch\n" in capsys.readouterr().out
+  assert main.execute([*command[:3], "--folder=nowhere"]) == 1
+  assert main.execute([*command[:3], "--folder=trip"]) == 0
+  assert "#folder=trip\n" in capsys.readouterr().out
   assert index.queries() == [
     Query("Red & patch", ("spot",), ("sky",), use_name=False),
     Query("dot", (), ("sky",), use_name=False),
   ]
 
 
-def test_a_port_in_use(served, index_path, capsys):
+def test_a_port_in_use(served, index, capsys):
   port = urlsplit(served.address).port
-  assert main.execute(["review", f"--index={index_path}", f"--port={port}", "--nobrowser"]) == 1
+  assert main.execute(["review", f"--index={index.path}", f"--port={port}", "--nobrowser"]) == 1
   assert f"Port {port} is in use" in capsys.readouterr().err
 
 
-def test_a_mark_survives_a_killed_server_and_is_exported(index_path, entry, tmp_path, capsys):
-  command = ["-m", "comparative_sim", "review", f"--index={index_path}", "--port=0", "--nobrowser"]
+def test_a_mark_survives_a_killed_server_and_is_exported(index, digest, tmp_path, capsys):
+  entry = edit(digest)
+  command = ["-m", "comparative_sim", "review", f"--index={index.path}", "--port=0", "--nobrowser"]
   with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as process:
     try:
       assert fetch(process.stdout.readline().strip(), "/api/marks", "POST", entry)[0] == 200
     finally:
       process.send_signal(signal.SIGKILL)
-  assert [mark.box for mark in Index(index_path).marks()] == [(4, 3, 9, 8)]
+  assert [mark.box for mark in Index(index.path).marks()] == [(4, 3, 9, 8)]
   out = tmp_path / "labelled"
-  assert main.execute(["export", f"--index={index_path}", "--format=CSV", f"--out={out}"]) == 0
+  assert main.execute(["export", f"--index={index.path}", "--format=CSV", f"--out={out}"]) == 0
   assert "Wrote 1 annotation of 1 category" in capsys.readouterr().out
   assert (out / "annotations.csv").read_text().splitlines()[1:] == ["trip/01.png,patch,4,3,9,8"]

@@ -108,7 +108,7 @@ let messageTimer;
 function say(text) {
   for (const line of document.querySelectorAll(".said")) line.textContent = text;
   clearTimeout(messageTimer);
-  if (text) messageTimer = setTimeout(() => say(""), MESSAGE_MS);
+  if (text) messageTimer = setTimeout(() => say(""), readingTime(text));
 }
 
 function save() {

@@ -1,7 +1,6 @@
 // How keys act on hits, in the gallery and on the review page alike.
 
 export const VERDICT_KEYS = { y: "right", m: "similar", n: "wrong" };
-export const MESSAGE_MS = 5000; // How long a passing message stays.
 const SHORTCUTS = { z: "u", "shift+z": "redo", y: "redo", s: "s" }; // With Ctrl or Command.
 
 function actionOf({ key = "", ctrlKey, metaKey, shiftKey }) {
@@ -74,6 +73,9 @@ export const verdictFields = (verdict) => ({
   right: verdict ? verdict === "right" : null,
   similar: verdict === "similar",
 });
+
+/** Returns the milliseconds for which a passing message stays. */
+export const readingTime = (text) => 2000 + 70 * text.length;
 
 export function download(blob, name) {
   const link = document.createElement("a");

@@ -1,118 +1,165 @@
-// The three lists that the page can show: a category's hits, its marks, and all photographs.
-// A list only grows, so nothing moves under the person's eyes.
+// The lists that the page can show: hits, a check, a category's marks, and all photographs.
+// A list only grows, so nothing moves under the person's eyes. Its cursor may stand just past its
+// end, where the person waits for more or is told that there is none.
 
+import * as api from "./api.js";
+import { isReady } from "./pictures.js";
+import { Questions } from "./questions.js";
 import * as store from "./store.js";
 
-export const SHEET = 8; // Hits are shown so many at a time, each sheet from the latest ranking.
-const PATIENCE_MS = 400; // After this, a ranking that lacks the last mark or two will do.
-
-export const marksOf = (category) =>
-  [...store.marks.values()].filter((mark) => mark.category === category);
+export const SHEET = 8; // Hits are shown so many at a time.
+const RESERVE = 4 * SHEET; // Hits that are kept ready, for keys that outrun the ranking.
 
 class List {
   items = [];
   cursor = 0;
   isGrid = true;
+  isBusy = false; // A request is under way.
   isDone = false; // Nothing is left to add.
-  async grow() {}
+  problem = null;
+  notes = [];
+
+  /** `options` are { category, where, several, onChange }. */
+  constructor(options) {
+    Object.assign(this, options);
+  }
+
+  get sheetStart() {
+    const position = this.isDone ? Math.min(this.cursor, this.items.length - 1) : this.cursor;
+    return Math.max(position - (position % SHEET), 0);
+  }
+
+  /** The items to come, whose pictures are worth fetching. */
+  get upcoming() {
+    return this.items.slice(this.cursor, this.cursor + SHEET);
+  }
+
+  /** Adds or asks for what the cursor needs. It is called after every change. */
+  keepUp() {}
+
+  async fetch(task) {
+    Object.assign(this, { isBusy: true, problem: null });
+    const version = store.version;
+    await task().catch((error) => (this.problem = error));
+    Object.assign(this, { isBusy: false, version: this.problem ? store.version : version });
+    this.onChange();
+  }
+
+  /** After a failure, nothing is tried until something has changed. */
+  get canFetch() {
+    return !this.isBusy && !store.outage && !(this.problem && this.version === store.version);
+  }
 }
 
 export class Marks extends List {
-  constructor(category, verdict) {
-    super();
-    const wanted = marksOf(category).filter((mark) => !verdict || mark.verdict === verdict);
-    this.items = wanted.reverse().map(({ photo, box, id, image }) => ({ photo, box, id, image }));
-    this.isDone = true;
+  view = "marks";
+  isDone = true;
+
+  constructor(options, verdict) {
+    super(options);
+    const wanted = store.marksOf(this.category).filter((mark) => !verdict || mark.verdict === verdict);
+    this.items = wanted.toReversed().map(({ digest, photo, box, id, isExample }) =>
+      ({ digest, photo, box, id, isExample }));
   }
 }
 
 export class Photos extends List {
-  constructor(contains) {
-    super();
+  view = "photos";
+  wanted = 0; // The position up to which the person has scrolled.
+
+  constructor(options, contains) {
+    super(options);
     this.contains = contains;
   }
 
-  async grow() {
-    const found = await store.get("photos", { offset: this.items.length, contains: this.contains });
-    this.items.push(...found);
-    this.isDone = !found.length;
+  keepUp() {
+    const isNearEnd = Math.max(this.cursor + SHEET, this.wanted) >= this.items.length;
+    if (!isNearEnd || this.isDone || !this.canFetch) return;
+    this.fetch(async () => {
+      const { contains, where } = this;
+      const found = await api.post("photos", { offset: this.items.length, contains, where });
+      this.items.push(...found);
+      this.isDone = !found.length;
+    });
   }
 }
 
-export class Hits extends List {
+/** Photographs drawn at random, whose marks show how many finds are still missed. */
+export class Check extends List {
+  view = "check";
   isGrid = false;
-  #ranking = [];
-  #search = null; // The one that is running.
-  #isStale = false;
-  #seen = new Set();
+  questions = new Questions(this);
 
-  /**
-   * With `several`, a photograph that has a find is searched for more.
-   * `onRanked` gets the hits that would come next, to fetch their pictures ahead of time.
-   */
-  constructor(category, several, onRanked) {
-    super();
-    Object.assign(this, { category, several, onRanked });
+  keepUp() {
+    if (this.isDone || !this.canFetch) return;
+    this.fetch(async () => {
+      await store.settled();
+      this.items = await api.post("check", { category: this.category, where: this.where });
+      this.isDone = true;
+    });
+  }
+}
+
+/** A category's hits. Each photograph is offered once, by the latest ranking that is at hand. */
+export class Hits extends List {
+  view = "hits";
+  isGrid = false;
+  questions = new Questions(this);
+  isPatient = false; // The person would rather wait for a ranking that knows every mark.
+  #ranked = [];
+  #older = []; // Of earlier rankings, those whose pictures are ready.
+  #isExhausted = false; // Asking again would bring no more.
+  #offered = new Set();
+
+  add(hit) {
+    this.items.push(hit);
+    this.#isExhausted = false;
+    for (const { digest } of [hit, ...(hit.frames ?? [])]) this.#offered.add(digest);
   }
 
-  /** Ranks again with every mark so far. Calls made meanwhile share one more search. */
-  learn() {
-    this.#isStale = true;
-    this.#search ??= this.#rank().finally(() => (this.#search = null));
-    return this.#search;
+  get upcoming() {
+    const [ranked, older] = [this.#ranked, this.#older].map((hits) => this.#open(hits));
+    const next = ranked.slice(0, Math.max(SHEET, RESERVE - older.length));
+    return [...super.upcoming, ...next, ...older];
   }
 
-  /** Fills the next sheet. */
-  async grow(isPatient) {
-    const room = SHEET - (this.items.length % SHEET);
-    if (isPatient || this.#unseen().length < room) await (this.#search ?? this.learn());
-    else await Promise.race([this.#search, store.pause(PATIENCE_MS)]);
-    const found = this.#unseen().slice(0, room);
-    for (const hit of found) this.#seen.add(store.keyOf(this.category, hit));
-    this.items.push(...found);
-    this.isDone = !found.length;
-    this.onRanked(this.#unseen().slice(0, SHEET));
+  keepUp() {
+    const isFresh = this.version === store.version && !this.problem;
+    const ranked = this.#open(this.#ranked);
+    if (isFresh) {
+      const sheetEnd = this.cursor - (this.cursor % SHEET) + SHEET;
+      while (this.items.length < sheetEnd && ranked.length) this.add(ranked.shift());
+      this.isPatient = false;
+    } else if (this.cursor >= this.items.length && !this.isPatient) {
+      // The rest of the sheet waits for the ranking, so that it too learns from the last mark.
+      const all = [...ranked, ...this.#open(this.#older)];
+      if (all.length) this.add(all.find(isReady) ?? all[0]);
+    }
+    this.isDone = isFresh && this.#isExhausted && !ranked.length;
+    const isLow = !this.#isExhausted && ranked.length < RESERVE;
+    if (this.canFetch && (!isFresh || isLow)) this.fetch(() => this.#rank());
   }
 
   async #rank() {
-    while (this.#isStale) {
-      this.#isStale = false;
-      await store.settled();
-      const skipped = [...this.#seen].filter((key) => !store.marks.has(key)).length;
-      const { category, several } = this;
-      this.#ranking = await store.get("hits", { category, several, top: skipped + 4 * SHEET });
-    }
-    this.onRanked(this.#unseen().slice(0, SHEET));
+    await store.settled();
+    const { category, where, several } = this;
+    const [top, skip] = [RESERVE + SHEET, [...this.#offered]];
+    const { hits, notes } = await api.post("hits", { category, where, several, top, skip });
+    const fresh = new Set(hits.map(({ digest }) => digest));
+    const left = this.#open([...this.#ranked, ...this.#older]);
+    this.#older = left.filter((hit) => !fresh.has(hit.digest) && isReady(hit)).slice(0, RESERVE);
+    [this.#ranked, this.notes] = [hits, notes];
+    this.#isExhausted = skip.length === this.#offered.size && this.#open(hits).length < RESERVE;
   }
 
-  /** Returns the hits to come. A photograph's other hits are `nearby` its best, unless `several`. */
-  #unseen() {
-    const finds = marksOf(this.category).filter(({ verdict }) => verdict === "right");
-    const confirmed = new Set(this.several ? [] : finds.map(({ photo }) => photo?.digest));
-    const unseen = this.#ranking.filter((hit) => {
-      const key = store.keyOf(this.category, hit);
-      return !this.#seen.has(key) && !store.marks.has(key) && !confirmed.has(hit.photo.digest);
-    });
-    if (this.several) return unseen;
-    const byPhoto = Map.groupBy(unseen, ({ photo }) => photo.digest);
-    return [...byPhoto.values()].map(([best, ...nearby]) => ({ ...best, nearby }));
+  /** Returns the hits that have been neither offered nor settled since they were ranked. */
+  #open(hits) {
+    const isFound = (hit) => store.marksOn(this.category, hit).some(store.isFind);
+    return hits.filter(
+      (hit) =>
+        ![hit, ...hit.frames].some(({ digest }) => this.#offered.has(digest)) &&
+        !store.markOn(this.category, hit) &&
+        (this.several || !isFound(hit)),
+    );
   }
-}
-
-const RECENT = 24;
-
-/** Returns the latest verdicts, and what they say about looking further. */
-export function prospects(category) {
-  const verdicts = marksOf(category).filter(({ photo }) => photo).map(({ verdict }) => verdict);
-  const recent = verdicts.slice(-RECENT);
-  const finds = recent.filter((verdict) => verdict === "right").length;
-  const dry = verdicts.length - 1 - verdicts.lastIndexOf("right");
-  const say = (level, title, detail) => ({ recent, room: RECENT, level, title, detail });
-  if (dry === verdicts.length && dry >= RECENT / 2) {
-    return say("dry", "Nothing yet.", `None in ${dry}. Try other likes, or an example.`);
-  }
-  if (dry >= RECENT) return say("dry", "Run dry.", `No find in ${dry}. Stop, or add an example.`);
-  if (dry >= RECENT / 2) return say("slow", "Slowing down.", `No find in the last ${dry}.`);
-  if (!finds || recent.length < SHEET) return say("early", "", "The next eight learn from your marks.");
-  return say("paying", "Still finding.", `${finds} of the last ${recent.length} right.`);
 }

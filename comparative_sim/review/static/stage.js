@@ -1,27 +1,12 @@
-// A photograph with boxes that can be drawn and fixed. Boxes are [x, y, width, height] in its pixels.
+// A photograph with boxes that can be drawn and fixed.
+
+import { isSame } from "./boxes.js";
+import { clamp, element, place } from "./dom.js";
 
 const HANDLES = ["n", "e", "s", "w", "nw", "ne", "se", "sw"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const LEAST_DRAG = 8; // Pixels of the screen. Anything less was a click.
 const KEY_STEP = 6; // Pixels of the screen.
-
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-/** Lays `target` over `box`, in a parent that shows `frame`. */
-export function place(target, [x, y, width, height], [left, top, across, down]) {
-  const percent = (part, whole) => `${(100 * part) / whole}%`;
-  target.style.left = percent(x - left, across);
-  target.style.top = percent(y - top, down);
-  target.style.width = percent(width, across);
-  target.style.height = percent(height, down);
-  return target;
-}
 
 export class Stage {
   #shown = {}; // What `show` was given.
@@ -52,17 +37,17 @@ export class Stage {
 
   /** Shows { source, fullSource, width, height, box, verdict, others }. */
   show(shown) {
-    if (shown.source !== this.#shown.source) {
-      // A new element, so that the last photograph never stands under this one's box.
-      const image = element("img", { src: shown.source, alt: "The whole photograph" });
-      image.onerror = () => image.isConnected && this.root.classList.add("lost");
+    const isOther = shown.source !== this.#shown.source;
+    if (isOther || !isSame(shown.box, this.#shown.box)) delete this.root.dataset.shownAt;
+    this.#shown = shown;
+    if (isOther) {
       this.root.classList.remove("lost");
-      this.layers.replaceChildren(image);
       this.canvas.style.setProperty("--shape", shown.width / shown.height);
       this.#draft = null;
-      this.fit();
+      this.#setScale(null);
     }
-    this.#shown = shown;
+    if (isOther || this.root.classList.contains("lost")) this.#load();
+    this.#noteArrival();
     this.others.replaceChildren(...(shown.others ?? []).map((mark) => this.#other(mark)));
     this.#draw();
   }
@@ -90,7 +75,9 @@ export class Stage {
     this.#toggle(clamp(snug, 1.5 * this.#fitting, 12 * this.#fitting));
   }
 
-  fit() {
+  /** Drops the zoom, and any box that is being changed. */
+  reset() {
+    this.cancel();
     this.#setScale(null);
   }
 
@@ -105,6 +92,22 @@ export class Stage {
   get #fitting() {
     const { width, height } = this.#shown;
     return Math.min(this.root.offsetWidth / width, this.root.offsetHeight / height);
+  }
+
+  /** Uses a new element, so that the last photograph never stands under this one's box. */
+  #load() {
+    const image = element("img", { src: this.#shown.source, alt: "The whole photograph" });
+    image.onload = () => this.#noteArrival();
+    image.onerror = () => image.isConnected && this.root.classList.add("lost");
+    this.layers.replaceChildren(image);
+  }
+
+  /** Keeps the time since which the photograph and its box have been there. */
+  #noteArrival() {
+    const { complete, naturalWidth } = this.layers.firstChild;
+    if (!complete || !naturalWidth) return;
+    this.root.dataset.shownAt ??= performance.now();
+    this.root.classList.remove("lost");
   }
 
   #toggle(scale) {

@@ -1,0 +1,77 @@
+// The cards of a list: a strip under the photograph, or a grid in its place.
+
+import { followScrolling, inNextRow, isOnScreen, showVerdict } from "../shared/judging.js";
+import { $, counted, element, setChildren } from "./dom.js";
+import { showPicture } from "./pictures.js";
+import * as selection from "./selection.js";
+import { asMarked, current, list, verdictOf } from "./selection.js";
+import * as store from "./store.js";
+
+const WORDS = { right: "Right", similar: "Similar", wrong: "Wrong" };
+
+const cards = new WeakMap(); // By item.
+let drawn = {}; // The list and the card that were selected at the last drawing.
+
+export const nameOf = ({ photo, isExample }) =>
+  photo?.name ?? (isExample ? "Your example" : "A photograph that has gone");
+
+export function cardOf(item) {
+  if (cards.has(item)) return cards.get(item);
+  const button = (value) =>
+    element("button", { className: value, value, textContent: WORDS[value], tabIndex: -1 });
+  const frames = item.frames?.length ? counted(item.frames.length + 1, "frame") : "";
+  const card = element(
+    "article",
+    { className: "tile", item },
+    element("div"),
+    element("span", { className: "badge" }),
+    element("span", { className: "frames" }, frames),
+    element("p", { className: "muted", title: nameOf(item) }, nameOf(item).split("/").pop()),
+    element("div", { className: "verdict" }, ...(item.box ? Object.keys(WORDS).map(button) : [])),
+  );
+  cards.set(item, card);
+  return card;
+}
+
+export function renderCards() {
+  const wanted = selection.shownItems().map(cardOf);
+  for (const card of wanted) {
+    const { item } = card;
+    const isFound = !item.box && store.marksOn(list.category, item).some(store.isFind);
+    const verdict = isFound ? "right" : verdictOf(item);
+    showPicture(card.firstChild, asMarked(item));
+    showVerdict(card, verdict);
+    card.querySelector(".badge").textContent = isFound ? "Found" : (WORDS[verdict] ?? "");
+    card.setAttribute("aria-current", item === current());
+  }
+  setChildren($("#cards"), wanted);
+  const now = { list, card: cards.get(current()), isGrid: selection.isGrid() };
+  if (now.list !== drawn.list) $("#cards").scrollTop = 0;
+  if (now.isGrid && (now.card !== drawn.card || !drawn.isGrid)) {
+    now.card?.scrollIntoView({ block: "nearest" });
+  }
+  drawn = now;
+}
+
+/** Returns the position of the card one row down (1) or up (-1), if there is such a row. */
+export function positionInNextRow(direction) {
+  const card = inNextRow([...$("#cards").children], cardOf(current()), direction);
+  return card.item === current() ? null : list.items.indexOf(card.item);
+}
+
+/** Selects a card of the grid that can be seen, if the selected one cannot. */
+export function followSight() {
+  const isInSight = (card) => isOnScreen(card.firstChild);
+  if (!current() || isInSight(cardOf(current()))) return;
+  const card = [...$("#cards").children].find(isInSight);
+  if (card) selection.select(list.items.indexOf(card.item));
+}
+
+followScrolling(() => {
+  if (!selection.isGrid() || $("dialog[open]")) return;
+  followSight();
+  if (list.view === "photos" && $("#cards").lastChild?.getBoundingClientRect().top < 2 * innerHeight) {
+    list.wanted = list.items.length;
+    list.keepUp();
+  }
+});

@@ -1,0 +1,104 @@
+// The dialog that makes a category, or changes its name and words, merges it, or deletes it.
+
+import { conflict } from "./api.js";
+import { confirmed, submitted } from "./dialogs.js";
+import { $, counted } from "./dom.js";
+import { addExamples } from "./examples.js";
+import * as history from "./history.js";
+import * as selection from "./selection.js";
+import { say } from "./status.js";
+import * as store from "./store.js";
+
+const dialog = $("#query");
+const fields = $("#query form").elements;
+let held = []; // Pictures that were dropped on the dialog.
+
+// Names are parted by semicolons, or by commas where there is no semicolon.
+const namesIn = (text) =>
+  text.split(text.includes(";") ? ";" : ",").map((name) => name.trim()).filter(Boolean);
+const textOf = (names) => names.join("; ") + (names.length === 1 && names[0].includes(",") ? ";" : "");
+
+export function holdPictures(files) {
+  held = files;
+  $("#choose").textContent =
+    files.map(({ name }) => name).join(", ") || "Drop or choose a picture of one";
+}
+
+/** Edits the category that `old` is the query of, or makes one. */
+export async function editCategory(old, files = []) {
+  const { readsText } = store.state;
+  holdPictures(files);
+  $("#query h2").textContent = old ? "Edit this category" : "What are you looking for?";
+  $("#query .primary").textContent = old ? "Save" : readsText ? "Search" : "Next";
+  $("#no-text").hidden = readsText;
+  for (const label of dialog.querySelectorAll(".worded")) label.hidden = !readsText;
+  $("#forget").hidden = $("#renaming").hidden = !old;
+  fields.category.value = old?.category ?? "";
+  fields.like.value = textOf(old?.like ?? []);
+  fields.unlike.value = textOf(old?.unlike ?? []);
+  fields.description.value = old?.description ?? "";
+  fields.isCode.checked = old?.useName === false;
+
+  const category = await submitted(dialog, (button) => (button === "forget" ? forget : save)(old));
+  if (category) await addExamples(category, held);
+}
+
+async function save(old) {
+  const typed = {
+    category: fields.category.value.trim(),
+    like: namesIn(fields.like.value),
+    unlike: namesIn(fields.unlike.value),
+    description: fields.description.value,
+    useName: !fields.isCode.checked,
+  };
+  if (JSON.stringify(typed) === JSON.stringify(old)) return dialog.close(old.category);
+  const { query, existing } = await replace(old, typed);
+  if (existing && !old) throw new Error(`There is already a category called ${existing}.`);
+  if (existing) return merge(old.category, existing);
+  dialog.close(query.category);
+  if (!old) return;
+  const isRenamed = query.category !== old.category;
+  history.record({
+    text: isRenamed
+      ? `the renaming of ${old.category} to ${query.category}`
+      : `the change to the words of ${old.category}`,
+    isSlow: true,
+    async run(isUndo) {
+      const { existing } = await (isUndo ? replace(query, old) : replace(old, query));
+      if (existing) throw conflict(`There is now another ${existing}.`);
+    },
+  });
+  if (isRenamed) say(`Renamed ${old.category} to ${query.category}.`);
+}
+
+/** Stores `after` in place of `before`, unless its name is that of an `existing` category. */
+async function replace(before, after) {
+  const answer = await store.send("query", { before, after });
+  if (answer.query) selection.restart(answer.query.category);
+  return answer;
+}
+
+async function merge(category, into) {
+  const detail =
+    `Its ${counted(store.marksOf(category).length, "mark")} will go to ${into}. ` +
+    "Where the two disagree about a box, the later mark stands.";
+  if (!(await confirmed(`Merge ${category} into ${into}?`, detail, "Merge"))) return;
+  const { moved, conflicts } = await store.send("merge", { category, into });
+  dialog.close(into);
+  selection.restart(into);
+  history.clear("The merge");
+  const disagreement = conflicts
+    ? `The two disagreed about ${counted(conflicts, "box", "boxes")}, where the later mark stands.`
+    : "No marks disagreed.";
+  say(`Merged ${category} into ${into}, with ${counted(moved, "mark")}. ${disagreement}`);
+}
+
+async function forget({ category }) {
+  const marks = store.marksOf(category).length;
+  const detail = `Its ${counted(marks, "mark")} will go with it.`;
+  if (!(await confirmed(`Delete ${category}?`, detail, "Delete"))) return;
+  await store.send("forget", { category, marks });
+  dialog.close();
+  history.clear("The deletion");
+  say(`Deleted ${category}.`);
+}

@@ -1,0 +1,30 @@
+// Small helpers for making and filling elements.
+
+export const $ = (selector) => document.querySelector(selector);
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const counted = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Lays `target` over `box`, in a parent that shows `frame`. */
+export function place(target, [x, y, width, height], [left, top, across, down]) {
+  const percent = (part, whole) => `${(100 * part) / whole}%`;
+  target.style.left = percent(x - left, across);
+  target.style.top = percent(y - top, down);
+  target.style.width = percent(width, across);
+  target.style.height = percent(height, down);
+  return target;
+}
+
+/** Gives `parent` these children. Where they only grow in number, those it has are not touched. */
+export function setChildren(parent, wanted) {
+  const present = [...parent.children];
+  if (present.every((child, position) => child === wanted[position])) {
+    parent.append(...wanted.slice(present.length));
+  } else parent.replaceChildren(...wanted);
+}

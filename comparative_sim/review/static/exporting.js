@@ -1,0 +1,49 @@
+// The dialog that downloads an export.
+
+import { download } from "../shared/judging.js";
+import { request } from "./api.js";
+import { $, counted } from "./dom.js";
+import { describeFilter } from "./filtering.js";
+import { filters } from "./selection.js";
+import { fail, say } from "./status.js";
+import * as store from "./store.js";
+
+export function offerExport() {
+  const finds = store.allMarks().filter(store.isFind);
+  const categories = new Set(finds.map(({ category }) => category)).size;
+  $("#export p").textContent = finds.length
+    ? `You have confirmed ${counted(finds.length, "box", "boxes")} of ` +
+      `${counted(categories, "category", "categories")}.`
+    : "Nothing has been marked right yet.";
+  $("#export .muted").textContent =
+    describeFilter() && `The filter is on, so only photographs ${describeFilter()} go out. A backup has them all.`;
+  for (const button of $("#export .choices").children) {
+    button.disabled = !(button.value === "marks" ? store.allMarks() : finds).length;
+    button.onclick = () => {
+      $("#export").close();
+      say("Exporting…", { stays: true });
+      save(button.value, button.firstChild.textContent).catch((error) => {
+        fail(`Nothing was exported. ${error.message}`);
+      });
+    };
+  }
+  $("#export").showModal();
+}
+
+async function save(format, title) {
+  await store.settled();
+  const isBackup = format === "marks";
+  const response = await request("POST", "export", { format, where: isBackup ? {} : filters.where });
+  const { name, boxes, photographs, lost, hasValidation } = JSON.parse(
+    response.headers.get("Export-Summary"),
+  );
+  download(await response.blob(), name);
+  if (isBackup) return say(`Saved ${name}, a marks file with every mark.`);
+  const contents = `${counted(boxes, "box", "boxes")} on ${counted(photographs, "photograph")}`;
+  const sentences = [
+    `Saved ${name}, in the ${title} format, with ${contents}.`,
+    !hasValidation && "They come from too few events to set any aside for validation.",
+    lost > 0 && `It lacks ${counted(lost, "mark")} on photographs that have gone or changed.`,
+  ];
+  say(sentences.filter(Boolean).join(" "));
+}

@@ -1,0 +1,113 @@
+"""The review page as a person works it. Nothing here waits for a length of time."""
+
+from typing import NamedTuple
+
+PATCH = (40, 30, 48, 48)
+# A script for a tab that hears nothing of the others, as if it were in another browser.
+ALONE = """
+BroadcastChannel = class { postMessage() {} };
+for (const type of ["focus", "visibilitychange"]) {
+  addEventListener(type, (event) => event.stopImmediatePropagation(), true);
+}"""
+_MESSAGES = """
+window.messages = [];
+addEventListener("DOMContentLoaded", () => {
+  const said = document.querySelector("#said");
+  const note = () => said.textContent && messages.push(said.textContent);
+  new MutationObserver(note).observe(said, { childList: true });
+});"""
+_UNSEEN = ":not([data-shown-at], .lost)"
+_SETTLED = (
+  "body:not(.waiting):has(main[aria-busy=false])"
+  f":not(:has(#viewer:not([hidden]) :is(#close-up, #frames div){_UNSEEN}))"
+  f":not(.paged:has(.tile .picture{_UNSEEN}), :has(.tile[aria-current=true] .picture{_UNSEEN}))"
+)
+# The network between the page and its server. Requests whose address matches `network.down` fail,
+# and those that match `network.slow` wait until `network.release()`.
+_NETWORK = """{
+  const send = fetch.bind(window);
+  const waiting = [];
+  window.network = {};
+  network.release = () => ((network.slow = null), waiting.splice(0).forEach((go) => go()));
+  window.fetch = async (address, options) => {
+    if (network.slow && address.match(network.slow)) await new Promise((go) => waiting.push(go));
+    if (network.down && address.match(network.down)) throw new TypeError("No connection");
+    return send(address, options);
+  };
+}"""
+
+
+class Subject(NamedTuple):
+  """What the keys act on."""
+
+  digest: str
+  box: tuple[int, ...]
+
+
+class Tab:
+  def __init__(self, page, address, script=None):
+    self.page = page
+    page.add_init_script(_NETWORK + _MESSAGES + (script or ""))
+    page.goto(address)
+    self.settle()
+
+  def __call__(self, selector):
+    return self.page.locator(selector)
+
+  def settle(self):
+    """Waits until all is stored, and the pictures on the screen and ahead have arrived."""
+    self.page.wait_for_selector(_SETTLED, state="attached")
+
+  def press(self, *keys):
+    for key in keys:
+      self.page.keyboard.press(key)
+      self.settle()
+
+  def hurry(self, *keys):
+    """Presses the keys with no wait for the page."""
+    for key in keys:
+      self.page.keyboard.press(key)
+
+  def click(self, name):
+    self.page.get_by_role("button", name=name).filter(visible=True).last.click()
+    self.settle()
+
+  def drag(self, start, end, canvas="#stage .canvas"):
+    """Drags between two points of a photograph that is 160 pixels wide."""
+    place, mouse = self(canvas).bounding_box(), self.page.mouse
+    scale = place["width"] / 160
+    for (x, y), act in ((start, mouse.down), (end, mouse.up)):
+      mouse.move(round(place["x"] + x * scale), round(place["y"] + y * scale))
+      act()
+    self.settle()
+
+  def front(self):
+    self.page.bring_to_front()
+    return self
+
+  def network(self, **patterns):
+    self.page.evaluate("(patterns) => void Object.assign(network, patterns)", patterns)
+
+  def release(self):
+    self.page.evaluate("network.release()")
+    self.settle()
+
+  @property
+  def subject(self):
+    digest, box = self.page.evaluate("(({ digest, box }) => [digest, box])(panel.dataset)")
+    return Subject(digest, tuple(map(int, box.split(","))))
+
+  @property
+  def sheet(self):
+    items = self(".tile").evaluate_all("(all) => all.map(({ item }) => [item.digest, item.box])")
+    return [Subject(digest, tuple(box)) for digest, box in items]
+
+  @property
+  def said(self):
+    """The latest message, even if it has faded."""
+    return self.page.evaluate("window.messages.at(-1)")
+
+
+def stored(index, category="patch"):
+  """Returns the verdicts, without the find that the category was taught with."""
+  return [mark.verdict for mark in index.marks(category)[1:]]
