@@ -16,9 +16,9 @@ if TYPE_CHECKING:
   from comparative_sim.configuration import get_config
   from comparative_sim.embedding import embed
   from comparative_sim.estimator import ComparativeClassifier
+  from comparative_sim.index.categories import Query
   from comparative_sim.model.model import Model
-  from comparative_sim.search.query import Query
-  from comparative_sim.search.session import Index
+  from comparative_sim.search.api import Index
 
 __all__ = [
   "ComparativeClassifier",
@@ -41,9 +41,9 @@ __all__ = [
 # The module of each name that is not in `api`.
 _HOMES = {
   "ComparativeClassifier": "estimator",
-  "Index": "search.session",
+  "Index": "search.api",
   "Model": "model.model",
-  "Query": "search.query",
+  "Query": "index.categories",
   "core": "core",
   "embed": "embedding",
   "get_config": "configuration",

@@ -14,7 +14,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
-from comparative_sim.configs import default
+from comparative_sim.configs import default, search
 from comparative_sim.configs.built_in import BUILT_IN
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation.evaluation import FINAL
@@ -28,7 +28,25 @@ Source: TypeAlias = str | Path | Mapping[str, Any] | ConfigDict | None
 
 # What each key may hold. A key whose default is a tuple holds a list of such values.
 _TINY = 1e-12
+_SEARCH_SIZES = {
+  **dict.fromkeys(("first_looks", "close_looks", "steps", "leaders"), (0, 10_000)),
+  **dict.fromkeys(("examples", "like_examples", "dimensions"), (1, 10_000)),
+  **dict.fromkeys(("evidence", "candidates", "background"), (4, 4096)),
+}
+_SEARCH_RANGES = {  # Any other is a weight, from 0 up.
+  **dict.fromkeys(("clear", "crop_cost", "doubt", "box_doubt", "typical"), (-50, 50)),
+  **dict.fromkeys(("present", "like_level", "threshold", "C"), (-50, 50)),
+  **dict.fromkeys(("shrinkage", "meaning_length", "deviation", "own_weight"), (0.001, 1000)),
+  **dict.fromkeys(("margin", "regularization", "half_weight", "linear", "gamma"), (0.001, 1000)),
+}
+_SEARCH_KEYS = {
+  ".".join(filter(None, ("search", level, key))): key
+  for level in ("", "views", "boxes")
+  for key, value in search.get_config().get(level, search.get_config()).items()
+  if not isinstance(value, ConfigDict | bool)
+}
 _WHOLE_NUMBERS = {
+  **{path: _SEARCH_SIZES[key] for path, key in _SEARCH_KEYS.items() if key in _SEARCH_SIZES},
   "seed": (0, 2**32 - 1),
   "budget": (1, math.inf),
   "steps": (1, 1_000_000),
@@ -38,6 +56,7 @@ _WHOLE_NUMBERS = {
   "test_regions_per_name": (1, math.inf),
 }
 _NUMBERS = {
+  **{path: _SEARCH_RANGES.get(key, (0, 1000)) for path, key in _SEARCH_KEYS.items()},
   **_WHOLE_NUMBERS,
   "gamma": (_TINY, math.inf),
   "regularization": (_TINY, math.inf),
@@ -64,6 +83,8 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
   "solver": ("projected", "online"),
   "tune": (True, False),
   "learn_fusion": (True, False),
+  "search.views.baseline2": (True, False),
+  "search.boxes.baseline2": (True, False),
   "aspect.kernel": ("", *KERNELS),
   "aspect.role": ("fused", "reported", "control"),
 }
@@ -102,8 +123,9 @@ def parse(text: str) -> Any:
 
 
 def to_json(config: ConfigDict) -> dict[str, Any]:
-  """Returns the config as JSON values. A kernel function cannot be stored, and reads "auto"."""
-  text = json.dumps(config.to_dict(), default=lambda function: "auto")
+  """Returns a run's keys as JSON values. A kernel function cannot be stored, and reads "auto"."""
+  values = {key: value for key, value in config.to_dict().items() if key != "search"}
+  text = json.dumps(values, default=lambda function: "auto")
   return {"format_version": FORMAT_VERSION, **json.loads(text)}
 
 

@@ -5,6 +5,7 @@ As it stands this is what `comparative_sim.fit` does: the comparative method alo
 
 from typing import Any
 
+from comparative_sim.configs import search
 from ml_collections import ConfigDict, config_dict
 
 
@@ -78,4 +79,6 @@ def get_config() -> ConfigDict:
   config.test_fraction = 0.3  # Of the images, where the data has no split. 0 trains on all.
   config.test_regions_per_name = config_dict.placeholder(int)  # None evaluates them all.
   config.memory_mb = 1024  # For the scores that are held at one time.
+
+  config.search = search.get_config()  # For searching an index. A run ignores it.
   return config

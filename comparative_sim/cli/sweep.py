@@ -1,4 +1,4 @@
-"""Try a grid of settings, and make a run of the one that validates best.
+"""Try a grid of settings, for a run or, with --index, for search.
 
 comparative-sim sweep --data=features.npz --grid=A=1,4 --grid=seed=0,1 --workdir=runs/grid
 """
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from etils import epy
 
-from comparative_sim.cli import layout, options, run
+from comparative_sim.cli import layout, options, run, search_sweep
 from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 def declare(flags: options.Parser) -> None:
   flags.texts("grid", "KEY=A,B", "Values to try for a config key. Repeat it for more keys.")
   run.declare(flags)
+  search_sweep.declare(flags)
 
 
 def main(args: options.Arguments) -> str:
@@ -44,6 +45,9 @@ def main(args: options.Arguments) -> str:
     if not (values := [configuration.parse(v.strip()) for v in text.split(",") if v.strip()]):
       raise InputError(f"--grid={axis} has no values. Write it as --grid=regularization=0.01,0.1.")
     grid[key.strip()] = values
+  if args.index:
+    return search_sweep.main(args, grid)
+  search_sweep.refuse_flags(args)
   return sweep(run.job_of(args), args.workdir, grid, overwrite=args.overwrite)
 
 

@@ -5,26 +5,33 @@ from PIL import Image
 
 from comparative_sim.evaluation import boxes as geometry
 
-# Things that come in many kinds, which only a close look tells apart.
-KINDS = (
-  "animal", "bird", "insect", "fish", "reptile", "plant", "flower", "fungus", "fruit",
-  "clothing", "shoe", "bag", "vehicle", "tool", "toy",
-)  # fmt: skip
+# Things that come in many kinds, which only a close look tells apart, with the log odds that each
+# is what a photograph was kept for. Greenery and made things are mostly its background.
+_LOG_ODDS = {
+  **dict.fromkeys(("animal", "bird", "insect", "fish", "reptile", "flower", "fungus", "fruit"), 0),
+  **dict.fromkeys(("plant", "clothing", "shoe", "bag", "vehicle", "tool", "toy"), -2),
+}
+KINDS = tuple(_LOG_ODDS)
 
 _MARGIN = 0.1  # On each side, as a share of the box's longer side.
-_MOST_AREA = 0.4  # Of the photograph. A larger box is seen well enough in the whole.
+_MOST_AREA = 0.25  # Of the photograph. A larger box is seen well enough in the whole.
 _LEAST_SIDE = 0.05  # Of the photograph's longer side.
+_AREA_POWER = 0.3  # Favours a thing over its parts.
+_MOST_LAG = 2  # In log odds, by which a thing beside a close-up's subject may be less likely.
 
 
-def chosen(
-  boxes: np.ndarray, objectness: np.ndarray, interest: np.ndarray, size: tuple[int, int], count: int
-) -> list[int]:
+def chosen(boxes: np.ndarray, logits: np.ndarray, size: tuple[int, int], count: int) -> list[int]:
   """Returns the numbers of at most `count` of `boxes` [W, 4], in a photograph of that `size`.
 
-  `interest` [W] is the log-sum-exp of the proposer's logits for KINDS.
+  `logits` [kinds, W] are the proposer's for KINDS.
   """
-  is_small = boxes[:, 2:].prod(1) < _MOST_AREA * size[0] * size[1]
-  return geometry.suppressed(boxes, np.where(is_small, interest, -np.inf), count, 0.2)
+  areas = boxes[:, 2:].prod(1) / (size[0] * size[1])
+  interest = np.logaddexp.reduce(logits + np.array([*_LOG_ODDS.values()])[:, None])
+  is_open = areas < _MOST_AREA
+  if not is_open[best := interest.argmax()]:  # A close-up, whose parts need no look.
+    is_open &= ~geometry.overlapping(boxes, boxes[best]) & (interest > interest[best] - _MOST_LAG)
+  scores = np.where(is_open, interest + _AREA_POWER * np.log(areas), -np.inf)
+  return geometry.suppressed(boxes, scores, count, 0.2)
 
 
 def cut(image: Image.Image, size: tuple[int, int], box: np.ndarray) -> Image.Image:

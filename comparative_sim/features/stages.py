@@ -80,8 +80,8 @@ def of_boxes(
       for (_, size), draft in _lacking(pictures, drafts, CROPS):
         records = draft[part(proposer, BOXES)]
         draft[CROPS] = _chosen(draft[BOXES], records, reader.embed(crops.KINDS), size, crop_count)
-    for encoder in views:
-      _embed_crops(encoder, _lacking(pictures, drafts, part(encoder, CROPS)))
+      for view in views:
+        _embed_crops(view, _lacking(pictures, drafts, part(view, CROPS)))
 
   return Stage("Boxes", parts, least_size([proposer, *box_encoders, *views]), complete)
 
@@ -122,8 +122,7 @@ def _chosen(
 ) -> np.ndarray:
   """Returns the places of the crops. They follow from what is stored, with no detector pass."""
   logits = kinds @ columns.dequantised(records).T + records["bias"] + places["objectness"]
-  interest, boxes = proposers.log_sum_exp(logits), places["box"].astype(int)
-  return places[np.array(crops.chosen(boxes, places["objectness"], interest, size, count), int)]
+  return places[np.array(crops.chosen(places["box"].astype(int), logits, size, count), int)]
 
 
 def _embed_crops(encoder: encoders.OfViews, todo: Sequence[tuple[Decoded, _Draft]]) -> None:

@@ -1,1 +1,1 @@
-"""Finds objects in bare photographs: the index, queries, marks and export."""
+"""What is asked of an index: the prior from words, the learner, hits, labels and exports."""

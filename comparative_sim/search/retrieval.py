@@ -1,189 +1,117 @@
-"""Runs a scorer over an index as it stood at one moment, and explains what it finds."""
+"""Finds a category's best photographs, without scoring all of a large index.
 
-import functools
-import itertools
-from collections.abc import Iterator, Sequence
+P: photographs, N: rows.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.errors import InputError
-from comparative_sim.search import engine, first_pass, query, space
-from comparative_sim.search.catalogue import Catalogue, Entry
-from comparative_sim.search.engine import Found, Scored
-from comparative_sim.search.hits import Hit
-from comparative_sim.search.query import Evidence, Query, Scorer, Words
-from comparative_sim.search.space import Features
+from comparative_sim.features.columns import BOXES
+from comparative_sim.search import scoring
+from comparative_sim.search.levels import MOST_HELD, VIEWS
+from comparative_sim.search.scoring import Category, Scores
+from comparative_sim.search.space import Rows
+from comparative_sim.search.training import Scorer
 
-_SHORTLIST = 2048  # Rows that the first pass hands on, at least.
-_SHORTLIST_A_HIT = 32
-_BLOCK_ROWS = 8192
-_BATCH = 32  # Photographs that are looked up and scored together.
-_LEADERS = 20  # Hits by which a query is expanded.
-_WORTH_SAYING = 0.15  # Of the strongest source's part in a hit's score.
+_PHOTOGRAPHS = 128  # Scored in full at first, of which the better half is trusted.
+_ROWS_A_PHOTOGRAPH = {BOXES: 12, VIEWS: 3}  # That each probe of the first pass hands on.
+_BLOCK = 256  # Photographs of a large index that are in memory at once.
 
 
-class Snapshot:
-  """The rows of an index, and what is worked out from them once for many queries."""
+class Found(NamedTuple):
+  """Some photographs in falling order of their best score."""
 
-  def __init__(
-    self,
-    catalogue: Catalogue,
-    rows: np.ndarray,
-    first: first_pass.FirstPass | None,
-    stamp: str | None,
-  ):
-    self._catalogue, self.rows, self.first, self.stamp = catalogue, rows, first, stamp
-    if first is None and not len(spans := catalogue.spans()):
-      raise InputError(
-        f"The index {catalogue.folder} holds no photograph yet. Run `index`, or wait for it."
-      )
-    self.space = first.space if first else space.estimate(rows, spans)
-    self.background = self.space.features(self.space.background)
-    self._coded = min(first.codes.ntotal, len(rows)) if first else 0
-    self._latest: tuple[object, np.ndarray, Features] | None = None
+  positions: np.ndarray  # [P] in the snapshot
+  scores: Scores
 
-  def photographs(
-    self, scorer: Scorer, top: int, gone: list[str] | None = None, exact: bool = False
-  ) -> Iterator[Scored]:
-    """Yields photographs in falling order of their best score.
-
-    Args:
-      scorer: one category's.
-      top: about how many will be taken.
-      gone: receives the names of those that are left out, since their files are gone or changed.
-      exact: skips the first pass.
-    """
-    numbers = self._order(scorer, len(self.rows) if exact else _SHORTLIST_A_HIT * top)
-    return self.scored(scorer, numbers, gone)
-
-  def leaders(self, scorer: Scorer) -> np.ndarray:
-    """Returns the looks [K, L] of the best photographs' best boxes."""
-    found = engine.best(self.photographs(scorer, _LEADERS), _LEADERS, engine.best_box)
-    looks = [peak.scored.features.looks[peak.number] for peak in found]
-    return np.array(looks, np.float32).reshape(len(looks), self.background.looks.shape[1])
-
-  def scored(
-    self, scorer: Scorer, numbers: Iterator[int], gone: list[str] | None = None
-  ) -> Iterator[Scored]:
-    """Scores all boxes of some photographs. With its drive unplugged, a file is not gone."""
-    root = self._catalogue.root
-    is_connected = root.is_dir() and any(root.iterdir())
-    while batch := list(itertools.islice(numbers, _BATCH)):
-      copies = self._catalogue.entries("number", batch)
-      for number in filter(copies.__contains__, batch):
-        entry = next((e for e in copies[number] if not is_connected or is_there(e)), None)
-        if entry:
-          features = self._features(entry.rows)
-          boxes = self.rows["box"][entry.rows].astype(int)
-          yield Scored(
-            entry.photo, entry.digest, entry.signature, boxes, scorer(features), features
-          )
-        elif gone is not None:
-          gone.append(copies[number][0].photo.id)
-
-  def scores(self, scorer: Scorer, start: int = 0) -> np.ndarray:
-    """Returns the exact score of every row from `start` on."""
-    starts = range(start, len(self.rows), _BLOCK_ROWS)
-    blocks = (scorer(self._features(slice(first, first + _BLOCK_ROWS))) for first in starts)
-    return np.concatenate([np.empty(0, np.float32), *blocks])
-
-  def _order(self, scorer: Scorer, count: int) -> Iterator[int]:
-    """Yields photographs' numbers. If the shortlist runs low, a longer one is drawn."""
-    count, seen = max(count, _SHORTLIST), set[int]()
-    while True:
-      is_exact = self.first is None or 16 * count > self._coded
-      start = 0 if is_exact else self._coded
-      owners, scores = self.rows["photograph"][start:], self.scores(scorer, start)
-      floor = -np.inf
-      if self.first and not is_exact:
-        listed, features = self._shortlist(self.first, scorer, count)
-        exact = scorer(features)
-        floor = np.median(exact)  # Below that, the first pass has missed too many.
-        owners, scores = np.append(owners, listed), np.append(scores, exact)
-      starts = np.flatnonzero(np.diff(owners, prepend=0))
-      best = np.maximum.reduceat(scores, starts)
-      order = np.argsort(-best, kind="stable")
-      for number in owners[starts][order[best[order] >= floor]].tolist():
-        if number not in seen:
-          seen.add(number)
-          yield number
-      if is_exact:
-        return
-      count *= 8
-
-  def _shortlist(
-    self, first: first_pass.FirstPass, scorer: Scorer, count: int
-  ) -> tuple[np.ndarray, Features]:
-    """Returns the photographs and features of about `count` rows."""
-    # Expansion asks twice with the same sources, and need not scan or read the rows again.
-    latest, is_short = self._latest, count == _SHORTLIST
-    if is_short and latest and latest[0] is scorer.sources:
-      return latest[1:]
-    numbers = np.sort(first.shortlist(scorer.linear.weights, count))
-    listed = self._catalogue.scattered_rows(self.rows.dtype, numbers[numbers < len(self.rows)])
-    found = listed["photograph"], self.space.features(listed)
-    self._latest = (scorer.sources, *found) if is_short else None
-    return found
-
-  def _features(self, rows: slice) -> Features:
-    if rows.start >= self._coded and self._uncoded is not None:
-      return self._uncoded.take(slice(rows.start - self._coded, rows.stop - self._coded))
-    return self.space.features(self.rows[rows])
-
-  @functools.cached_property
-  def _uncoded(self) -> Features | None:
-    """Every query scores these rows exactly, so they are kept ready if they are few."""
-    is_few = len(self.rows) - self._coded <= first_pass.LEAST_ROWS
-    return self.space.features(self.rows[self._coded :]) if is_few else None
+  def take(self, which: np.ndarray | slice) -> "Found":
+    return Found(self.positions[which], Scores(*(field[which] for field in self.scores)))
 
 
-def is_there(entry: Entry) -> bool:
-  """Tells whether the file still looks like the one that was indexed. It is not opened."""
-  try:
-    return entry.photo.path is not None and entry.photo.path.stat().st_size == entry.file_size
-  except OSError:
-    return False
+def batches(category: Category, allowed: np.ndarray, exact: bool = False) -> Iterator[Found]:
+  """Yields the `allowed` [P] photographs, best first. Take only as many batches as are needed."""
+  left, count = allowed & searchable(category), _PHOTOGRAPHS
+  while left.any():
+    is_few = all(
+      not level.is_large or level.counts[left].sum() <= MOST_HELD[name] // 2
+      for name, level in category.levels.items()
+    )
+    if exact or is_few or 4 * count > left.sum():
+      # What is held in memory is quickest to score as a whole.
+      is_held = not any(level.is_large for level in category.levels.values())
+      found = scored(category, np.flatnonzero(searchable(category) if is_held else left))
+      yield found.take(left[found.positions])
+      return
+    found = scored(category, _shortlist(category, left, count)).take(slice(count // 2))
+    yield found
+    left[found.positions] = False
+    count *= 4
 
 
-def explained(peak: Found, scorer: Scorer, asked: Query, words: Words, evidence: Evidence) -> Hit:
-  """Returns the peak as a hit, with the sources that raised it most."""
-  scored, features = peak.scored, peak.scored.features.take(slice(peak.number, peak.number + 1))
-  likes: Sequence[str] = asked.like
-  if len(words.like):
-    likes = [asked.like[features.logits(words.like).argmax()]]
-  likeness = f"its likeness to {' or '.join(likes)}"
-  shown = {
-    "your examples": evidence.own,
-    likeness: evidence.like,
-    "what you marked as similar": evidence.similar,
-  }
-  resemblance = {
-    phrase: (each.looks @ features.looks[0]).max()
-    for phrase, each in shown.items()
-    if len(each.looks)
-  }
-  phrases = {
-    query.NAME: "its name",
-    query.DESCRIPTION: "your description",
-    query.LIKE: likeness,
-    query.KIN: f"being a rare thing akin to {' or '.join(likes)}",
-    query.UNLIKE: "",  # It only lowers a score.
-    query.OBJECTNESS: "being a distinct object",
-    query.EXPANSION: "looking like other good hits",
-    query.MACHINE: "your examples"
-    if len(evidence.own.looks)
-    else max(resemblance, key=resemblance.__getitem__, default="differing from the wrong hits"),
-  }
-  parts = dict.fromkeys(phrases.values(), 0.0)
-  for key, source in scorer.parts.items():
-    parts[phrases[key]] += float(source(features)[0])
-  least = max(0, _WORTH_SAYING * max(parts.values()))
-  reasons = sorted((p for p in parts if parts[p] > least), key=parts.__getitem__, reverse=True)
-  return Hit(
-    scored.photo, peak.box, peak.score, scored.digest, tuple(reasons or ["nothing in particular"])
-  )
+def searchable(category: Category) -> np.ndarray:
+  """Tells which photographs [P] have rows at a level where the category has a scorer."""
+  return np.any([category.levels[name].counts > 0 for name in category.scorers], 0)
 
 
-def suppression(rows: np.ndarray) -> engine.Suppression:
-  """Windows, which have no embedding, need their own kind."""
-  return engine.of_detections if rows["embedding"].shape[1] else engine.of_windows
+def scored(category: Category, positions: np.ndarray) -> Found:
+  """Scores every box of some photographs."""
+  is_large = any(level.is_large for level in category.levels.values())
+  blocks = np.split(positions, range(_BLOCK, len(positions), _BLOCK)) if is_large else [positions]
+  found = [scoring.of_photographs(category, block) for block in blocks]
+  width = max(each.scores.shape[1] for each in found)
+
+  def joined(parts: tuple[np.ndarray, ...], blank: float) -> np.ndarray:
+    gaps = ([(0, 0), (0, width - p.shape[1])] + [(0, 0)] * (p.ndim - 2) for p in parts)
+    padded = (np.pad(p, gap, constant_values=blank) for p, gap in zip(parts, gaps, strict=True))
+    return np.concatenate(list(padded))
+
+  scores = Scores(*map(joined, zip(*found, strict=True), (0, -np.inf, -1, 0)))
+  return Found(positions, scores).take(np.argsort(-scores.scores.max(1), kind="stable"))
+
+
+def _shortlist(category: Category, allowed: np.ndarray, count: int) -> np.ndarray:
+  """Returns the positions of `count` photographs, by estimates from their likeliest rows."""
+  estimates, is_listed = np.zeros(len(allowed)), np.zeros(len(allowed), bool)
+  for name in (name for name in (BOXES, VIEWS) if name in category.scorers):
+    level = category.levels[name]
+    depth = int(_ROWS_A_PHOTOGRAPH[name] * count / allowed.mean())
+    numbers = level.shortlist(_probes(category.scorers[name]), depth)
+    numbers = numbers[allowed[level.owners(numbers)]]
+    if name == VIEWS:  # The views of a good box decide its place, and there are few of them.
+      promising = np.flatnonzero(is_listed)
+      promising = promising[np.argsort(-estimates[promising])[: 4 * count]]
+      numbers = np.union1d(numbers, level.numbers(promising))
+    if not len(numbers):
+      continue
+    scores = scoring.of_rows(category, name, numbers)
+    scores = sum(scoring.of_views(scores, category.config)) if name == VIEWS else scores
+    best = np.full(len(allowed), np.quantile(scores, 0.1))  # For those that were not listed.
+    np.maximum.at(best, level.owners(numbers), scores)
+    estimates += best
+    is_listed[level.owners(numbers)] = True
+  listed = np.flatnonzero(is_listed if is_listed.any() else allowed)
+  return np.sort(listed[np.argsort(-estimates[listed], kind="stable")[:count]])
+
+
+def _probes(scorer: Scorer) -> Rows:
+  """Returns the linear part of each hypothesis with F, and of F alone if the kernel is steep."""
+  words, learned, config = scorer
+  shared = learned.directions[-4:].sum(0)
+  name, found = words.name.sum(0), []
+  if len(words.name):
+    found.append((learned.name.slope * name, shared))
+  # For boxes, a like that is not trusted above a typical row cannot lift one past the name's best.
+  if not len(words.name) or (learned.likes.slope and config["steep"]):
+    likes = words.like.sum(0) / max(len(words.like), 1)
+    text = config["like_words"] * likes + config["like_name"] * name
+    text += config["objectness"] * words.objectness[0]
+    said = np.append(learned.said.likes, learned.said.shown)
+    near = config["like_nearness"] * said @ learned.directions[:-4] / max(said.sum(), 1)
+    found.append((learned.likes.slope * text, learned.likes.slope * near + shared))
+    if config["steep"]:  # The likes themselves fill the top of that probe.
+      found.append((learned.likes.slope * text, shared))
+  if config["steep"] and shared.any():
+    found.append((0 * name, shared))
+  return Rows(*(np.array(part, np.float32) for part in zip(*found, strict=True)))

@@ -1,89 +1,76 @@
-"""The features in which a search learns, which are measured against the collection itself.
+"""Turns stored records into the vectors in which a search learns, measured against the collection.
 
-N: rows, E: the size of an embedding, D: the size of an appearance.
+N: rows, E: the size of a meaning, D: the size of an appearance.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from ml_collections import ConfigDict
 
-_SAMPLE_ROWS = 8192  # From which the collection's spread is estimated.
-_BACKGROUND_ROWS = 2048
-_SHRINKAGE = (0.5, 2.0)  # Of embeddings and appearances, in units of their mean variance.
-_EMBEDDING_LENGTH = 0.5  # Beside an appearance's 1. The appearance tells more from an example.
+from comparative_sim.features.columns import BOXES, Column
+
+Records = Mapping[str, np.ndarray]  # [N] by column, and places under BOXES. Zeros: not computed.
+
+KEYS = ("dimensions", "shrinkage", "meaning_length")  # The settings on which a space depends.
 
 
-class Features(NamedTuple):
-  """Rows, ready to be scored."""
+class Rows(NamedTuple):
+  """Boxes or views, ready to be scored."""
 
-  semantics: np.ndarray  # [N, E + 1] a text's logit is `semantics` . (its vector, 1)
-  objectness: np.ndarray  # [N]
-  looks: np.ndarray  # [N, E + D] the embedding and the appearance, whitened and of fixed lengths
+  # [N, E] the vector and bias of each column that reads text, then the objectness, and then 1.
+  # Whatever a text says of a row is linear in this.
+  meaning: np.ndarray
+  appearance: np.ndarray  # [N, D] of unit length
 
-  def take(self, which: np.ndarray | slice) -> "Features":
-    return Features(*(field[which] for field in self))
-
-  def logits(self, texts: np.ndarray) -> np.ndarray:
-    """Returns the detector's logits [T, N] for `texts` [T, E]."""
-    return texts @ self.semantics[:, :-1].T + self.semantics[:, -1]
-
-  def shares(self, texts: np.ndarray) -> np.ndarray:
-    """Returns each text's odds [T, N] against the whole vocabulary."""
-    log_odds = self.logits(texts)
-    log_odds -= self.objectness
-    return np.exp(log_odds.clip(-30, 30, out=log_odds), out=log_odds)
+  def take(self, which: np.ndarray | slice) -> "Rows":
+    return Rows(self.meaning[which], self.appearance[which])
 
 
 class Space(NamedTuple):
-  """Whitening plays down what all of the collection's boxes have in common."""
+  """Whitening plays down what all of the collection has in common."""
 
-  background: np.ndarray  # Rows that stand for the whole collection.
-  embedding_mean: np.ndarray  # [E]
-  embedding_whitening: np.ndarray  # [E, E]
-  appearance_mean: np.ndarray  # [D]
-  appearance_whitening: np.ndarray  # [D, D]
+  columns: Sequence[Column]
+  means: Sequence[np.ndarray]  # [size] of each column
+  whitenings: Sequence[np.ndarray]  # [size, dimensions]
+  lengths: Sequence[float]  # Of each column's part of an appearance.
 
-  def features(self, rows: np.ndarray) -> Features:
-    embeddings, appearances = dequantised(rows)
-    semantics = np.column_stack([embeddings, rows["shift"]]) * rows["scale"][:, None]
-    looks = np.hstack(
-      [
-        unit((embeddings - self.embedding_mean) @ self.embedding_whitening) * _EMBEDDING_LENGTH,
-        unit((appearances - self.appearance_mean) @ self.appearance_whitening),
-      ]
-    )
-    return Features(semantics, np.array(rows["objectness"]), looks)
-
-
-def dequantised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-  """Returns the embeddings [N, E] and appearances [N, D] that `rows` hold in eight bits."""
-  return rows["embedding"] * rows["steps"][:, :1], rows["appearance"] * rows["steps"][:, 1:]
+  def rows(self, records: Records) -> Rows:
+    meanings, appearances = [], []
+    for column, mean, whitening, length in zip(*self, strict=True):
+      found = records[column.name]
+      values, steps = found["values"].astype(np.float32), _finite(found["step"])[:, None]
+      if column.reads_text:
+        meanings += [values * steps, _finite(found["bias"])[:, None]]
+      whitened = unit(unit(values) @ whitening - mean @ whitening)
+      appearances.append(whitened * (np.float32(length) * (steps > 0)))
+    ones = np.ones((len(appearances[0]), 1), np.float32)
+    objectness = _finite(records[BOXES]["objectness"])[:, None] if BOXES in records else 0 * ones
+    return Rows(np.hstack([*meanings, objectness, ones]), unit(np.hstack(appearances)))
 
 
-def estimate(rows: np.ndarray, spans: np.ndarray) -> Space:
-  """Returns the space of an index's `rows`, given `Catalogue.spans`."""
-  drawn = rows[sample(spans, _SAMPLE_ROWS)]
-  pairs = map(_whitening, dequantised(drawn), _SHRINKAGE)
-  return Space(drawn[:_BACKGROUND_ROWS], *(array for pair in pairs for array in pair))
-
-
-def sample(spans: np.ndarray, count: int) -> np.ndarray:
-  """Draws up to `count` row numbers. The draw depends on the photographs' content alone."""
-  _, starts, stops = spans.T
-  ends = np.cumsum(stops - starts)
-  places = np.random.default_rng(0).choice(ends[-1], min(count, ends[-1]), replace=False)
-  photographs = np.searchsorted(ends, places, "right")
-  return stops[photographs] - (ends[photographs] - places)
-
-
-def _whitening(vectors: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
-  mean = vectors.mean(0)
-  centred = vectors - mean
-  variances, axes = np.linalg.eigh(centred.T @ centred / len(vectors))
-  floor = shrinkage * variances.sum() / max(len(variances), 1) + 1e-12
-  return mean, axes / np.sqrt(variances.clip(0) + floor)
+def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> Space:
+  """Returns the space of a `sample` of the collection, given one level's `config`."""
+  means, whitenings = [], []
+  for column in columns:
+    vectors = unit(sample[column.name]["values"].astype(np.float32))
+    # The extra row keeps a lone photograph from being its own mean, and so from vanishing.
+    means.append(vectors.sum(0) / (len(vectors) + 1))
+    centred = vectors - means[-1]
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(vectors))
+    floor = config.shrinkage * variances.mean() + 1e-12
+    whitening = (axes / np.sqrt(variances.clip(0) + floor))[:, ::-1][:, : config.dimensions]
+    whitenings.append(np.ascontiguousarray(whitening, np.float32))
+  lengths = [config.meaning_length if column.reads_text else 1.0 for column in columns]
+  return Space(columns, means, whitenings, lengths)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-  lengths = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
-  return vectors / np.maximum(lengths, 1e-12)[:, None]
+  lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+  return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+  """One damaged number must not spoil every score."""
+  return np.where(np.isfinite(values), values, np.float32(0))

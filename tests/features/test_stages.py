@@ -80,8 +80,7 @@ def test_a_text_scores_its_logit_less_the_vocabulary_s(networks, tiny_presets, p
     scores = texts @ dequantised(records).T + records["bias"]
     np.testing.assert_allclose(scores[0] + places["objectness"], expected[0, numbers], atol=0.02)
     np.testing.assert_allclose(logsumexp(scores[1:], 0), 0, atol=0.02)
-    interest = logsumexp(expected[1:, numbers], 0)
-    chosen = crops.chosen(places["box"], places["objectness"], interest, size, 1)
+    chosen = crops.chosen(places["box"], expected[1:, numbers], size, 1)
     np.testing.assert_array_equal(found["crops"], places[chosen])
 
 

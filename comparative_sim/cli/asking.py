@@ -1,0 +1,80 @@
+"""The flags that say what to look for and where, which the verbs on an index share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from etils import epy
+
+from comparative_sim import names
+from comparative_sim.cli import options
+from comparative_sim.errors import InputError
+
+with epy.lazy_imports():
+  from comparative_sim import configuration
+  from comparative_sim.data import similarity
+  from comparative_sim.index import categories, filters
+
+if TYPE_CHECKING:
+  from ml_collections import ConfigDict
+
+  from comparative_sim.index.categories import Query
+  from comparative_sim.search.api import Index
+
+
+def declare_words(flags: options.Parser, category: str) -> None:
+  """Declares the words about a category. `category` is the help of that flag."""
+  flags.texts("category", "NAMES", category)
+  flags.texts("like", "NAMES", 'What it resembles, as "a; b".')
+  flags.texts("unlike", "NAMES", "What it should not be taken for.")
+  flags.text("description", "TEXT", "A few words on how it looks.")
+  flags.switch(
+    "use_name", "The name means nothing to the model, as with a part number.", default=True
+  )
+
+
+def declare_filter(flags: options.Parser) -> None:
+  flags.text("folder", "DIR", "Only the photographs in this subfolder.")
+  flags.text("after", "DATE", "Only those taken on or after this date, such as 2026-03-01.")
+  flags.text("before", "DATE", "Only those taken before this date.")
+  flags.text("camera", "NAME", "Only those from this camera.")
+
+
+def declare_config(flags: options.Parser) -> None:
+  flags.text("config", "FILE", "A config. --config.search.KEY=VALUE changes one of its settings.")
+  flags.overrides()
+
+
+def where(args: options.Arguments) -> filters.Filter:
+  return filters.Filter(args.folder, args.after, args.before, args.camera)
+
+
+def config(args: options.Arguments) -> ConfigDict:
+  found = configuration.get_config(args.config, **args.overrides)
+  if stray := [key for key in args.overrides if not key.startswith("search.")]:
+    raise InputError(f"{stray[0]!r} has no effect here. Search's settings begin with 'search.'.")
+  return found
+
+
+def table(args: options.Arguments) -> dict[str, Any]:
+  """Returns the categories of --similar, by folded name."""
+  path = getattr(args, "similar", None)
+  return {names.fold(each.name): each for each in similarity.read(path)} if path else {}
+
+
+def queries(
+  args: options.Arguments, index: Index, wanted: list[str], rows: dict[str, Any]
+) -> list[Query]:
+  """The flags add to the table's `rows`. What neither says of a category is as the index has it."""
+  asked = []
+  for name in categories.listed(wanted):
+    like, unlike, description = options.items(args.like), options.items(args.unlike), ""
+    if row := rows.get(names.fold(name)):
+      general = row.aspects.get(similarity.GENERAL)
+      for likeness in [general] if general and general.similar else row.aspects.values():
+        like, unlike = [*like, *likeness.similar], [*unlike, *likeness.dissimilar]
+      description = row.description
+    given = {"like": like, "unlike": unlike, "description": args.description or description}
+    use_name = None if args.use_name else False
+    asked.append(index.worded(name, use_name=use_name, **{k: v or None for k, v in given.items()}))
+  return asked

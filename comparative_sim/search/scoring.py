@@ -1,0 +1,139 @@
+"""Scores rows by what was learned, and joins the two levels into a score for each box.
+
+N: rows, P: photographs, W: a photograph's boxes, V: its views.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from comparative_sim import core
+from comparative_sim.features import columns
+from comparative_sim.features.columns import BOXES
+from comparative_sim.search import learner, prior
+from comparative_sim.search.levels import VIEWS, Level
+from comparative_sim.search.space import Rows
+from comparative_sim.search.training import Scorer
+
+_BLOCK = 256  # Rows that meet the kernel at once. One shape is compiled for any number of rows.
+_TYPICAL_ROWS = 512
+
+_outputs = jax.jit(core.score)
+
+
+class Sources(NamedTuple):
+  """What makes the scores of some rows [N]. The first two are mixed, and the rest is added."""
+
+  name: np.ndarray
+  likes: np.ndarray
+  prior: np.ndarray
+  expansion: np.ndarray
+  own: np.ndarray  # The parts of F, as in `learner.PARTS`.
+  similar: np.ndarray
+  rest: np.ndarray
+
+  @property
+  def total(self) -> np.ndarray:
+    return self.prior + self.expansion + self.own + self.similar + self.rest
+
+
+class Category(NamedTuple):
+  """One category's scorers, by the level that they score."""
+
+  levels: Mapping[str, Level]
+  scorers: Mapping[str, Scorer]
+  config: ConfigDict  # `config.search`
+
+
+class Scores(NamedTuple):
+  """The boxes of some photographs. One that has none gets an empty box, which stands for all."""
+
+  boxes: np.ndarray  # [P, W, 4]
+  scores: np.ndarray  # [P, W] -inf is padding.
+  views: np.ndarray  # [P, W] the number of the view that counted for each box, or -1
+  clarity: np.ndarray  # [P, W] the part of a score that comes from a clear match of that view
+
+
+def sources(scorer: Scorer, rows: Rows) -> Sources:
+  learned, config = scorer.learned, scorer.config
+  texts = scorer.words.scores(rows.meaning, len(learned.peaks))
+  linear = learned.directions @ rows.appearance.T
+  nearness, expansion, parts = linear[:-4], linear[-4], linear[-3:]
+  if config["steep"]:
+    steep = _machine(learned.machine, rows.appearance, learner.kernel(config))
+    texts = prior.smoothed(texts, steep[:-5], steep[-4], config)
+  likes = prior.by_likes(texts, nearness, learned.peaks, learned.said, config)
+  if config["steep"]:
+    likes, parts = prior.smoothed(likes, steep[-5], steep[-4], config), parts + steep[-3:]
+  name = prior.trusted(prior.by_name(texts, config), learned.name)
+  likes = prior.trusted(likes, learned.likes)
+  return Sources(*map(np.asarray, (name, likes, prior.mixed(name, likes, texts, config))),
+                 expansion, *parts)  # fmt: skip
+
+
+def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
+  """Returns the scores [N] of some rows of the level with that `name`."""
+  return sources(category.scorers[name], category.levels[name].rows(numbers)).total
+
+
+def of_views(scores: np.ndarray, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
+  """Returns what views with these `scores` add to every box in them, and what to the best."""
+  clarity = config.clear_weight * np.asarray(prior.softplus(scores - config.clear))
+  return config.view_weight * (scores - config.views.typical), clarity
+
+
+def of_photographs(category: Category, positions: np.ndarray) -> Scores:
+  """Scores every box of the photographs at these `positions` [P]."""
+  boxes, scores, _ = _padded(category, BOXES, positions)
+  if VIEWS not in category.scorers:
+    return Scores(boxes, scores, np.full(scores.shape, -1), np.zeros_like(scores))
+  crops, seen, numbers = _padded(category, VIEWS, positions)
+  seen[:, 1:] -= category.config.crop_cost
+  shown_in = columns.view_of(boxes, crops[:, 1:])
+  # A box is in the whole photograph too, so its crop counts only if that is the better view.
+  chosen = np.where(np.take_along_axis(seen, shown_in, 1) > seen[:, :1], shown_in, 0)
+  shared, clarity = of_views(np.take_along_axis(seen, chosen, 1), category.config)
+  # A clear view is of one thing. Its other boxes are parts of that, or what stands around it.
+  is_best = np.zeros(scores.shape, bool)
+  for view in range(seen.shape[1]):
+    best = np.where(chosen == view if view else True, scores, -np.inf).argmax(1)
+    is_best[np.arange(len(best)), best] |= chosen[np.arange(len(best)), best] == view
+  clarity *= is_best
+  return Scores(boxes, scores + shared + clarity, np.take_along_axis(numbers, chosen, 1), clarity)
+
+
+def typical(category: Category, name: str) -> float:
+  """Returns the best score at a level of an ordinary photograph, for those not yet indexed there."""
+  if name not in category.scorers:
+    return 0.0
+  level = category.levels[name]
+  scores = sources(category.scorers[name], level.background.take(slice(_TYPICAL_ROWS))).total
+  return float(np.quantile(scores, 0.5 ** (np.count_nonzero(level.counts) / len(level))))
+
+
+def _padded(
+  category: Category, name: str, positions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+  """Returns the places [P, n, 4], scores [P, n] and numbers [P, n] of one level's rows."""
+  level = category.levels[name]
+  counts, numbers = level.counts[positions], level.numbers(positions)
+  is_row = np.arange(counts.max(initial=1)) < counts[:, None]
+  places = np.zeros((*is_row.shape, 4), np.int32)
+  scores, numbered = np.full(is_row.shape, -np.inf, np.float32), np.full(is_row.shape, -1)
+  if len(numbers):
+    places[is_row], numbered[is_row] = level.places(numbers)["box"], numbers
+    scores[is_row] = of_rows(category, name, numbers)
+  if not counts.all():
+    scores[counts == 0, 0] = typical(category, name)
+  return places, scores, numbered
+
+
+def _machine(machine: core.Machine, rows: np.ndarray, kernel: core.Kernel) -> np.ndarray:
+  """Returns the machine's outputs [outputs, N] for `rows` [N, D]."""
+  padded = np.pad(rows, ((0, -len(rows) % _BLOCK if len(rows) else _BLOCK), (0, 0)))
+  placed = jax.device_put(machine)
+  blocks = [_outputs(placed, block, kernel) for block in np.split(padded, len(padded) // _BLOCK)]
+  return np.concatenate(jax.device_get(blocks))[: len(rows)].T

@@ -1,0 +1,48 @@
+"""Spreads the first looks while a name is in doubt, so that they try several kinds of thing."""
+
+import numpy as np
+
+from comparative_sim.features.columns import BOXES
+from comparative_sim.search import learner
+from comparative_sim.search.levels import VIEWS
+from comparative_sim.search.retrieval import Found
+from comparative_sim.search.scoring import Category
+from comparative_sim.search.training import Evidence
+
+_CONSIDERED = 64  # Photographs, from which the first looks are taken.
+
+
+def means_little(category: Category) -> bool:
+  """Tells whether there is a name, and nothing in the collection matches it well."""
+  least = {VIEWS: category.config.doubt, BOXES: category.config.box_doubt}
+  named = {name: s.learned for name, s in category.scorers.items() if s.learned.said.name}
+  return VIEWS in named and all(each.name_peak < least[name] for name, each in named.items())
+
+
+def is_in_doubt(category: Category, evidence: Evidence) -> bool:
+  """Tells whether nothing has been found yet, and the name means little or has just failed."""
+  if evidence[learner.OWN] or VIEWS not in category.scorers:
+    return False
+  return bool(evidence[learner.WRONG] or evidence[learner.SIMILAR]) or means_little(category)
+
+
+def spread(category: Category, found: Found) -> Found:
+  """Puts first some photographs that are each chosen as if those before were wrong.
+
+  A photograph takes the score of the place that it moves to, so scores still fall down the list.
+  """
+  config, head = category.config, found.take(slice(_CONSIDERED))
+  best = np.arange(len(head.positions)), head.scores.scores.argmax(1)
+  views, clarity = head.scores.views[best], head.scores.clarity[best]
+  appearance = category.levels[VIEWS].rows(views.clip(0)).appearance * (views >= 0)[:, None]
+  resemblance = (appearance @ appearance.T).clip(0) ** 2
+  left, first = head.scores.scores[best].copy(), []
+  for _ in range(min(config.first_looks, len(left))):
+    first.append(int(left.argmax()))
+    left -= config.spread * clarity * resemblance[first[-1]]
+    left[first[-1]] = -np.inf
+  moved = found.take(
+    np.append(first, np.delete(np.arange(len(found.positions)), first)).astype(int)
+  )
+  shift = found.scores.scores.max(1) - moved.scores.scores.max(1)
+  return moved._replace(scores=moved.scores._replace(scores=moved.scores.scores + shift[:, None]))

@@ -1,0 +1,118 @@
+"""The settings of `search`, `review` and `label`, which are `config.search`.
+
+A score is made at two levels, by the same method. `views` are whole photographs and the crops that
+got a close look, and their scores are in log odds. `boxes` are the proposer's, and their scores
+are in standard deviations. `sweep --index` measures other values on your own photographs.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+  config = ConfigDict(type_safe=False)
+  config.views, config.boxes = _views(), _boxes()
+
+  # A box's score is its own plus that of its view, times this.
+  config.view_weight = 0.4
+  # A view that scores above `clear` knows better than the detector, and gains this much more.
+  config.clear = -6.0
+  config.clear_weight = 3.0
+  # What a crop's score loses beside that of the whole photograph.
+  config.crop_cost = 0.0
+
+  # A name is in doubt if no view scores `doubt` for it, and no box scores `box_doubt`.
+  config.doubt = -2.0
+  config.box_doubt = 5.0
+  # While it is, so many first hits are each chosen as if those before it were wrong.
+  config.first_looks = 8
+  config.spread = 1.0  # How much a hit then loses by resembling an earlier one.
+
+  # The examples that are read of a category, and of each like. Each may cost a pass of the networks.
+  config.examples = 64
+  config.like_examples = 4
+  config.close_looks = (
+    4  # So many boxes of a name are also cut out, and shown to the view encoders.
+  )
+  return config
+
+
+def _views() -> ConfigDict:
+  config = ConfigDict(type_safe=False)
+
+  # Appearance: each column is whitened over the collection, and the columns are joined.
+  config.dimensions = 256  # Principal components that are kept of a column.
+  config.shrinkage = 8.0  # Added to each variance, in units of their mean.
+  config.meaning_length = 0.7  # Of a column that also reads text, beside 1 for the others.
+
+  # The machine's buffer of kernel centres.
+  config.evidence = 256  # Slots for examples and marks. Of too many, the latest are kept.
+  config.candidates = 384  # Slots for what the words and examples point to.
+  config.background = 256  # Slots for a random sample of the collection.
+  # Its kernel is `linear` x cosine + `steep` x exp(`gamma` x (cosine - 1)). With `steep` at 0,
+  # nothing is smoothed either.
+  config.linear = 1.0
+  config.steep = 1.0
+  config.gamma = 8.0
+
+  # A text's scores, where the network does not give log odds: their mean and standard deviation.
+  config.typical = -11.0
+  config.deviation = 2.8
+  config.description = 0.5  # Its weight beside the name.
+  config.distinctness = 0.0  # How much of a box's objectness counts towards every text.
+
+  # The first hypothesis: the name is right.
+  config.own_weight = 0.4  # Of a row's own score, as it is smoothed with its neighbours'.
+  config.rivals = 0.75  # The loss where another category's name fits better.
+  config.rival_likes = 0.4  # The loss where a like's name fits better.
+  config.expansion = 0.0  # The gain from looking like the name's best hits.
+  config.leaders = 20  # How many hits those are.
+
+  # The second: the category is near its likes, but is none of them.
+  config.present = -3.0  # The score from which a text has found what it names.
+  config.like_sharpness = 1.0  # How narrowly a like's own rows are picked by their scores.
+  config.like_margin = 1.0  # A row this close to a like's best is probably that like.
+  config.like_words = 0.5  # The weight of the likes' scores.
+  config.like_nearness = 13.0  # The weight of the cosine with the likes' own rows,
+  config.near_enough = 0.32  # which counts up to this.
+  config.being_like = 5.3  # The loss for being a like,
+  config.being_rival = 4.7  # or another category.
+  config.like_name = 0.6  # The weight of the name, which may still say something.
+  config.objectness = 0.0  # The weight of being a distinct thing.
+  config.like_level = -2.4  # The score of this hypothesis's best row,
+  config.like_absence = 0.4  # less this much of what the best like lacks to a score of 0.
+
+  config.unlike = 0.5  # The loss for what an unlike names.
+
+  # Trust moves with the evidence.
+  config.distrust = 0.3  # What a hypothesis loses for each of its hits that was wrong.
+  config.name_fade = 0.1  # With n examples, 1 / (1 + n x this) of the name's score is left,
+  config.like_fade = 1.0  # and likewise of the likes'.
+
+  # Eq. 2 and 3. The loss sees (score - threshold) / margin.
+  config.threshold = -2.0
+  config.margin = 20.0
+  config.regularization = 1.0  # lambda
+  config.negative_weight = 1.0  # Of the background, once there is an example.
+  config.wrong_weight = 1.0  # Of the marks that are wrong or similar. With n of them,
+  config.half_weight = 4.0  # n / (n + this) of that is used.
+  config.A = 0.2
+  config.B = 1.0
+  config.C = 0.0
+  config.A_alone = 2.0  # A, where there is neither a name nor an example.
+  config.baseline2 = False  # Similar rows are further positives, in place of the pairs.
+  config.steps = 40
+  return config
+
+
+def _boxes() -> ConfigDict:
+  """What differs for boxes. There are many of them, so their machine is linear."""
+  config = _views()
+  config.update(dimensions=384, shrinkage=1.0, meaning_length=0.5)
+  config.update(candidates=32, background=1024, steep=0.0)
+  config.update(typical=0.0, deviation=1.0, distinctness=0.3)
+  config.update(rivals=0.0, rival_likes=0.0, expansion=0.4)
+  config.update(present=3.0, like_words=1.0, like_nearness=0.0, being_like=0.0, being_rival=0.0)
+  config.update(like_name=0.0, objectness=0.2, like_level=0.0, like_absence=0.0, unlike=1.0)
+  config.update(distrust=0.0, name_fade=0.0)
+  config.update(threshold=5.0, margin=4.0, regularization=0.3, wrong_weight=0.15)
+  return config
