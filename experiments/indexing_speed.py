@@ -270,7 +270,7 @@ SIDES = {"reference": reference_side, "baseline": baseline_side, "peers": peer_s
 
 
 def elsewhere(side: str, python: str, **environment: str) -> list[Row]:
-  command = [python, "-W", "ignore", __file__, *sys.argv[1:], f"--side={side}"]
+  command = [python, "-B", "-W", "ignore", __file__, *sys.argv[1:], f"--side={side}"]
   return json.loads(subprocess.check_output(command, env=os.environ | environment).splitlines()[-1])
 
 

@@ -40,7 +40,7 @@ def each(
   tower: Callable[[np.ndarray], Any], images: Sequence[np.ndarray], patch: int
 ) -> list[tuple[np.ndarray, ...]]:
   """Returns each image's share of the arrays that `tower` gives for a batch of equal shapes."""
-  found = {}
+  found: dict[int, tuple[np.ndarray, ...]] = {}
   for shape in {image.shape for image in images}:
     numbers = [number for number, image in enumerate(images) if image.shape == shape]
     for batch in batches(len(numbers), shape[0] * shape[1] // patch**2):

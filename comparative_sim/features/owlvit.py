@@ -144,11 +144,6 @@ def tokenize(model: str, text: str) -> Tokens:
   return (tokenizer.token_to_id(_START), *pieces, tokenizer.token_to_id(_END))
 
 
-def count_tokens(model: str, text: str) -> int:
-  """Returns the text's length in tokens, with both marks."""
-  return len(tokenize(model, text))
-
-
 def max_tokens(model: str) -> int:
   """Returns the length past which `embed_texts` cuts a text short."""
   return _config(model, "text")["max_position_embeddings"]

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -100,20 +100,21 @@ def _made(
   if not issubclass(kind, Pretrained):
     return old or (encoders.Histograms.create(photos) if kind is encoders.Histograms else kind(0))
   model, revision, size = known[kind.family]
-  settings = old.values if old else {}
+  settings: dict[str, Any] = (old.values if old else {}) | {"model": model}
   if kind is proposers.Detector:
     if config:
       settings |= {"scale": float(config.detector_scale), "count": config.boxes}
     if settings.get("revision") != revision:  # Otherwise its stored basis stays, to the last bit.
       return proposers.Detector.create(model, settings["scale"], settings["count"])
-    return kind(**settings | {"model": model})
+    return kind(**settings)
   if kind is encoders.Meaning and settings.get("revision") != revision:
     from comparative_sim.features import siglip
 
     settings |= {"calibration": siglip.calibration(model)}
   if kind is encoders.PatchMeans and config:
     settings |= {"pixels": config.box_pixels}
-  return kind(**settings | {"size": size, "model": model, "revision": revision})
+  settings |= {"size": size, "revision": revision}
+  return kind(**settings)
 
 
 def _fetched(models: Mapping[str, str]) -> dict[str, tuple[str, str, int]]:
@@ -134,7 +135,8 @@ def _given(
   detector: Model | None, encoder: Encoders
 ) -> tuple[dict[str, str], dict[str, columns.Encoder]]:
   """Returns the named models by family, and the user's own objects by name."""
-  models, objects = {"owlvit": os.fspath(detector)} if detector else {}, {}
+  models = {"owlvit": os.fspath(detector)} if detector else {}
+  objects: dict[str, Any] = {}
   for each in encoder if isinstance(encoder, list | tuple) else [encoder]:
     if isinstance(each, str | os.PathLike):
       if model := os.fspath(each):

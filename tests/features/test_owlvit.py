@@ -53,7 +53,7 @@ def test_the_real_detector_equals_the_reference(real_owlvit):
     *(49406, 1075, 12138, 614, 711, 127, 119, 75, 13489, 267),
     *(1656, 568, 273, 8833, 163, 234, 360, 2074, 484, 49407),
   )
-  assert [owlvit.count_tokens(real_owlvit, text) for text in texts] == [8, 20, 22]
+  assert [len(owlvit.tokenize(real_owlvit, text)) for text in texts] == [8, 20, 22]
   assert owlvit.max_tokens(real_owlvit) == 16
   expected = [
     [0.1154, 0.1428, 0.2318, 0.2739, -6.8111, -6.8134, -6.7650],
