@@ -27,11 +27,11 @@ def get_config() -> ConfigDict:
   config.first_looks = 8
   config.spread = 1.0  # How much a hit then loses by resembling an earlier one.
 
-  # The examples that are read of a category, and of each like. Each may cost a pass of the networks.
+  # The examples that are read of a category, and of each like. Each may cost a pass.
   config.examples = 64
   config.like_examples = 4
   config.close_looks = (
-    4  # So many boxes of a name are also cut out, and shown to the view encoders.
+    4  # So many of a name are also cut out, and shown to the view encoders.
   )
   return config
 

@@ -137,7 +137,7 @@ def _trust(name: Array, likes: Array, problem: Problem, config: Config) -> tuple
   balance = dot(failed, 2 * blame - 1) * has_likes * said.name
   return (
     trust(said.name, config["name_fade"], jnp.maximum(balance, 0), ABSENT),
-    # With no name, it is left to say what a typical row scores, and that distinct things come first.
+    # With no name it always stands, if only to put distinct things first.
     trust(
       jnp.maximum(has_likes, 1 - said.name), config["like_fade"], jnp.maximum(-balance, 0), ABSENT
     ),
@@ -199,7 +199,7 @@ def _terms(
     return core.Weighted(slots, shares[slots], margins[slots])
 
   def marks(*kinds: int) -> jax.Array:
-    """A few marks are far nearer to the category than the rest, and would hide it at full weight."""
+    """A few marks are much nearer to the category than the rest, and must not hide it."""
     return _has(roles, *kinds) / (_has(roles, *kinds).sum() + config["half_weight"])
 
   examples = _has(roles, OWN).sum()

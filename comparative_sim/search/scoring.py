@@ -106,7 +106,7 @@ def of_photographs(category: Category, positions: np.ndarray) -> Scores:
 
 
 def typical(category: Category, name: str) -> float:
-  """Returns the best score at a level of an ordinary photograph, for those not yet indexed there."""
+  """Returns an ordinary photograph's best score at a level, for those not yet indexed there."""
   if name not in category.scorers:
     return 0.0
   level = category.levels[name]
