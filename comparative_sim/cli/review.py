@@ -13,40 +13,43 @@ import webbrowser
 
 from etils import epy
 
-from comparative_sim import names
-from comparative_sim.cli import layout, options
+from comparative_sim.cli import asking, layout, options
 from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import progress
   from comparative_sim.review import server
-  from comparative_sim.search import query, session
+  from comparative_sim.search import api
 
 
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index, which also keeps the marks.", required=True)
-  flags.texts("category", "NAMES", 'What to start on, as "a; b". The page can also ask.')
-  flags.texts("like", "NAMES", 'What it resembles, as "a; b".')
-  flags.texts("unlike", "NAMES", "What it should not be taken for.")
-  flags.text("description", "TEXT", "A few words on how it looks.")
-  flags.switch("use_name", "The name means nothing, as with a part number.", default=True)
+  asking.declare_words(flags, 'What to start on, as "a; b". The page can also ask.')
+  asking.declare_filter(flags)
+  asking.declare_config(flags)
   flags.number("port", "N", "The port. By default, or with 0, any free one.", default=0, high=65535)
   flags.switch("browser", "Only print the address.", default=True)
 
 
 def main(args: options.Arguments) -> str:
-  index = session.Index(args.index)
-  if not index.root.is_dir():
+  index = api.Index(args.index)
+  if not any(root.is_dir() for root in index.roots):
     raise InputError(
       f"The photographs of {args.index} are no longer at {index.root}. If they have moved: "
       f"{layout.command('index', data='NEW_PLACE', index=args.index)}"
     )
-  asked = _queries(args, index)
-  page = server.Server(index, args.port)
+  if not args.category and (args.like or args.unlike or args.description or not args.use_name):
+    raise InputError("Say what these words are about, with --category=NAME.")
+  asked = asking.queries(args, index, options.items(args.category), {})
+  if where := asking.where(args):
+    index.snapshot().selected(where)  # Refuses a filter that matches nothing.
+  page = server.Server(index, args.port, asking.config(args))
   for each in asked:
     index.ask(each)
-  start = f"#category={urllib.parse.quote(asked[0].category, errors='replace')}" if asked else ""
-  address = page.address + start
+  start = {"category": asked and asked[0].category, **dataclasses.asdict(where)}
+  given = {key: value for key, value in start.items() if value}
+  fragment = urllib.parse.urlencode(given, errors="replace", quote_via=urllib.parse.quote)
+  address = f"{page.address}#{fragment}" if given else page.address
   progress.log.info("The page is at this address. Each mark is stored at once. Ctrl-C stops.")
   print(address, flush=True)
   if args.browser:  # Some browsers return only when they are closed.
@@ -55,18 +58,3 @@ def main(args: options.Arguments) -> str:
     page.run()
   export = layout.command("export", index=args.index, format="coco", out="labelled")
   return f"\nTo write what you confirmed: {export}"
-
-
-def _queries(args: options.Arguments, index: session.Index) -> list[query.Query]:
-  """What the flags do not say of a category stays as the index has it."""
-  like, unlike = options.items(args.like), options.items(args.unlike)
-  words = {"like": like, "unlike": unlike, "description": args.description}
-  given = {field: value for field, value in words.items() if value}
-  given |= {} if args.use_name else {"use_name": False}
-  if given and not args.category:
-    raise InputError("Say what these words are about, with --category=NAME.")
-  stored = {names.fold(each.category): each for each in index.queries()}
-  return [
-    dataclasses.replace(stored.get(names.fold(name)) or query.Query(name), **given)
-    for name in options.items(args.category)
-  ]

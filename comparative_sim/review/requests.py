@@ -4,18 +4,16 @@ import dataclasses
 import json
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+from ml_collections import ConfigDict
 
 from comparative_sim import names
 from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.filters import Filter
-
-if TYPE_CHECKING:
-  from ml_collections import ConfigDict
-
-  from comparative_sim import Index
+from comparative_sim.search.api import Index
 
 MAX_UPLOAD = 50 * 2**20  # Bytes of a dropped picture, or of any other request.
 _T = TypeVar("_T")
@@ -29,8 +27,8 @@ class Conflict(InputError):
 class Request:
   """One request, with the index that it is about."""
 
-  index: "Index"
-  config: "ConfigDict | None"  # The settings of searches.
+  index: Index
+  config: ConfigDict | None  # The settings of searches.
   writing: threading.Lock  # Held from the comparison with what a tab saw until its change is made.
   parameters: Mapping[str, Any]  # From the address.
   body: bytes

@@ -26,7 +26,8 @@ def others(request: Request) -> object:
   """Returns the likely unmarked boxes of each of some photographs."""
   given = request.json()
   category, digests = requests.name(given), requests.texts(given, "digests")
-  return [[*map(answers.of_hit, request.index.others(category, digest))] for digest in digests]
+  found = (request.index.others(category, digest, request.config) for digest in digests)
+  return [[*map(answers.of_hit, boxes)] for boxes in found]
 
 
 def check(request: Request) -> object:

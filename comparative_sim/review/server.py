@@ -8,10 +8,11 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import starlette.requests
 import uvicorn
+from ml_collections import ConfigDict
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -24,13 +25,10 @@ from comparative_sim.errors import InputError
 from comparative_sim.review import categories, downloads, marking, pictures, requests, searching
 from comparative_sim.review.guard import HOST, Guard
 from comparative_sim.review.requests import Conflict, Request
-
-if TYPE_CHECKING:
-  from ml_collections import ConfigDict
-
-  from comparative_sim import Index
+from comparative_sim.search.api import Index, NothingToGoOn
 
 _Handler = Callable[[Request], object]
+_STATUSES: dict[type, int] = {Conflict: 409, NothingToGoOn: 422}
 _STATIC = Path(__file__).with_name("static")
 _ROUTES: list[tuple[str, str, _Handler]] = [
   ("GET", "/", lambda _: FileResponse(_STATIC / "index.html")),
@@ -56,7 +54,7 @@ _ROUTES: list[tuple[str, str, _Handler]] = [
 class Server:
   """Holds a port on loopback from its creation, so that `address` can be given out at once."""
 
-  def __init__(self, index: "Index", port: int = 0, config: "ConfigDict | None" = None):
+  def __init__(self, index: Index, port: int = 0, config: ConfigDict | None = None):
     try:
       self._socket = socket.create_server((HOST, port))
     except OSError as error:
@@ -96,7 +94,7 @@ async def _answer(
   try:
     answer = await run_in_threadpool(handler, wrap(parameters, await _body(request)))
   except InputError as error:
-    status = 409 if isinstance(error, Conflict) else 400
+    status = _STATUSES.get(type(error), 400)
     raise HTTPException(status, str(error).encode(errors="replace").decode()) from error
   except starlette.requests.ClientDisconnect:
     return Response(status_code=400)

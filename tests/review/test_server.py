@@ -95,7 +95,6 @@ def test_bad_requests_get_a_message_and_change_nothing(served, index, digest):
       "query",
       {"before": WORDS, "after": WORDS | {"category": "b", "like": ["c"], "unlike": ["c"]}},
     ),
-    ("hits", search | {"category": "lynx"}),
     ("hits", search | {"top": -1}),
     ("filter", {"where": {"after": "soon"}}),
     ("filter", {"where": {"folder": "nowhere"}}),

@@ -60,7 +60,9 @@ const elsewhere = () => toSave().filter((key) => !keys.includes(key) && verdictI
 function show() {
   cards.forEach((card, index) => showVerdict(card, verdictAt(index)));
   if (viewer.open) showVerdict(viewer, verdictAt(current));
-  const verdicts = cards.flatMap((card, index) => (card.closest("details") ? [] : [verdictAt(index)]));
+  const verdicts = cards.flatMap((card, index) =>
+    card.closest("details") ? [] : [verdictAt(index)],
+  );
   const count = (verdict) => verdicts.filter((given) => given === verdict).length;
   const similar = count("similar") ? `${count("similar")} similar, ` : "";
   $("#tally").textContent =
@@ -127,7 +129,8 @@ function select(index) {
   cards[current].classList.remove("current");
   cards[(current = index)].classList.add("current");
   if (viewer.open) enlarge();
-  else if (!cards[index].contains(document.activeElement)) cards[index].focus({ preventScroll: true });
+  else if (!cards[index].contains(document.activeElement))
+    cards[index].focus({ preventScroll: true });
 }
 
 function goTo(index) {
@@ -163,7 +166,9 @@ function enlarge() {
   const scene = cards[current].querySelector(".scene");
   $("#viewer .image").textContent = image;
   $("#viewer a").hidden = !scene;
-  $("#viewer a").href = Object.assign(new URL("file:///"), { pathname: path?.replaceAll("%", "%25") });
+  $("#viewer a").href = Object.assign(new URL("file:///"), {
+    pathname: path?.replaceAll("%", "%25"),
+  });
   $("#large").replaceChildren(scene?.cloneNode(true) ?? "");
   if (!viewer.open) viewer.showModal();
   viewer.focus();

@@ -7,9 +7,11 @@ export const address = (path, values = {}) =>
 
 export async function request(method, path, body, values) {
   const options = { method, body: body instanceof Blob ? body : JSON.stringify(body) };
-  const response = await fetch(address(path, values), { ...options, priority: "high" }).catch(() => {
-    throw new Error("The server does not answer. Is comparative-sim review still running?");
-  });
+  const response = await fetch(address(path, values), { ...options, priority: "high" }).catch(
+    () => {
+      throw new Error("The server does not answer. Is comparative-sim review still running?");
+    },
+  );
   if (!response.ok) {
     throw Object.assign(new Error(await response.text()), { status: response.status });
   }
@@ -17,7 +19,8 @@ export async function request(method, path, body, values) {
 }
 
 export const get = async (path, values) => (await request("GET", path, undefined, values)).json();
-export const post = async (path, body, values) => (await request("POST", path, body, values)).json();
+export const post = async (path, body, values) =>
+  (await request("POST", path, body, values)).json();
 
 /** Whether the same request may well succeed later. */
 export const isOutage = ({ status }) => !status || status === 403 || status >= 500;

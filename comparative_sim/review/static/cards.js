@@ -70,7 +70,10 @@ export function followSight() {
 followScrolling(() => {
   if (!selection.isGrid() || $("dialog[open]")) return;
   followSight();
-  if (list.view === "photos" && $("#cards").lastChild?.getBoundingClientRect().top < 2 * innerHeight) {
+  if (
+    list.view === "photos" &&
+    $("#cards").lastChild?.getBoundingClientRect().top < 2 * innerHeight
+  ) {
     list.wanted = list.items.length;
     list.keepUp();
   }

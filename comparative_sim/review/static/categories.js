@@ -15,8 +15,12 @@ let held = []; // Pictures that were dropped on the dialog.
 
 // Names are parted by semicolons, or by commas where there is no semicolon.
 const namesIn = (text) =>
-  text.split(text.includes(";") ? ";" : ",").map((name) => name.trim()).filter(Boolean);
-const textOf = (names) => names.join("; ") + (names.length === 1 && names[0].includes(",") ? ";" : "");
+  text
+    .split(text.includes(";") ? ";" : ",")
+    .map((name) => name.trim())
+    .filter(Boolean);
+const textOf = (names) =>
+  names.join("; ") + (names.length === 1 && names[0].includes(",") ? ";" : "");
 
 export function holdPictures(files) {
   held = files;

@@ -32,7 +32,10 @@ async function count() {
   const asked = { key: keyNow(), version: store.version };
   const body = { category: list.category, where: filters.where };
   isCounting = true;
-  const count = await store.settled().then(() => post("count", body)).catch(() => null);
+  const count = await store
+    .settled()
+    .then(() => post("count", body))
+    .catch(() => null);
   [latest, isCounting, timerFor] = [{ ...asked, count }, false, null];
   renderCount();
 }
@@ -46,6 +49,7 @@ function found({ confirmed, events }) {
 function missed({ confirmed, estimate, low, high }) {
   if (estimate === null) return "";
   const [likely, least, most] = [estimate, low, high].map((total) =>
-    Math.max(Math.round(total - confirmed), 0).toLocaleString("en"));
+    Math.max(Math.round(total - confirmed), 0).toLocaleString("en"),
+  );
   return most === "0" ? "Probably none is missed." : `About ${likely} more (${least} to ${most}).`;
 }

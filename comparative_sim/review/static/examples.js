@@ -31,7 +31,8 @@ export async function addExamples(category, files) {
     try {
       const mark = await store.send("examples", file, { category, ...(box && { box }) });
       const old = earlier.find((each) => each.id === mark.id);
-      if (old?.verdict !== "right") edits.push({ ...mark, before: old?.verdict ?? null, after: "right" });
+      if (old?.verdict !== "right")
+        edits.push({ ...mark, before: old?.verdict ?? null, after: "right" });
     } catch (error) {
       problem = `${file.name} was not added. ${error.message}`;
       break;
@@ -42,7 +43,8 @@ export async function addExamples(category, files) {
     recordExamples(edits);
   }
   if (problem) fail(problem);
-  else say(edits.length ? `Added ${counted(edits.length, "example")}.` : "It is an example already.");
+  else
+    say(edits.length ? `Added ${counted(edits.length, "example")}.` : "It is an example already.");
 }
 
 /** Returns the box that the person draws: undefined for the whole picture, or null to cancel. */

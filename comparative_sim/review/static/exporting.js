@@ -16,7 +16,8 @@ export function offerExport() {
       `${counted(categories, "category", "categories")}.`
     : "Nothing has been marked right yet.";
   $("#export .muted").textContent =
-    describeFilter() && `The filter is on, so only photographs ${describeFilter()} go out. A backup has them all.`;
+    describeFilter() &&
+    `The filter is on, so only photographs ${describeFilter()} go out. A backup has them all.`;
   for (const button of $("#export .choices").children) {
     button.disabled = !(button.value === "marks" ? store.allMarks() : finds).length;
     button.onclick = () => {
@@ -33,7 +34,10 @@ export function offerExport() {
 async function save(format, title) {
   await store.settled();
   const isBackup = format === "marks";
-  const response = await request("POST", "export", { format, where: isBackup ? {} : filters.where });
+  const response = await request("POST", "export", {
+    format,
+    where: isBackup ? {} : filters.where,
+  });
   const { name, boxes, photographs, lost, hasValidation } = JSON.parse(
     response.headers.get("Export-Summary"),
   );

@@ -39,6 +39,8 @@ async function step(isUndo) {
     const [done, undone] = isUndo ? [acts.done, acts.undone] : [acts.undone, acts.done];
     if (isConflict(error)) acts.forget(act);
     else if (undone.at(-1) === act) done.push(undone.pop()); // The next press tries it again.
-    fail(`Could not ${isUndo ? "undo" : "redo"} ${act.text}. ${isOutage(error) ? "" : error.message}`);
+    fail(
+      `Could not ${isUndo ? "undo" : "redo"} ${act.text}. ${isOutage(error) ? "" : error.message}`,
+    );
   }
 }

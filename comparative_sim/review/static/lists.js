@@ -57,9 +57,12 @@ export class Marks extends List {
 
   constructor(options, verdict) {
     super(options);
-    const wanted = store.marksOf(this.category).filter((mark) => !verdict || mark.verdict === verdict);
-    this.items = wanted.toReversed().map(({ digest, photo, box, id, isExample }) =>
-      ({ digest, photo, box, id, isExample }));
+    const wanted = store
+      .marksOf(this.category)
+      .filter((mark) => !verdict || mark.verdict === verdict);
+    this.items = wanted
+      .toReversed()
+      .map(({ digest, photo, box, id, isExample }) => ({ digest, photo, box, id, isExample }));
   }
 }
 

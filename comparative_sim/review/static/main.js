@@ -148,7 +148,9 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 addEventListener("paste", ({ clipboardData }) => receive([...clipboardData.files]));
 
 try {
-  const { category, view, ...where } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const { category, view, ...where } = Object.fromEntries(
+    new URLSearchParams(location.hash.slice(1)),
+  );
   await store.refresh();
   filters.where = where;
   selection.events.addEventListener("change", render);

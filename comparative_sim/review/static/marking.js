@@ -15,7 +15,8 @@ import * as store from "./store.js";
 import { boxesBeside, frameHolders, stage } from "./viewer.js";
 
 const editOf = (item, after) => ({ ...asMarked(item), before: verdictOf(item), after });
-const reversed = (edits) => edits.map((edit) => ({ ...edit, before: edit.after, after: edit.before }));
+const reversed = (edits) =>
+  edits.map((edit) => ({ ...edit, before: edit.after, after: edit.before }));
 const stamped = (edits) => edits.map((edit) => ({ ...edit, changed: Date.now() }));
 
 /** Returns the act of making these edits here, which `what` names. */
@@ -51,7 +52,9 @@ function perform(edits, what) {
 }
 
 function setVerdict(items, verdict) {
-  const edits = items.map((item) => editOf(item, verdict)).filter(({ before }) => before !== verdict);
+  const edits = items
+    .map((item) => editOf(item, verdict))
+    .filter(({ before }) => before !== verdict);
   if (edits.length) perform(edits, describeChange(edits[0].before, verdict));
   if (verdict === "right") list.questions?.follow([selection.shownItem(), ...items.toReversed()]);
 }
@@ -62,7 +65,9 @@ function hasSeenSubject(time) {
     if (selection.isWaiting()) say("The next hit is not here yet, so nothing was marked.");
     return false;
   }
-  const holders = selection.isGrid() ? [cardOf(current()).firstChild] : [$("#close-up"), $("#stage")];
+  const holders = selection.isGrid()
+    ? [cardOf(current()).firstChild]
+    : [$("#close-up"), $("#stage")];
   if (holders.some((holder) => isSeen(holder, time))) return true;
   say("That picture was not on the screen, so it was not marked.");
   if (selection.isGrid()) followSight();
@@ -88,7 +93,7 @@ export function judgeCard(item, event) {
   if (!verdict || cardOf(item).firstChild.dataset.shownAt) setVerdict([item], verdict);
 }
 
-/** Marks the sheet's unjudged hits wrong. Any that have not been seen are brought into view instead. */
+/** Marks the sheet's unjudged hits wrong. Those not yet seen are brought into view instead. */
 export function judgeTheRest(time) {
   if (list.view !== "hits" || !current()) return void hasSeenSubject(time);
   const rest = selection.shownItems().filter((item) => !verdictOf(item));
@@ -129,7 +134,8 @@ function setBox(box, isNew) {
   if (item) store.noteMove(list.category, old, box);
   const frame = selection.shownFrames().find((each) => each === item);
   if (frame) selection.select(list.cursor, aside, frame);
-  else if (item !== subject()) selection.select(list.cursor, item === current() ? null : (item ?? drawn));
+  else if (item !== subject())
+    selection.select(list.cursor, item === current() ? null : (item ?? drawn));
   const edits = [...removal, { ...drawn, before: taken?.verdict ?? null, after }];
   perform(edits, removal.length ? "the change of the box" : "the new box");
   if (after === "right") list.questions?.follow([item ?? drawn]);

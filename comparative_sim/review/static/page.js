@@ -112,8 +112,7 @@ function emptiness() {
   if (!category) {
     return ["What are you looking for?", "Name it, say what it is like, or show one.", "name"];
   }
-  const hasExample = store.marksOf(category).some(({ verdict }) => verdict === "right");
-  const needsMore = view === "hits" && problem?.status === 400 && !hasExample;
+  const needsMore = problem?.status === 422;
   if (needsMore && !store.state.readsText) {
     const detail = "This index cannot read words, so it needs an example to start from.";
     return ["Show it one", detail, "example"];
@@ -125,7 +124,9 @@ function emptiness() {
   if (view === "photos") return ["No photograph has that name"];
   if (view === "check") {
     const detail = "The count below now rests on your answers. Another check narrows it further.";
-    return list.items.length ? ["The check is done", detail, "hits"] : ["Nothing is left to check", "", "hits"];
+    return list.items.length
+      ? ["The check is done", detail, "hits"]
+      : ["Nothing is left to check", "", "hits"];
   }
   return ["No hits are left", "Every photograph has been offered, or has a find.", "again"];
 }

@@ -15,7 +15,9 @@ const RETRY_MS = 2000;
 const sourceOf = (digest, size, box) => address(`photos/${digest}`, box ? { size, box } : { size });
 export const wholeSource = ({ digest }) => sourceOf(digest, STAGE_PIXELS);
 export const closeUpSource = (item) =>
-  item.photo ? sourceOf(item.digest, CLOSE_UP_PIXELS, framing(item).part) : address(`marks/${item.id}`);
+  item.photo
+    ? sourceOf(item.digest, CLOSE_UP_PIXELS, framing(item).part)
+    : address(`marks/${item.id}`);
 
 /** Returns the address of the photograph at its own size, if the stage's picture is smaller. */
 export function fullSource({ digest, photo }) {

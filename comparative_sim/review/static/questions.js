@@ -58,9 +58,11 @@ export class Questions {
     return [this.next() ?? [], this.#ahead.flatMap((item) => this.othersOn(item))].flat();
   }
 
-  /** Fetches the boxes that are missing. If that fails, they are asked for after the next change. */
+  /** Fetches the boxes that are missing. If that fails, it tries after the next change. */
   async keepUp() {
-    const missing = this.#ahead.map(({ digest }) => digest).filter((each) => !this.#likely.has(each));
+    const missing = this.#ahead
+      .map(({ digest }) => digest)
+      .filter((each) => !this.#likely.has(each));
     const digests = [...new Set([...this.#outdated, ...missing])].slice(0, 2 * MOST_FRAMES);
     if (this.isBusy || !digests.length || store.outage || this.failedAt === store.version) return;
     this.isBusy = true;

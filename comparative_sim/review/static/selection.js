@@ -26,7 +26,10 @@ export const shownItems = () =>
 export const verdictOf = (item) => store.markOn(list.category, item)?.verdict ?? null;
 
 /** Returns the item with the box that its mark now has. */
-export const asMarked = (item) => ({ ...item, box: store.markOn(list.category, item)?.box ?? item.box });
+export const asMarked = (item) => ({
+  ...item,
+  box: store.markOn(list.category, item)?.box ?? item.box,
+});
 
 /** Returns the frames of the event on show, the best first. A grid shows none. */
 export function shownFrames() {

@@ -1,8 +1,8 @@
 // The page's copy of the index's categories and marks, and the queue of changes to them.
 //
-// An item is a box of a picture: { digest, photo, box }. A dropped picture, or a photograph that has
-// gone, has no `photo`. A mark is an item with a `category` and a `verdict`. An edit is an item with
-// its verdicts `before` and `after`, where null stands for no mark.
+// An item is a box of a picture: { digest, photo, box }. A dropped picture, or a photograph that
+// has gone, has no `photo`. A mark is an item with a `category` and a `verdict`. An edit is an item
+// with its verdicts `before` and `after`, where null stands for no mark.
 
 import * as api from "./api.js";
 import { areNested, areOneObject, isSame } from "./boxes.js";
@@ -60,7 +60,8 @@ export function noteMove(category, item, box) {
 
 /** Whether the marks are as `edits` expect on their `side`, "before" or "after". */
 export function areAs(category, edits, side) {
-  const isEdited = (mark) => edits.some((edit) => boxKey(category, edit) === boxKey(category, mark));
+  const isEdited = (mark) =>
+    edits.some((edit) => boxKey(category, edit) === boxKey(category, mark));
   return edits.every((edit) => {
     const marks = marksOn(category, edit);
     const own = marks.find(({ box }) => isSame(box, edit.box));
@@ -79,7 +80,11 @@ export function edit(category, edits, { waits }) {
   const digests = [...new Set(edits.map(({ digest }) => digest))];
   const before = digests.map(listed);
   apply(shown, category, edits);
-  const pictures = digests.map((digest, n) => ({ digest, before: before[n], after: listed(digest) }));
+  const pictures = digests.map((digest, n) => ({
+    digest,
+    before: before[n],
+    after: listed(digest),
+  }));
   const run = async () => {
     await api.post("marks", { category, pictures });
     apply(stored, category, edits);
@@ -159,8 +164,10 @@ async function load() {
   const marks = answer.marks.map((mark) => ({ ...mark, order: ++serial }));
   stored = Map.groupBy(marks, (mark) => pictureKey(mark.category, mark));
   const own = new Set(unsent().map((edit) => boxKey(edit.category, edit)));
-  for (const mark of lastAnswer ? marks : []) {
-    const isKnown = known.get(pictureKey(mark.category, mark))?.some(({ box }) => isSame(box, mark.box));
+  for (const mark of marks.filter(({ category }) => queryOf(category))) {
+    const isKnown = known
+      .get(pictureKey(mark.category, mark))
+      ?.some(({ box }) => isSame(box, mark.box));
     if (!isKnown && !own.has(boxKey(mark.category, mark))) foreign.add(boxKey(mark.category, mark));
   }
   [state, lastAnswer, outage] = [answer, text, null];

@@ -19,7 +19,7 @@ const bySize = (a, b) => area(b.box) - area(a.box) || String(a.box).localeCompar
 const isOneBox = (one, other) =>
   other && one.digest === other.digest && isSame(asMarked(one).box, asMarked(other).box);
 
-/** Returns the other marks and likely boxes on the subject's photograph. The small ones come last. */
+/** Returns the other marks and likely boxes on the subject's photograph. Small ones come last. */
 export function boxesBeside() {
   const hit = current()?.digest === subject().digest && current().box && !verdictOf(current());
   const likely = subject().box ? (list.questions?.othersOn(hit ? current() : subject()) ?? []) : [];
@@ -66,7 +66,9 @@ export function renderViewer() {
   for (const button of $("#panel .verdict").children) button.disabled = !box;
   $("#question").textContent = question();
   $("#name").textContent = nameOf(item);
-  $("#when").textContent = [time?.slice(0, 16).replace("T", " "), camera].filter(Boolean).join(" · ");
+  $("#when").textContent = [time?.slice(0, 16).replace("T", " "), camera]
+    .filter(Boolean)
+    .join(" · ");
   $("#why").textContent = why?.length ? `Raised by ${why.join("; ")}.` : "";
   $("#hint").textContent = hint();
   $("#skip").hidden = !aside?.asks;
@@ -94,7 +96,8 @@ function hint() {
   if (aside) return "The keys now act on this box alone. Esc goes back.";
   if (!current().photo) return "";
   if (!current().box) return "Drag a box around each one, or press D.";
-  if (list.view === "check") return "Look at the whole photograph. If it is elsewhere, draw a box there.";
+  if (list.view === "check")
+    return "Look at the whole photograph. If it is elsewhere, draw a box there.";
   return "Drag an edge to fix the box. Draw elsewhere to add a missed one.";
 }
 
@@ -112,15 +115,20 @@ function renderFrames() {
     holder.setAttribute("aria-current", targets.includes(frame));
     showPicture(holder, asMarked(frame));
   }
-  setChildren($("#frames"), frames.map((frame) => frameHolders.get(frame)));
+  setChildren(
+    $("#frames"),
+    frames.map((frame) => frameHolders.get(frame)),
+  );
 }
 
 /** The first few examples and finds stand beside the hit, to compare it with. */
 function renderFinds() {
   const finds = store.marksOf(list.category).filter(({ verdict }) => verdict === "right");
   $("#finds").hidden = !finds.length;
-  $("#finds").querySelectorAll("div").forEach((holder, position) => {
-    holder.hidden = !finds[position];
-    if (finds[position]) showPicture(holder, finds[position]);
-  });
+  $("#finds")
+    .querySelectorAll("div")
+    .forEach((holder, position) => {
+      holder.hidden = !finds[position];
+      if (finds[position]) showPicture(holder, finds[position]);
+    });
 }
