@@ -11,29 +11,34 @@ from comparative_sim import names
 from comparative_sim.cli import layout, options
 
 with epy.lazy_imports():
-  from comparative_sim.search import indexing
+  from comparative_sim.index import indexing
+  from comparative_sim.search import api
 
 
 def declare(flags: options.Parser) -> None:
   flags.path("data", "DIR", "The photographs. Subfolders are read too.", required=True)
   flags.output("index", "DIR", "The index, which is made or brought up to date.", required=True)
   declare_networks(flags)
+  flags.switch("remove", "Take this folder out of the index. Its marks and files are kept.")
   options.declare_job(flags)
 
 
 def declare_networks(flags: options.Parser) -> None:
-  """Declares what shapes a new index. An existing one remembers them."""
+  """Declares what shapes a new index, or adds to one. An index remembers them."""
   flags.text(
     "preset",
     "NAME",
-    "For a new index: default, which downloads 700 MB; quick, which is faster and finds less; or "
-    "windows, which needs no download and reads no words.",
+    "default; quick, which is faster and finds less; whole, which is fastest and draws no boxes; "
+    "or windows, which needs no download and reads no words. A later default adds to whole.",
   )
-  flags.text("detector", "MODEL", "An OWL-ViT on the Hugging Face hub, or a folder with its files.")
-  flags.text("encoder", "MODEL", "A DINOv2, likewise.")
+  flags.text("detector", "MODEL", "A name on the Hugging Face hub or a folder, for the preset's.")
+  flags.texts("encoder", "MODEL", "Likewise, for the preset's encoder of the same family.")
 
 
 def main(args: options.Arguments) -> str:
+  if args.remove:
+    removed = names.counted(indexing.remove(args.index, args.data), "file")
+    return f"Took {args.data}, with {removed}, out of {args.index}."
   options.join_job(args)
   if not (done := update(args)):
     return ""
@@ -47,13 +52,19 @@ def update(args: options.Arguments) -> str:
   if done is None:
     return ""
   indexing.warn_of_skipped(done)
+  index = api.Index(args.index)
+  index.keep_crops()
+  index._prepare()
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))
   sentences = {
-    f"Exact copies, which count once: {done.copies:,}.": done.copies,
+    f"Photographs whose vectors were damaged: {done.repaired:,}.": done.repaired,
+    f"Copies, and RAW files beside a JPEG, which count once: {done.copies:,}.": done.copies,
     f"Files that are gone: {done.removed:,}.": done.removed,
     f"Skipped, as they cannot be read: {len(done.skipped):,}.": done.skipped,
+    f"Left out, such as recycle bins: {len(done.left_out):,}.": done.left_out,
     f"Not photographs: {others}.": others,
+    f"{done.table} lists what is not shown.": done.copies or done.skipped or done.left_out,
   }
   held = f"{args.index} holds {names.counted(done.photographs, 'photograph')}"
   rest = (sentence for sentence, applies in sentences.items() if applies)
-  return " ".join([f"{held}, {done.described:,} of them new.", *rest])
+  return " ".join([f"{held}, {done.described:,} of them newly described.", *rest])
