@@ -1,40 +1,92 @@
-"""Write the boxes that were marked right as annotations.
+"""Write the boxes that were marked right as annotations, or back up all marks.
 
 comparative-sim export --index=my.index --format=coco --out=labelled
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from etils import epy
 
 from comparative_sim import names
-from comparative_sim.cli import layout, options
+from comparative_sim.cli import asking, layout, options
 
 with epy.lazy_imports():
-  from comparative_sim.search import session
+  from comparative_sim.search import api, exports
+  from comparative_sim.search.exports import subsets
+
+_FORMATS = ("coco", "yolo", "csv", "megadetector", "marks")
+_FEW_TO_VALIDATE = 10
 
 
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index that holds the marks.", required=True)
-  flags.output("out", "DIR", "The folder for the annotations.", required=True)
-  known = "coco", "yolo", "csv"
-  flags.text("format", "NAME", "coco, yolo or csv.", type=str.lower, choices=known, default="coco")
+  flags.output("out", "DIR", "The folder to write to.", required=True)
+  about = f"One of {', '.join(_FORMATS)}."
+  flags.text("format", "NAME", about, type=str.lower, choices=_FORMATS, default="coco")
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
+  asking.declare_filter(flags)
 
 
 def main(args: options.Arguments) -> str:
-  index = session.Index(args.index)
-  done = index.export(args.format, args.out, options.items(args.category) or None)
-  lines = [
-    f"Wrote {names.counted(done.boxes, 'annotation')} of "
+  where, categories = asking.where(args), options.items(args.category) or None
+  index = api.Index(args.index)
+  done = index.export(args.format, args.out, categories, where=where)
+  lines = _of_marks(done) if args.format == "marks" else _of_boxes(done, args, index.root)
+  return "\n".join(lines)
+
+
+def _of_marks(done: exports.Exported) -> Iterator[str]:
+  categories = names.counted(len(done.categories), "category")
+  yield f"Wrote {names.counted(done.boxes, 'mark')} of {categories} to {done.path}."
+  for path in done.kept:
+    yield f"The earlier file held other marks as well, so it is kept as {path}."
+  yield "To read them into an index, give that file to `search` as --examples."
+
+
+def _of_boxes(done: exports.Exported, args: options.Arguments, root: Path) -> Iterator[str]:
+  predicted = f" and {names.counted(done.predicted, 'prediction')}" if done.predicted else ""
+  yield (
+    f"Wrote {names.counted(done.boxes, 'annotation')}{predicted} of "
     f"{names.counted(len(done.categories), 'category')}, on "
     f"{names.counted(done.photographs, 'photograph')}, to {done.path}."
-  ]
+  )
+  if done.has_earlier:
+    yield "That includes what the folder already held. For this part alone, name another folder."
+  if done.undated:
+    yield f"Left out by the dates: {names.counted(done.undated, 'photograph')} with no time."
   if done.lost:
-    lines.append(
+    yield (
       f"Boxes left out, since the photograph is gone or has changed: {len(done.lost):,}. "
-      f"The first is on {done.lost[0].image}."
+      f"The first is on {done.lost[0].image}. If it was only moved or tagged, run `index` again."
     )
-  images = {} if args.format == "yolo" else {"images": index.root}
-  lines.append(f"To check them: {layout.command('inspect', data=done.path, **images)}")
-  return "\n".join(lines)
+  if done.kept:
+    count = names.counted(len(done.kept), "earlier picture")
+    yield f"Moved to {done.kept[0].parent}, as the index has no original: {count}."
+  if done.subsets:
+    yield from _of_subsets(done, args.out / "images")
+  elif args.format == "coco":
+    yield "No pictures were copied, as indexed photographs lie there. To train, name a new folder."
+  images = {} if args.format == "yolo" else {"images": root}
+  yield f"To check them: {layout.command('inspect', data=done.path, **images)}"
+
+
+def _of_subsets(done: exports.Exported, folder: Path) -> Iterator[str]:
+  counts = ", ".join(f"{count:,} in {subset}" for subset, count in done.subsets.items())
+  yield f"Pictures in {folder}: {counts}."
+  if not done.subsets[subsets.VAL]:
+    yield (
+      "There are too few photographs to validate on, so a trainer may refuse this set. Confirm "
+      "each category in at least two separate events."
+    )
+  elif done.subsets[subsets.VAL] < _FEW_TO_VALIDATE:
+    yield "That is too few photographs for a validation score that you can trust."
+  if done.subsets[subsets.VAL] and done.unvalidated:
+    yield f"These have no box to validate on: {'; '.join(done.unvalidated)}."
+  if subsets.UNFINISHED in done.subsets:
+    yield (
+      f"Those in {subsets.UNFINISHED} probably hold an object that you have not marked, so they "
+      "are not trained on. Judge their other boxes in `review`, and export again."
+    )

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from comparative_sim.index import marks
-from comparative_sim.search import session
+from comparative_sim.search import api
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def marked(cli, demo, tmp_path):
   for file in sorted(demo.photos.iterdir())[:3]:
     shutil.copy(file, photos)
   cli.index(data=photos, index=path, preset="windows")
-  index = session.Index(path)
+  index = api.Index(path)
   for file, category in zip(sorted(photos.iterdir()), ["fox", "fox", "owl"], strict=True):
     index.mark(category, marks.digest(file), (10, 10, 50, 50), "right")
   return path
@@ -100,8 +100,11 @@ def test_index_search_and_export_refuse_a_users_file(refused, marked, tmp_path):
     ("export", "annotations.json", {}),
     ("export", "annotations.csv", {"format": "csv"}),
     ("export", "data.yaml", {"format": "yolo"}),
-    ("export", "images/photo_001.jpg", {"format": "yolo"}),
-    ("export", "labels/photo_001.txt", {"format": "yolo"}),
+    ("export", "images/train/photo_003_3.jpg", {"format": "yolo"}),  # The only owl trains.
+    ("export", "labels/train/photo_003_3.txt", {"format": "yolo"}),
+    ("export", "originals.csv", {}),
+    ("export", "megadetector.json", {"format": "megadetector"}),
+    ("export", "marks.json", {"format": "marks"}),
   ]:
     file = mine(out / name)
     assert f"{file} already holds something else" in refused(verb, index=marked, out=out, **flags)
@@ -114,10 +117,7 @@ def test_index_search_and_export_refuse_a_users_file(refused, marked, tmp_path):
 
 
 def test_an_export_spares_the_photographs_that_it_is_made_from(cli, refused, marked, tmp_path):
-  project = tmp_path / "project"
-  for category in ("fox; owl", "owl"):  # The second leaves out two, which are not ours.
-    cli.export(index=marked, out=project, format="yolo", category=category)
-  assert [len(list((project / name).iterdir())) for name in ("images", "labels")] == [3, 1]
+  assert "is an input" in refused("export", index=marked, out=tmp_path / "project", format="yolo")
 
   cli.export(index=marked, out=tmp_path / "copy", format="yolo")
   cli.index(data=tmp_path / "copy/images", index=marked)  # These are ours, and now the input.

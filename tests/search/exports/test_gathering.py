@@ -2,12 +2,14 @@
 
 import csv
 import json
+import shlex
 import shutil
 
 import pytest
 import yaml
 from PIL import Image
 
+from comparative_sim.cli import main
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.collection import Collection
@@ -124,3 +126,25 @@ def test_refusals_write_nothing(index, out):
     with pytest.raises(InputError, match=message):
       exports.write(index, *arguments)
   assert not out.exists()
+
+
+def test_the_command_says_what_it_wrote_and_what_is_amiss(index, root, out, capsys):
+  def export(*flags, out=out):
+    assert main.execute(["export", f"--index={index.path}", f"--out={out}", *flags]) == 0
+    return capsys.readouterr().out
+
+  said = export("--format=YOLO", "--before=2024-05-06 12:00")
+  assert "2 annotations of 1 category, on 2 photographs" in said
+  assert "1 photograph with no time" in said
+  assert "2 in train, 0 in val.\nThere are too few photographs" in said
+  said = export("--format=yolo", "--category=lynx")
+  assert "3 annotations of 2 categories" in said
+  assert "already held" in said
+  said = export()
+  assert "3 in train, 1 in val.\nThat is too few" in said
+  assert "no box to validate on: lynx." in said
+  assert main.execute(shlex.split(said.partition("To check them: comparative-sim")[2])) == 0
+  assert "No pictures were copied" in export(out=root)
+  assert "6 marks of 2 categories" in export("--format=marks")
+  (root / "c.jpg").unlink()
+  assert "gone or has changed: 1. The first is on c.jpg" in export("--format=megadetector")
