@@ -1,7 +1,6 @@
 """The words about a category, and the categories that an index keeps."""
 
 import dataclasses
-import functools
 import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -89,8 +88,9 @@ def enter(database: Database, name: str) -> Category:
   """Returns the category of that name, having added it if it is new."""
   query = Query(name)
   if found := find(database, name):
-    if found.query.category != query.category:
-      _warn_once(f"{name!r} is taken for the category {found.query.category!r}.")
+    own, given = found.query.category, query.category
+    if given != own and not _has_spelling(database, found.number, given):
+      progress.log.warning(f"{given!r} is taken for the category {own!r}.")
     return found
   row = database.execute("SELECT number FROM categories WHERE key = ?", [_key(name)]).fetchone()
   return store(
@@ -127,9 +127,11 @@ def redirect(database: Database, old: Category, new: Category) -> None:
     catalogue.insert(database, "former_names", key=key, category=new.number)
 
 
-@functools.cache
-def _warn_once(message: str) -> None:
-  progress.log.warning(message)
+def _has_spelling(database: Database, category: int, name: str) -> bool:
+  found = database.execute(
+    "SELECT 1 FROM marks WHERE category = ? AND spelling = ?", [category, json.dumps(name)]
+  )
+  return bool(found.fetchone())
 
 
 def _key(name: str) -> str:
