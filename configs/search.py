@@ -25,7 +25,7 @@ def get_config() -> ConfigDict:
   config.box_doubt = 5.0
   # While it is, so many first hits are each chosen as if those before it were wrong.
   config.first_looks = 8
-  config.spread = 1.0  # How much a hit then loses by resembling an earlier one.
+  config.spread = 0.3  # How much a hit then loses by resembling an earlier one.
 
   # The examples that are read of a category, and of each like. Each may cost a pass.
   config.examples = 64
@@ -63,37 +63,40 @@ def _views() -> ConfigDict:
   # The first hypothesis: the name is right.
   config.own_weight = 0.4  # Of a row's own score, as it is smoothed with its neighbours'.
   config.rivals = 0.75  # The loss where another category's name fits better.
-  config.rival_likes = 0.4  # The loss where a like's name fits better.
+  config.rival_likes = 0.2  # The loss where a like's name fits better.
+  config.agreement = 5.5  # The loss for being far from the likes,
+  config.name_being_like = 0.4  # and for being one of them.
   config.expansion = 0.0  # The gain from looking like the name's best hits.
   config.leaders = 20  # How many hits those are.
 
   # The second: the category is near its likes, but is none of them.
-  config.present = -3.0  # The score from which a text has found what it names.
+  config.present = -2.2  # The score from which a text has found what it names.
   config.like_sharpness = 1.0  # How narrowly a like's own rows are picked by their scores.
   config.like_margin = 1.0  # A row this close to a like's best is probably that like.
-  config.like_words = 0.5  # The weight of the likes' scores.
-  config.like_nearness = 13.0  # The weight of the cosine with the likes' own rows,
-  config.near_enough = 0.32  # which counts up to this.
-  config.being_like = 5.3  # The loss for being a like,
+  config.like_words = 0.6  # The weight of the likes' scores.
+  config.like_nearness = 22.0  # The weight of the cosine with the likes' own rows,
+  config.near_enough = 0.3  # which counts up to this.
+  config.too_near = 3.3  # The loss for going past that.
+  config.being_like = 5.0  # The loss for being a like,
   config.being_rival = 4.7  # or another category.
-  config.like_name = 0.6  # The weight of the name, which may still say something.
+  config.like_name = 0.5  # The weight of the name, which may still say something.
   config.objectness = 0.0  # The weight of being a distinct thing.
-  config.like_level = -2.4  # The score of this hypothesis's best row,
+  config.like_level = -3.0  # The score of this hypothesis's best row,
   config.like_absence = 0.4  # less this much of what the best like lacks to a score of 0.
 
   config.unlike = 0.5  # The loss for what an unlike names.
 
   # Trust moves with the evidence.
   config.distrust = 0.3  # What a hypothesis loses for each of its hits that was wrong.
-  config.name_fade = 0.1  # With n examples, 1 / (1 + n x this) of the name's score is left,
+  config.name_fade = 0.5  # With n examples, 1 / (1 + n x this) of the name's score is left,
   config.like_fade = 1.0  # and likewise of the likes'.
 
   # Eq. 2 and 3. The loss sees (score - threshold) / margin.
   config.threshold = -2.0
-  config.margin = 20.0
+  config.margin = 30.0
   config.regularization = 1.0  # lambda
   config.negative_weight = 1.0  # Of the background, once there is an example.
-  config.wrong_weight = 1.0  # Of the marks that are wrong or similar. With n of them,
+  config.wrong_weight = 0.4  # Of the marks that are wrong or similar. With n of them,
   config.half_weight = 4.0  # n / (n + this) of that is used.
   config.A = 0.2
   config.B = 1.0
@@ -110,9 +113,9 @@ def _boxes() -> ConfigDict:
   config.update(dimensions=384, shrinkage=1.0, meaning_length=0.5)
   config.update(candidates=32, background=1024, steep=0.0)
   config.update(typical=0.0, deviation=1.0, distinctness=0.3)
-  config.update(rivals=0.0, rival_likes=0.0, expansion=0.4)
+  config.update(rivals=0.0, rival_likes=0.0, agreement=0.0, name_being_like=0.0, expansion=0.4)
   config.update(present=3.0, like_words=1.0, like_nearness=0.0, being_like=0.0, being_rival=0.0)
   config.update(like_name=0.0, objectness=0.2, like_level=0.0, like_absence=0.0, unlike=1.0)
-  config.update(distrust=0.0, name_fade=0.0)
+  config.update(too_near=0.0, distrust=0.0, name_fade=0.0)
   config.update(threshold=5.0, margin=4.0, regularization=0.3, wrong_weight=0.15)
   return config

@@ -19,7 +19,7 @@ from comparative_sim import core
 from comparative_sim.core import objective
 from comparative_sim.core.kernels import Array, Scalar, dot
 from comparative_sim.search import prior
-from comparative_sim.search.prior import ABSENT, FIRST_LIKE, Config, Said, Trust
+from comparative_sim.search.prior import ABSENT, FIRST_LIKE, NAME, Config, Said, Trust
 
 # What a slot holds. LIKE is an example of a like, and SIMILAR is a mark: like it, but not it.
 FREE, OWN, LIKE, SIMILAR, WRONG, CANDIDATE, BACKGROUND = range(7)
@@ -84,8 +84,9 @@ def learn(problem: Problem, config: Config, shape: Shape) -> Learned:
   # A like's own rows are those near its best score, whether they are one or a thousand.
   members = jax.nn.softmax(config["like_sharpness"] * texts[FIRST_LIKE:], where=seen > 0)
   prototypes = _unit(dot(jnp.vstack([members, _has(roles, LIKE, SIMILAR)]), centers))
-  unsmoothed = prior.by_likes(texts, dot(prototypes, centers.T), peaks, said, config)
-  name, likes = prior.by_name(texts, config), smooth(unsmoothed)
+  likeness = prior.likeness(texts, dot(prototypes, centers.T), peaks, said, config)
+  name, unsmoothed = (each(texts, likeness, config) for each in (prior.by_name, prior.by_likes))
+  likes = prior.with_name(smooth(unsmoothed), texts, said, config)
   lack = jnp.minimum(jnp.where(said.likes.any(), peaks.max(), 0), 0)
   lift = config["like_level"] + config["like_absence"] * lack - best(likes)
   in_name, in_likes = _trust(name, likes + lift, problem, config)
@@ -103,7 +104,7 @@ def learn(problem: Problem, config: Config, shape: Shape) -> Learned:
     said,
     in_name,
     in_likes,
-    best(name),
+    best(texts[NAME]),
   )
 
 

@@ -33,40 +33,68 @@ class Trust(NamedTuple):
   offset: Scalar
 
 
-def by_name(texts: Array, config: Config) -> Array:
-  """Returns the first hypothesis's scores [N], given text scores [T, N]."""
+class Likeness(NamedTuple):
+  """How some rows [N] stand to the likes."""
+
+  words: Array  # The mean of the likes' text scores, each measured from its best.
+  near: Array  # The mean cosine with each like's own rows, less `near_enough`, and at most 0.
+  too_near: Array  # How far the greatest of those cosines is past `near_enough`.
+  is_like: Array  # From 0 to 1: the row is one of the likes.
+
+
+def likeness(texts: Array, cosines: Array, peaks: Array, said: Said, config: Config) -> Likeness:
+  """Compares rows with the likes.
+
+  Args:
+    texts: [T, N] text scores.
+    cosines: [L + 1, N] with each like's own rows, and with those shown to be similar.
+    peaks: [L] each like's best text score in the collection.
+    said: which words there are.
+    config: one level's settings.
+  """
+  xp = namespace(texts, cosines)
+  likes, given = texts[FIRST_LIKE:], xp.append(said.likes, said.shown)
+  excess = given[:, None] * (cosines - config["near_enough"])
+  # A like that is nowhere in the collection has a best row all the same, which may be the category.
+  least = xp.maximum(peaks - config["like_margin"], config["present"])
+  return Likeness(
+    words=said.likes @ (likes - peaks[:, None]) / xp.maximum(said.likes.sum(), 1),
+    near=xp.minimum(excess, 0).sum(0) / xp.maximum(given.sum(), 1),
+    too_near=xp.maximum(excess, 0).max(0),
+    is_like=sigmoid(likes - least[:, None]).max(0),
+  )
+
+
+def by_name(texts: Array, found: Likeness, config: Config) -> Array:
+  """Returns the first hypothesis's scores [N]. A name that points far from the likes misleads."""
+  agreement = config["agreement"] * found.near - config["name_being_like"] * found.is_like
+  return named(texts, config) + agreement
+
+
+def by_likes(texts: Array, found: Likeness, config: Config) -> Array:
+  """Returns the second hypothesis's scores [N], before smoothing and up to a constant."""
+  return (
+    config["like_words"] * found.words
+    + config["like_nearness"] * found.near
+    - config["too_near"] * found.too_near
+    - config["being_like"] * found.is_like
+    - config["being_rival"] * sigmoid(texts[RIVAL] - config["present"] / 2)
+    + config["objectness"] * texts[OBJECTNESS]
+  )
+
+
+def with_name(likes: Array, texts: Array, said: Said, config: Config) -> Array:
+  """Even a name that is not trusted says something of which rows near the `likes` [N] are best."""
+  return likes + config["like_name"] * said.name * named(texts, config)
+
+
+def named(texts: Array, config: Config) -> Array:
+  """Returns the name's scores [N] against the other names, given text scores [T, N]."""
   name = texts[NAME]
   return (
     name
     - config["rivals"] * softplus(texts[RIVAL] - name)
     - config["rival_likes"] * softplus(texts[FIRST_LIKE:].max(0) - name)
-  )
-
-
-def by_likes(texts: Array, nearness: Array, peaks: Array, said: Said, config: Config) -> Array:
-  """Returns the second hypothesis's scores [N], up to a constant.
-
-  Args:
-    texts: [T, N] text scores.
-    nearness: [L + 1, N] cosines with each like's own rows, and with those shown to be similar.
-    peaks: [L] each like's best text score in the collection.
-    said: which words there are.
-    config: one level's settings.
-  """
-  xp = namespace(texts, nearness)
-  likes, count = texts[FIRST_LIKE:], said.likes.sum()
-  words = said.likes @ (likes - peaks[:, None]) / xp.maximum(count, 1)
-  near = xp.minimum(nearness, config["near_enough"])
-  near = (said.likes @ near[:-1] + said.shown * near[-1]) / xp.maximum(count + said.shown, 1)
-  # A like that is nowhere in the collection has a best row all the same, which may be the category.
-  is_like = sigmoid(likes - xp.maximum(peaks - config["like_margin"], config["present"])[:, None])
-  return (
-    config["like_words"] * words
-    + config["like_nearness"] * near
-    - config["being_like"] * is_like.max(0)
-    - config["being_rival"] * sigmoid(texts[RIVAL] - config["present"] / 2)
-    + config["like_name"] * said.name * by_name(texts, config)
-    + config["objectness"] * texts[OBJECTNESS]
   )
 
 

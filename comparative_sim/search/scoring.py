@@ -61,17 +61,18 @@ def sources(scorer: Scorer, rows: Rows) -> Sources:
   learned, config = scorer.learned, scorer.config
   texts = scorer.words.scores(rows.meaning, len(learned.peaks))
   linear = learned.directions @ rows.appearance.T
-  nearness, expansion, parts = linear[:-4], linear[-4], linear[-3:]
+  cosines, expansion, parts = linear[:-4], linear[-4], linear[-3:]
   if config["steep"]:
     steep = _machine(learned.machine, rows.appearance, learner.kernel(config))
     texts = prior.smoothed(texts, steep[:-5], steep[-4], config)
-  likes = prior.by_likes(texts, nearness, learned.peaks, learned.said, config)
+  likeness = prior.likeness(texts, cosines, learned.peaks, learned.said, config)
+  likes = prior.by_likes(texts, likeness, config)
   if config["steep"]:
     likes, parts = prior.smoothed(likes, steep[-5], steep[-4], config), parts + steep[-3:]
-  name = prior.trusted(prior.by_name(texts, config), learned.name)
-  likes = prior.trusted(likes, learned.likes)
-  return Sources(*map(np.asarray, (name, likes, prior.mixed(name, likes, texts, config))),
-                 expansion, *parts)  # fmt: skip
+  name = prior.trusted(prior.by_name(texts, likeness, config), learned.name)
+  likes = prior.trusted(prior.with_name(likes, texts, learned.said, config), learned.likes)
+  mixed = prior.mixed(name, likes, texts, config)
+  return Sources(*map(np.asarray, (name, likes, mixed, expansion, *parts)))
 
 
 def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
