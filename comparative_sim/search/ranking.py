@@ -16,7 +16,7 @@ from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search import hits, learner, prior, retrieval, scoring, selection, spreading
 from comparative_sim.search import words as texts
 from comparative_sim.search.hits import Hit, Ranking
-from comparative_sim.search.levels import VIEWS
+from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.retrieval import Found
 from comparative_sim.search.scoring import Category
 from comparative_sim.search.selection import Chosen, Scored
@@ -24,6 +24,8 @@ from comparative_sim.search.training import Evidence
 
 _LOOKED_UP = 32  # Photographs at a time.
 _LIKELY = 0.6  # Of the best box's lead over a photograph's median, from which another is likely.
+_ORDINARY = 192  # Random rows, against which a hit's reasons are measured.
+_ROUNDING = 1e-3  # A smaller gain is no reason.
 
 
 class Search(NamedTuple):
@@ -63,19 +65,18 @@ def ranking(
     exact: skip a large index's first pass.
   """
   snapshot, marked, gone = search.snapshot, _marked(search), list[str]()
-  right = {mark.photograph for mark in search.marks if mark.verdict == RIGHT and mark.photograph}
-  confirmed = set() if keep_confirmed else right
-  allowed = allowed & ~np.isin(snapshot.numbers, list(confirmed))
+  right = [mark.photograph for mark in search.marks if mark.verdict == RIGHT and mark.path]
+  is_confirmed = np.isin(snapshot.numbers, [] if keep_confirmed else right)
+  allowed = allowed & ~is_confirmed
   # A photograph without boxes has only one thing to judge.
   allowed &= (search.category.levels[BOXES].counts > 0) | ~np.isin(snapshot.numbers, list(marked))
   offered = _offered(search, ordered(search, allowed, exact), gone)
   if by_event:
     chosen = _one_an_event(offered, top, suppression(snapshot), marked)
-    pairs = zip(explained(search, chosen), chosen, strict=True)
-    found = [_with_frames(search, *pair, allowed) for pair in pairs]
+    found = _with_frames(search, chosen, allowed)
   else:
     found = explained(search, selection.best(offered, top, suppression(snapshot), marked).chosen)
-  notes = selection.notes(sum(map(len, marked.values())), len(confirmed), 0)
+  notes = selection.notes(sum(map(len, marked.values())), int(is_confirmed.sum()), 0)
   if gone:
     notes.append(f"Left out: files that are gone or changed since indexing, such as {gone[0]}.")
   query = search.query
@@ -84,13 +85,15 @@ def ranking(
 
 def ordered(search: Search, allowed: np.ndarray, exact: bool = False) -> Iterator[Found]:
   """Yields the `allowed` [P] photographs in the order in which they are shown."""
-  is_spread = spreading.is_in_doubt(search.category, search.evidence)
+  strength = spreading.strength(search.category, search.evidence)
   for number, found in enumerate(retrieval.batches(search.category, allowed, exact)):
-    yield spreading.spread(search.category, found) if is_spread and not number else found
+    yield _spread(search, found, strength) if strength and not number else found
 
 
 def best_of_each(search: Search, positions: np.ndarray) -> list[Hit]:
   """Returns the best unmarked box of each of these photographs that has one, best first."""
+  if not len(positions):
+    return []
   offered = _offered(search, [retrieval.scored(search.category, positions)], [])
   kind, marked = suppression(search.snapshot), _marked(search)
   return explained(
@@ -136,50 +139,54 @@ def advice(search: Search) -> list[str]:
 
 
 def explained(search: Search, chosen: Sequence[Chosen]) -> list[Hit]:
-  """Returns the hits, each with the sources that raised it most above a typical row."""
-  category, config = search.category, search.category.config
+  """Returns the hits, each with the sources that raised it most above an ordinary row."""
+  category = search.category
   parts: list[dict[str, float]] = [collections.defaultdict(float) for _ in chosen]
   for name in category.scorers:
-    level, numbers, weights = category.levels[name], [], []
-    for each in chosen:
-      details: _Details = each.scored.details
-      if name == VIEWS:
-        numbers.append(details.views[each.number])
-        weights.append(
-          config.view_weight + config.clear_weight * (details.clarity[each.number] > 1)
-        )
-      else:
-        numbers.append(level.starts[details.position] + each.number)
-        weights.append(level.counts[details.position] > 0)
-    listed = np.flatnonzero((np.array(numbers) >= 0) & (np.array(weights) > 0))
-    raised = _raised(search, name, np.array(numbers, int)[listed])
-    for number, own in zip(listed, raised, strict=True):
-      for phrase, part in own.items():
-        parts[number][phrase] += weights[number] * part
+    rows = np.array([_row(category.levels[name], each) for each in chosen], int)
+    listed = np.flatnonzero(rows >= 0)
+    for place, gains in zip(listed, _raised(search, name, rows[listed]), strict=True):
+      weight = 1.0
+      if name == VIEWS and gains:
+        clarity = chosen[place].scored.details.clarity[chosen[place].number]
+        weight = category.config.view_weight + clarity / sum(gains.values())
+      for phrase, gain in gains.items():
+        parts[place][phrase] += weight * gain
   return [_hit(each, hits.reasons(own)) for each, own in zip(chosen, parts, strict=True)]
 
 
+def _row(level: Level, chosen: Chosen) -> int:
+  """Returns the number of the row that counted for a hit at one level, or -1."""
+  details: _Details = chosen.scored.details
+  if level.name == VIEWS:
+    return int(details.views[chosen.number])
+  return level.starts[details.position] + chosen.number if level.counts[details.position] else -1
+
+
 def _raised(search: Search, name: str, numbers: np.ndarray) -> Iterator[dict[str, float]]:
-  """Yields what each source added to the score of each row of a level."""
+  """Yields what each source gave each of some rows, beyond what it gives the collection's."""
   query, scorer = search.query, search.category.scorers[name]
-  rows = search.category.levels[name].rows(numbers)
+  level, count = search.category.levels[name], len(numbers)
+  rows = level.rows(np.append(numbers, level.sample[:_ORDINARY]))
   found = scoring.sources(scorer, rows)
-  lead = np.maximum(found.prior - scorer.config["typical"], 0)
+  gains = scoring.Sources(*(part[:count] - part[count:].mean() for part in found))
   by_name = np.asarray(prior.sigmoid(found.name - found.likes))
   named = [hits.ITS_NAME] * query.use_name + ["your description"] * bool(query.description)
   shown = "what you marked as similar"
-  if search.evidence[learner.LIKE] or not search.evidence[learner.SIMILAR]:
-    shown = hits.likeness_to(query.like) if query.like else "being a distinct object"
-  for n, scores in enumerate((scorer.words.like @ rows.meaning.T).T):
+  if search.evidence[learner.LIKE]:
+    shown = hits.likeness_to(query.like)
+  elif not search.evidence[learner.SIMILAR]:
+    shown = "being a distinct object"
+  for n, scores in enumerate(rows.meaning[:count] @ scorer.words.like.T):
     likeness = hits.likeness_to([query.like[scores.argmax()]]) if len(scores) else shown
-    parts = collections.Counter({phrase: lead[n] * by_name[n] / len(named) for phrase in named})
-    parts.update({likeness: lead[n] * (1 - by_name[n])})
-    parts.update({likeness if search.evidence[learner.LIKE] else shown: found.similar[n]})
-    parts["looking like other good hits"] = found.expansion[n]
-    parts[hits.YOUR_EXAMPLES] = found.own[n]
+    parts = collections.Counter({text: gains.prior[n] * by_name[n] / len(named) for text in named})
+    parts.update({likeness: gains.prior[n] * (1 - by_name[n])})
+    parts.update({likeness if search.evidence[learner.LIKE] else shown: gains.similar[n]})
+    parts["looking like other good hits"] = gains.expansion[n]
+    parts[hits.YOUR_EXAMPLES] = gains.own[n]
     if search.evidence[learner.WRONG]:
-      parts["differing from the wrong hits"] = found.rest[n]
-    yield dict(parts)
+      parts["differing from the wrong hits"] = gains.rest[n]
+    yield {phrase: float(gain) for phrase, gain in parts.items() if gain > _ROUNDING}
 
 
 def _hit(chosen: Chosen, reasons: tuple[str, ...]) -> Hit:
@@ -202,6 +209,17 @@ def _marked(search: Search) -> Mapping[int, list[Box]]:
     if mark.photograph and mark.path:
       found[mark.photograph].append(mark.box)
   return dict(found)
+
+
+def _spread(search: Search, found: Found) -> Found:
+  """A photograph that has been judged stays in its place, so that it uses up no first look."""
+  is_new = ~np.isin(search.snapshot.numbers[found.positions], list(_marked(search)))
+  if is_new.any():
+    moved = spreading.spread(search.category, found.take(is_new))
+    found.positions[is_new] = moved.positions
+    for field, values in zip(found.scores, moved.scores, strict=True):
+      field[is_new] = values
+  return found
 
 
 def _offered(search: Search, batches: Iterable[Found], gone: list[str]) -> Iterator[Scored]:
@@ -236,10 +254,15 @@ def _one_an_event(
   return sorted(best.values(), key=lambda chosen: -chosen.score)[:top]
 
 
-def _with_frames(search: Search, hit: Hit, chosen: Chosen, allowed: np.ndarray) -> Hit:
-  is_frame = allowed & (search.snapshot.events == hit.event) & retrieval.searchable(search.category)
-  is_frame[chosen.scored.details.position] = False
-  if not is_frame.any():
-    return hit
+def _with_frames(search: Search, chosen: Sequence[Chosen], allowed: np.ndarray) -> list[Hit]:
+  """Returns the hits, each with the best of every other frame of its event."""
+  found = explained(search, chosen)
+  is_frame = allowed & np.isin(search.snapshot.events, [hit.event for hit in found])
+  is_frame &= retrieval.searchable(search.category)
+  is_frame[[each.scored.details.position for each in chosen]] = False
   frames = best_of_each(search, np.flatnonzero(is_frame))
-  return dataclasses.replace(hit, frames=sorted(frames, key=lambda f: (f.time, f.photo.id)))
+  frames.sort(key=lambda frame: (frame.time, frame.photo.id))
+  return [
+    dataclasses.replace(hit, frames=tuple(f for f in frames if f.event == hit.event))
+    for hit in found
+  ]

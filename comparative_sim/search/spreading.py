@@ -19,14 +19,16 @@ def means_little(category: Category) -> bool:
   return VIEWS in named and all(each.name_peak < least[name] for name, each in named.items())
 
 
-def is_in_doubt(category: Category, evidence: Evidence) -> bool:
-  """Tells whether nothing has been found yet, and the name means little or has just failed."""
+def strength(category: Category, evidence: Evidence) -> float:
+  """Returns how widely to look: not at all once something is found, or while the name is good."""
   if evidence[learner.OWN] or VIEWS not in category.scorers:
-    return False
-  return bool(evidence[learner.WRONG] or evidence[learner.SIMILAR]) or means_little(category)
+    return 0.0
+  if evidence[learner.WRONG] or evidence[learner.SIMILAR]:
+    return category.config.spread_after_failure
+  return category.config.spread * means_little(category)
 
 
-def spread(category: Category, found: Found) -> Found:
+def spread(category: Category, found: Found, strength: float) -> Found:
   """Puts first some photographs that are each chosen as if those before were wrong.
 
   A photograph takes the score of the place that it moves to, so scores still fall down the list.
@@ -39,7 +41,7 @@ def spread(category: Category, found: Found) -> Found:
   left, first = head.scores.scores[best].copy(), []
   for _ in range(min(config.first_looks, len(left))):
     first.append(int(left.argmax()))
-    left -= config.spread * clarity * resemblance[first[-1]]
+    left -= strength * clarity * resemblance[first[-1]]
     left[first[-1]] = -np.inf
   moved = found.take(
     np.append(first, np.delete(np.arange(len(found.positions)), first)).astype(int)
