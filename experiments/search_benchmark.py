@@ -1,138 +1,155 @@
-"""Search on NYU Depth V2, beside OWL-ViT by name alone, with each source taken away in turn.
+"""Search on species, small species and rooms, beside two peers, with each source taken away.
 
-  python experiments/search_benchmark.py --data=NYU --similar=NYU/similar.csv --workdir=runs/search
+  python experiments/search_benchmark.py --flowers=FLOWERS --small=SMALL --nyu=NYU --workdir=runs/s
 
-The test pools are every third test photograph and all of them; examples come from the training
-side. `--split=train` searches each third of the training scenes with examples from the others, and
-is where settings are chosen: try one with `--set=regularization=0.5`. A first run describes every
-photograph, and takes an hour or two on two cores.
+Give any of the three. `--split=tune` uses the photographs on which settings may be chosen. A first
+run describes every photograph, which takes about an hour on two cores.
+
+FLOWERS is the Oxford 102 Category Flower Dataset (Nilsback and Zisserman, 2008), from
+https://www.robots.ox.ac.uk/~vgg/data/flowers/102/, in the split and with the names of
+https://github.com/udacity/aipnd-project. It holds `tune/` (that split's `valid`) and `test/`, the
+tables `tune.csv` and `test.csv` of image and name, `examples/NAME/` from `train`, and
+`similar.csv`.
+
+SMALL holds `photos/` and `boxes.csv`. Each flower of every third species is shrunk to 256 pixels,
+and pasted at random into one of NYU's training photographs, enlarged to 1280 x 960.
+
+NYU is the labelled part of NYU Depth V2 (Silberman, Hoiem, Kohli and Fergus, 2012), from
+https://cs.nyu.edu/~fergus/datasets/nyu_depth_v2.html, as label maps with the official split, and a
+`similar.csv`. Examples come from its training side.
 """
 
-import collections
 import dataclasses
-import json
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from absl import app, flags
 
-from comparative_sim import names, progress
+import comparative_sim as cs
+from comparative_sim import configuration, names, progress
 from comparative_sim.data import parallel, reading, similarity
-from comparative_sim.evaluation import boxes
-from comparative_sim.features import cache, owlvit, picture
-from comparative_sim.index import marks
-from comparative_sim.search import engine, examples, indexing, proposals, truth
-from comparative_sim.search.catalogue import Catalogue
-from comparative_sim.search.query import NoLead, Query
-from comparative_sim.search.searcher import Searcher
+from comparative_sim.evaluation import boxes as geometry
+from comparative_sim.features import cache, columns, owlvit, picture, proposers
+from comparative_sim.search import evidence, ranking, selection, truth
 
-DATA = flags.DEFINE_string("data", None, "Annotated photographs with a split of their own.")
-SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.")
-WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the indexes.")
-SPLIT = flags.DEFINE_enum("split", "test", ["test", "train"], "Which photographs are searched.")
-PRESET = flags.DEFINE_enum("preset", "default", ["default", "quick"], "Of the indexes.")
-POOLS = flags.DEFINE_list("pools", ["third", "all"], "Which test pools.")
-SET = flags.DEFINE_multi_string("set", [], "KEY=VALUE: changes one of the search's settings.")
+FLOWERS = flags.DEFINE_string("flowers", None, "The species.")
+SMALL = flags.DEFINE_string("small", None, "The small species. It needs --flowers, for the likes.")
+NYU = flags.DEFINE_string("nyu", None, "The rooms.")
+WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the indexes.", required=True)
+SPLIT = flags.DEFINE_enum("split", "test", ["test", "tune"], "Which photographs are searched.")
+PRESET = flags.DEFINE_enum("preset", "default", ["default", "quick", "whole"], "Of the indexes.")
+POOLS = flags.DEFINE_list("pools", "species,small,rooms,all_rooms", "Also: thinned.")
+ROWS = flags.DEFINE_list("rows", None, "Only the rows whose titles begin with one of these.")
+SET = flags.DEFINE_multi_string("set", [], "search.KEY=VALUE: changes a setting.")
 
-PEER, FULL = "OWL-ViT by name", "Name, likes and examples"
-FOLDS = 3
+SIGLIP, OWLVIT, ALONE = "SigLIP 2 by name", "OWL-ViT by name", "Name and likes, one by one"
+WEAK = 0.3  # A name is weak if SigLIP 2's photo AP for it is less.
+ROUNDS, MARKS_A_ROUND = 3, 8
 
 
 class Variant(NamedTuple):
+  table: bool = False  # The other categories are rivals.
   name: bool = True
   likes: bool = True
-  like_examples: bool = True
-  own_examples: bool = True
-  baseline2: bool = False
+  examples: bool | None = None  # None: only in rooms, where the training side has them.
+  settings: tuple = ()
 
 
+BASELINE2 = tuple((f"search.{level}.baseline2", True) for level in ("views", "boxes"))
 VARIANTS = {
-  FULL: Variant(),
+  ALONE: Variant(),
+  "As a table": Variant(table=True),
   "Without likes": Variant(likes=False),
-  "Without examples of the likes": Variant(like_examples=False),
-  "Without its own examples": Variant(own_examples=False),
-  "Baseline 2's loss": Variant(baseline2=True),
+  "Without likes, as a table": Variant(table=True, likes=False),
   "Without the name": Variant(name=False),
-  "Without the name or likes": Variant(name=False, likes=False),
-  "Without the name or examples of the likes": Variant(name=False, like_examples=False),
-  "Without the name, baseline 2's loss": Variant(name=False, baseline2=True),
+  "Without the views": Variant(settings=(("search.view_weight", 0), ("search.clear_weight", 0))),
+  "Without the crops": Variant(settings=(("search.crop_cost", 50),)),
+  "Without examples": Variant(examples=False),
+  "With examples": Variant(examples=True),
+  "With examples, as a table": Variant(table=True, examples=True),
+  "With examples, baseline 2's loss": Variant(examples=True, settings=BASELINE2),
 }
 
 
 @dataclasses.dataclass
 class Pool:
-  """An index of some photographs, with the truth about them and examples from others."""
+  """An index, the truth about it, and the table's categories that occur in it."""
 
-  searcher: Searcher
-  truth: truth.Truth
-  examples: dict
-  queries: list  # Of the table's categories that occur in it.
+  index: cs.Index
+  objects: dict
+  queries: list
+  source: object  # Of examples.
+  is_rooms: bool = False
 
+  @classmethod
+  def of(cls, name, photos, table, source=None, is_rooms=False):
+    folder = Path(WORKDIR.value, name)
+    folder.mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+      if not (link := folder / photo.path.name).exists():
+        link.symlink_to(photo.path.absolute())
+    index = cs.Index.build(folder, f"{folder}-{PRESET.value}.index", preset=PRESET.value)
+    objects = truth.of_photos(index, photos).objects
+    rows = ((row.name, row.aspects.get(similarity.GENERAL)) for row in similarity.read(table))
+    queries = [cs.Query(n, row.similar) for n, row in rows if row and names.fold(n) in objects]
+    return cls(index, objects, queries, source, is_rooms)
 
-def read():
-  """Returns the data set's photographs, and a query for each category of the table."""
-  photos = reading.read(reading.DataSpec(Path(DATA.value)), need_images=False).photos
-  table = similarity.read(Path(SIMILAR.value))
-  general = ((c.name, c.aspects.get(similarity.GENERAL)) for c in table)
-  queries = [Query(name, rows.similar) for name, rows in general if rows]
-  return sorted(photos, key=lambda photo: photo.path.stem), queries
+  @functools.cached_property
+  def examples(self):
+    """In rooms, those of the training side. Of a species, one, and none of its likes."""
+    config = settings() if self.is_rooms else settings(("search.examples", 1))
+    asked = self.queries if self.is_rooms else [cs.Query(q.category) for q in self.queries]
+    return evidence.examples(self.index.networks, self.source, asked, config)
 
-
-def pools(photos, queries, split):
-  """Yields a title and the pools that are reported together under it."""
-  training = [photo for photo in photos if photo.split != "test"]
-  testing = [photo for photo in photos if photo.split == "test"]
-  if split == "test":
-    for name in POOLS.value:
-      searched = testing[:: {"third": 3, "all": 1}[name]]
-      yield f"{len(searched)} test photographs", [pool(name, searched, training, queries)]
-    return
-  # A scene's photographs have consecutive names, so whole runs of them go into a fold.
-  runs = np.cumsum([photo.split == "test" for photo in photos])[[p.split != "test" for p in photos]]
-  folds = [[] for _ in range(FOLDS)]
-  for run in np.unique(runs):
-    min(folds, key=len).extend(photo for photo, n in zip(training, runs, strict=True) if n == run)
-  rests = [[photo for other in folds if other is not fold for photo in other] for fold in folds]
-  made = [pool(f"fold{n}", folds[n], rests[n], queries) for n in range(FOLDS)]
-  yield f"{FOLDS} folds of the training photographs", made
+  def objects_of(self, query):
+    return self.objects[names.fold(query.category)]
 
 
-def pool(name, searched, others, queries):
-  folder = Path(WORKDIR.value, name)
-  folder.mkdir(parents=True, exist_ok=True)
-  for photo in searched:
-    if not (link := folder / photo.path.name).exists():
-      link.symlink_to(photo.path.absolute())
-  index = folder.with_name(f"{name}-{PRESET.value}.index")
-  indexing.update(index, folder, PRESET.value)
-  catalogue = Catalogue(index)
-  searcher = Searcher(catalogue, proposals.stored(catalogue, None, None, None))
-  changes = {key: json.loads(value) for key, value in (each.split("=") for each in SET.value)}
-  searcher.settings = searcher.settings._replace(**changes)
-  annotated = truth.of_photos(catalogue, searched)
-  present = [query for query in queries if names.fold(query.category) in annotated.objects]
-  likes = [name for query in present for name in query.like]
-  found = examples.of_names(searcher.proposer, others, [q.category for q in present], likes)
-  searcher.embed(present)
-  return Pool(searcher, annotated, found, present)
+def settings(*changes):
+  typed = (each.split("=") for each in SET.value)
+  return cs.get_config(**{k: configuration.parse(v) for k, v in typed} | dict(changes)).search
 
 
-def ours(pool, query, variant):
-  """Returns photo AP and box AP, or NaN where the variant leaves nothing to go on."""
-  asked = Query(query.category, query.like * variant.likes, use_name=variant.name)
-  wanted = [query.category] * variant.own_examples + [*asked.like] * variant.like_examples
-  given = {key: pool.examples[key] for key in map(names.fold, wanted) if key in pool.examples}
-  pool.searcher.settings = pool.searcher.settings._replace(baseline2=variant.baseline2)
-  try:
-    return pool.searcher.measure(asked, given, pool.truth, compare=False).search[:2]
-  except NoLead:
-    return np.nan, np.nan
+def ours(pool, variant):
+  """Returns photo AP and box AP [C, 2]."""
+  asked = [
+    cs.Query(q.category, q.like * variant.likes, use_name=variant.name) for q in pool.queries
+  ]
+  has_examples = pool.is_rooms if variant.examples is None else variant.examples
+  searches = pool.index.learn_under(
+    [settings(*variant.settings)],
+    asked,
+    pool.examples if has_examples else {},
+    are_rivals=variant.table,
+  )
+  return np.array([truth.of_search(s, pool.objects_of(s.query))[:2] for (s,) in searches])
 
 
-def peer(pool):
+def siglip_scores(pool):
+  """Returns the cosines [C, P] of the whole photographs with "a photo of a NAME."."""
+  snapshot = pool.index.snapshot()
+  (column,) = (each for each in snapshot.networks.columns if each.reads_text and not each.of_boxes)
+  part = snapshot.parts[column.part(columns.WHOLE)]
+  texts = [f"a photo of a {query.category}." for query in pool.queries]
+  vectors = columns.dequantised(part.records[part.starts])
+  return snapshot.networks.embed_texts(column, texts) @ vectors.T
+
+
+def siglip(pool):
+  numbers = pool.index.snapshot().numbers
+  none = np.zeros((len(numbers), 1, 4))
+  pairs = zip(pool.queries, siglip_scores(pool), strict=True)
+  kind = selection.DETECTIONS
+  return np.array(
+    [truth.measure(numbers, none, s[:, None], pool.objects_of(q), kind)[:2] for q, s in pairs]
+  )
+
+
+def owl(pool):
   """All of the detector's boxes at its own resolution, ranked by their logit for the name."""
-  prompts = [t.format(q.category) for q in pool.queries for t in ("{}", "a photo of a {}")]
+  prompts = [t.format(q.category) for q in pool.queries for t in proposers.TEMPLATES]
   texts = owlvit.embed_texts(owlvit.MODEL, prompts).reshape(len(pool.queries), 2, -1).sum(1)
   texts /= np.linalg.norm(texts, axis=1, keepdims=True)
 
@@ -140,61 +157,153 @@ def peer(pool):
     pixels = picture.resized(picture.Picture(photo).pixels, 768, 768)
     return np.column_stack(owlvit.detect(owlvit.load_detector(owlvit.MODEL), pixels))
 
-  def hits(entry):
-    key = cache.key("all detections", marks.digest(entry.photo.path))
-    found = cache.remember(key, lambda: detections(entry.photo))
-    places = proposals.in_pixels(found[:, :4], (entry.photo.width, entry.photo.height))
-    logits = (texts @ found[:, 4:-2].T + found[:, -2]) * found[:, -1]
-    kept = (boxes.suppressed(places, row, engine.HITS_PER_PHOTO, 0.3) for row in logits)
-    return [[(row[n], places[n]) for n in best] for row, best in zip(logits, kept, strict=True)]
+  def scored(each):
+    key = cache.key("all detections", each.digest)
+    found = cache.remember(key, lambda: detections(each.photo))
+    places = proposers.in_pixels(found[:, :4], (each.photo.width, each.photo.height))
+    return places, (texts @ found[:, 4:-2].T + found[:, -2]) * found[:, -1]
 
-  entries = pool.searcher.catalogue.page(0, -1, "")
-  by_photo = list(progress.track(parallel.imap(hits, entries), "The peer", len(entries)))
-  return [
-    truth.measure(
-      {entry.number: found[n] for entry, found in zip(entries, by_photo, strict=True)},
-      pool.truth.objects[names.fold(query.category)],
-    )[:2]
-    for n, query in enumerate(pool.queries)
-  ]
+  def peaks(boxes, scores):
+    kept = geometry.suppressed(boxes, scores, selection.HITS_PER_PHOTO, 0.3)
+    return [(scores[n], n, boxes[n]) for n in kept]
+
+  snapshot = pool.index.snapshot()
+  found = parallel.imap(scored, snapshot.photographs(range(len(snapshot))))
+  boxes, logits = map(np.array, zip(*progress.track(found, OWLVIT, len(snapshot)), strict=True))
+  kind = selection.DETECTIONS._replace(peaks=peaks)
+  return np.array(
+    [
+      truth.measure(snapshot.numbers, boxes, logits[:, n], pool.objects_of(query), kind)[:2]
+      for n, query in enumerate(pool.queries)
+    ]
+  )
+
+
+def found_by_marking(pool, query, tells_similar, config):
+  """Returns the share of a category's photographs that a user finds in three rounds of marks."""
+  index, found = pool.index, set()
+  index.ask(query)
+  try:
+    for _ in range(ROUNDS):
+      (search,) = next(index.learn_under([config], [query], {}))
+      everything = np.ones(len(search.snapshot), bool)
+      for hit in ranking.ranking(search, MARKS_A_ROUND, everything).hits:
+        number = index.photograph(hit.digest).number
+        is_like = any(number in pool.objects.get(names.fold(like), ()) for like in query.like)
+        verdict = "similar" if is_like and tells_similar else "wrong"
+        if number in pool.objects_of(query):
+          verdict, found = "right", found | {number}
+        index.mark(query.category, hit.digest, hit.box, verdict)
+  finally:
+    index.forget(query.category)
+  return len(found) / len(pool.objects_of(query))
 
 
 def cell(values, reference=None):
   """Means of photo AP and box AP [C, 2], or of their paired differences from a reference."""
-  if np.isnan(values).all():
-    return ""
+  changes = values - (0 if reference is None else reference)
+  columns = [column for column in changes.T if len(column) and not np.isnan(column).any()]
   if reference is None:
-    return " / ".join(f"{mean:.3f}" for mean in np.nanmean(values, 0))
-  changes = (values - reference)[~np.isnan(values[:, 0])]
-  errors = changes.std(0, ddof=1) / np.sqrt(len(changes))
-  return " / ".join(f"{m:+.3f} ± {e:.3f}" for m, e in zip(changes.mean(0), errors, strict=True))
+    return " / ".join(f"{column.mean():.3f}" for column in columns)
+  return " / ".join(f"{c.mean():+.3f} ± {c.std(ddof=1) / len(c) ** 0.5:.3f}" for c in columns)
 
 
-def report(title, group):
-  results, has_examples = collections.defaultdict(list), []
-  for each in group:
-    results[PEER] += peer(each)
-    has_examples += [names.fold(query.category) in each.examples for query in each.queries]
-    for query in progress.track(each.queries, "Categories"):
-      for row, variant in VARIANTS.items():
-        results[row].append(ours(each, query, variant))
-  some = np.array(has_examples)
-  print(f"\n{title}. Photo AP / box AP, then the change from the second row, with paired errors.")
-  print(f"| Method | No example ({sum(~some)}) | With examples ({sum(some)}) | Change | Change |")
-  full = np.array(results[FULL])
-  for row, values in results.items():
-    cells = [cell(np.array(values)[which]) for which in (~some, some)]
-    cells += [cell(np.array(values)[w], full[w]) * (row != FULL) for w in (~some, some)]
-    print(f"| {row} | {' | '.join(cells)} |", flush=True)
-  unnamed, alone = (np.array(results[f"Without the name{s}"]) for s in ("", " or likes"))
-  print(f"Without the name, likes add {cell(unnamed[some], alone[some])} to examples.")
+def is_wanted(title):
+  return not ROWS.value or title.startswith(tuple(ROWS.value))
+
+
+def report(title, pool):
+  results = {SIGLIP: siglip(pool), ALONE: ours(pool, VARIANTS[ALONE])}
+  if pool.is_rooms:
+    some = np.array([names.fold(query.category) in pool.examples for query in pool.queries])
+    groups = {"No example": ~some, "With examples": some}
+  else:
+    weak = results[SIGLIP][:, 0] < WEAK
+    groups = {"All": weak | True, "Weak names": weak, "Other names": ~weak}
+  print(f"\n{title}. Photo AP / box AP, then the change from the third row, with its paired error.")
+  heads = [f"{name} ({which.sum()})" for name, which in groups.items()]
+  print(f"| Method | {' | '.join(heads)} |{' Change |' * len(groups)}")
+  needless = "With examples" if pool.is_rooms else "Without examples"
+  for row in (SIGLIP, OWLVIT, *VARIANTS):
+    if is_wanted(row) and row != needless and (pool.source or not row.startswith("With ex")):
+      if row not in results:
+        results[row] = owl(pool) if row == OWLVIT else ours(pool, VARIANTS[row])
+      cells = [cell(results[row][which]) for which in groups.values()]
+      cells += [cell(results[row][w], results[ALONE][w]) * (row != ALONE) for w in groups.values()]
+      print(f"| {row} | {' | '.join(cells)} |", flush=True)
+  return groups
+
+
+def report_marking(pool, is_weak):
+  weak = [query for query, each in zip(pool.queries, is_weak, strict=True) if each]
+  numbers, count = pool.index.snapshot().numbers, ROUNDS * MARKS_A_ROUND
+  firsts = numbers[np.argsort(-siglip_scores(pool)[is_weak])[:, :count]]
+  peer = [np.isin([*pool.objects_of(q)], own).mean() for q, own in zip(weak, firsts, strict=True)]
+  print(f"\nShare of a weak name's photographs that are found in {count} marks:")
+  print(f"| {SIGLIP} | {np.mean(peer):.3f} |")
+  rows = {
+    "Marks of right and wrong": (False, settings()),
+    "Marks of right, similar and wrong": (True, settings()),
+    "Marks of all three, baseline 2's loss": (True, settings(*BASELINE2)),
+  }
+  for row in filter(is_wanted, rows):
+    shares = np.array([found_by_marking(pool, query, *rows[row]) for query in weak])
+    print(
+      f"| {row} | {shares.mean():.3f} ± {shares.std(ddof=1) / len(weak) ** 0.5:.3f} |", flush=True
+    )
+
+
+def thinned(photos, table):
+  """Yields pools with fewer photographs, each with the categories that it is a test of."""
+  by_name = {}
+  for photo in photos:
+    by_name.setdefault(photo.regions[0].name, []).append(photo)
+  likes = {row.name: row.aspects[similarity.GENERAL].similar for row in similarity.read(table)}
+  half = list(by_name)[::2]
+  absent = {like for name in list(by_name)[::4] for like in likes[name]}
+  common = sorted(by_name, key=lambda name: -len(by_name[name]))[:10]
+  kept = {
+    "one photograph of each": (dict.fromkeys(by_name, 1), list(by_name)),
+    "one photograph among many": (dict.fromkeys(half, 1), half),
+    "many photographs among few": ({name: 1 for name in by_name if name not in common}, common),
+    "no like": (dict.fromkeys(absent, 0), [n for n in by_name if absent.issuperset(likes[n])]),
+  }
+  for title, (counts, tested) in kept.items():
+    some = [photo for name, own in by_name.items() for photo in own[: counts.get(name)]]
+    pool = Pool.of(f"{SPLIT.value}-{title.replace(' ', '-')}", some, table)
+    yield (
+      title,
+      dataclasses.replace(pool, queries=[q for q in pool.queries if q.category in tested]),
+    )
+
+
+def read(path, images=None):
+  photos = reading.read(reading.DataSpec(Path(path), images=images), need_images=False).photos
+  return sorted(photos, key=lambda photo: photo.path.stem)
 
 
 def main(_):
-  for title, group in pools(*read(), SPLIT.value):
-    report(title, group)
+  split, wanted = SPLIT.value, POOLS.value
+  if FLOWERS.value:
+    flowers = Path(FLOWERS.value)
+    photos, table = read(flowers / f"{split}.csv", flowers / split), flowers / "similar.csv"
+    if "species" in wanted:
+      pool = Pool.of(f"{split}-species", photos, table, flowers / "examples")
+      report_marking(pool, report("Species", pool)["Weak names"])
+    for title, pool in thinned(photos, table) if "thinned" in wanted else ():
+      report(f"Species, {title}", pool)
+    if SMALL.value and "small" in wanted:
+      photos = read(Path(SMALL.value, "boxes.csv"), Path(SMALL.value, "photos"))
+      report("Small species", Pool.of(f"{split}-small", photos, table))
+  if NYU.value:
+    photos = [photo for photo in read(NYU.value) if (photo.split == "test") == (split == "test")]
+    # The training side cannot be searched with examples from itself.
+    source = reading.DataSpec(Path(NYU.value)) if split == "test" else None
+    for name, searched in (("rooms", photos[::3]), ("all_rooms", photos)):
+      if name in wanted:
+        pool = Pool.of(f"{split}-{name}", searched, Path(NYU.value, "similar.csv"), source, True)
+        report(f"Rooms, {len(searched)} photographs", pool)
 
 
 if __name__ == "__main__":
-  flags.mark_flags_as_required([DATA, SIMILAR, WORKDIR])
   app.run(main)
