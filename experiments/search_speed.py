@@ -1,13 +1,14 @@
-"""Times queries on large indexes, which are made of a real index's rows with noise added.
+"""Times queries on a large index, and measures the recall of its first pass.
 
-  python experiments/search_speed.py --index=runs/search/all-default.index --workdir=runs/large
+  python experiments/search_speed.py --seeds=a.index,b.index --similar=similar.csv --index=big.index
 
-Each size is measured in a process of its own. 100,000 photographs take 6 GB of disk.
+No network describes the large index. Each of its photographs is made up: the records of a real
+photograph of the seeds are mixed with those of another, and noise is added. With the default
+preset, 100,000 photographs take 7 GB. The steps are `build`, `recall` and `time`.
 """
 
-import resource
-import subprocess
-import sys
+import hashlib
+import itertools
 import time
 from pathlib import Path
 
@@ -15,52 +16,177 @@ import numpy as np
 from absl import app, flags
 
 import comparative_sim as cs
-from comparative_sim.data.files import Listed
-from comparative_sim.search import catalogue as catalogues
-from comparative_sim.search import engine, first_pass, ledger, proposals
-from comparative_sim.search.catalogue import Catalogue, Described
+from comparative_sim import names
+from comparative_sim.data import similarity
+from comparative_sim.index import catalogue, vectors
+from comparative_sim.search import ranking, scoring
 
-INDEX = flags.DEFINE_string("index", None, "A real index of indoor photographs.")
-WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the large indexes.")
-SIZES = flags.DEFINE_list("sizes", ["10000", "100000"], "Numbers of photographs.")
-ONLY = flags.DEFINE_enum("only", None, ["build", "measure"], "Do one step, in this process.")
+INDEX = flags.DEFINE_string("index", None, "The large index. It is built if it is not there.")
+SEEDS = flags.DEFINE_list("seeds", [], "Real indexes of one preset, from which it is built.")
+SIZE = flags.DEFINE_integer("size", 100_000, "Its photographs.")
+SIMILAR = flags.DEFINE_list("similar", None, "Tables of the seeds' categories and their likes.")
+QUERIES = flags.DEFINE_integer("queries", 4, "Categories for each kind of query.")
+STEPS = flags.DEFINE_list("steps", ["build", "recall", "time"], "What to do.")
 
-NOISE = 0.3  # Of each feature's standard deviation.
-NAMES = ("teapot", "globe", "guitar", "stapler", "toaster", "helmet", "candle", "backpack", "clock")
+KINDS = ("name", "name and likes", "likes alone", "one example", "name, likes and 24 marks")
 TOP = 50
+MOST_MIXED = 0.4  # The largest share of the second photograph.
+NOISE = 0.3  # Of each number's standard deviation.
+BLOCK = 2000  # Photographs that are written at once.
 
 
-def build(path, count):
-  """Every photograph is a real one's rows with fresh noise, under a made-up name."""
-  source = Catalogue(Path(INDEX.value))
-  proposer = proposals.stored(source, None, None, None)
-  real, entries = np.array(source.rows(proposer.row_type)), source.page(0, -1, "")
-  random = np.random.default_rng(0)
-  # Drawing billions of numbers is slow, so each box sums two draws from a bank.
-  banks = {
-    field: NOISE / 2**0.5 * real[field].std(0) * random.normal(size=(50_000, real[field].shape[1]))
-    for field in ("embedding", "appearance")
+def build(path, seeds, size):
+  snapshots = [cs.Index(seed).snapshot() for seed in seeds]
+  networks, random = snapshots[0].networks, np.random.default_rng(0)
+  real = [
+    (s.records_of(p.number), p.photo) for s in snapshots for p in s.photographs(range(len(s)))
+  ]
+  real = [each for each in real if each[0].keys() == networks.part_types.keys()]
+  noises = {
+    name: noise_for(np.concatenate([parts[name] for parts, _ in real]), random)
+    for name, dtype in networks.part_types.items()
+    if "values" in dtype.names
   }
-  banks = {field: bank.round().astype(np.int16) for field, bank in banks.items()}
+  path.mkdir(parents=True)
+  with catalogue.creating(path) as database:
+    # A folder that is not there counts as an unplugged drive, whose photographs are still listed.
+    catalogue.insert(database, "roots", absolute=bytes(path / "none"), relative=b"none", prefix=b"")
+    vectors.store_recipes(database, networks.recipes)
+    pairs = random.integers(len(real), size=(size, 2))
+    for number, (first, _) in enumerate(pairs, 1):
+      enter(database, number, real[first][1])
+    for name, part in vectors.load(database, path, networks.part_types).items():
+      shares = np.random.default_rng(1).uniform(0, MOST_MIXED, size)
+      for start in range(0, size, BLOCK):
+        block = zip(pairs[start : start + BLOCK], shares[start:], strict=False)
+        made = [
+          mixed(real[a][0][name], real[b][0][name], share, noises.get(name), random)
+          for (a, b), share in block
+        ]
+        spans = vectors.append(part, made)
+        spans["photograph"] = start + 1 + np.arange(len(made))
+        vectors.store_spans(database, part, spans)
+  seconds = time.process_time()
+  cs.Index(path)._prepare()
+  print(f"Its first pass took {time.process_time() - seconds:.0f} s of processor time to make.")
 
-  def photograph(number):
-    entry = entries[number % len(entries)]
-    rows = real[entry.rows].copy()
-    for field, bank in banks.items():
-      first, second = bank[random.integers(len(bank), size=(2, len(rows)))]
-      rows[field] = (rows[field] + first + second).clip(-127, 127)
-    size = entry.photo.width, entry.photo.height
-    return Described(random.bytes(32).hex(), size, rows, random.bytes(len(entry.signature)))
 
-  with catalogues.writing(path):
-    root = catalogues.root_setting(path, path.absolute().with_name("no photographs"))
-    catalogue = Catalogue.create(path, {"root": root, **proposals.to_settings(proposer)})
-    for start in range(0, count, 1000):
-      made = {f"{n:07}.jpg": photograph(n) for n in range(start, min(start + 1000, count))}
-      catalogue.append(made.values())
-      catalogue.record_files({Listed(name, 0, 0, 0): each.digest for name, each in made.items()})
-    seconds, _ = timed(first_pass.update, catalogue, catalogue.rows(proposer.row_type))
-  print(f"{count:,} photographs: the first pass took {seconds:.0f} s to make.", flush=True)
+def enter(database, number, photo):
+  digest, name = hashlib.sha256(b"%d" % number).digest(), b"%07d.jpg" % number
+  shared = {"number": number, "name": name, "digest": digest, "orientation": 1}
+  file = {"root": 1, "size": 0, "mtime_ns": 0, "camera": "", "is_twin": 0}
+  frame = {"width": photo.width, "height": photo.height, "was_indexed": 1}
+  catalogue.insert(database, "files", **shared, **file, photograph=number)
+  catalogue.insert(database, "photographs", **shared, **frame, pixels=digest, file=number)
+  catalogue.insert(database, "digests", digest=digest, photograph=number, orientation=1, since=0)
+
+
+def noise_for(records, random):
+  """Drawing billions of numbers is slow, so each photograph takes a run of these."""
+  deviations = records["values"].std(0, dtype=np.float32)
+  return NOISE * deviations * random.standard_normal((100_000, len(deviations)), np.float32)
+
+
+def mixed(own, other, share, noise, random):
+  """Returns a part of a made-up photograph, which has the boxes of the first real one."""
+  if noise is None or not len(own):
+    return own
+  other = other if len(other) == len(own) else np.resize(other if len(other) else own, len(own))
+  start, made = random.integers(len(noise) - len(own)), own.copy()
+  weights = np.float32(share) * other["step"] / own["step"]
+  values = own["values"] * np.float32(1 - share) + other["values"] * weights[:, None]
+  values += noise[start : start + len(own)]
+  # Averaging shortens vectors, and a network's would keep their length.
+  lengths = [np.einsum("nd,nd->n", v, v) for v in (own["values"].astype(np.float32), values)]
+  scales = np.abs(values).max(1) / 127
+  made["values"] = np.rint(values / scales[:, None])
+  made["step"] *= scales * np.sqrt(lengths[0] / lengths[1])
+  made["bias"] = (1 - share) * own["bias"] + share * other["bias"]
+  return made
+
+
+def categories():
+  """Returns names with likes, taken from the tables in turns."""
+  tables = [similarity.read(Path(path)) for path in SIMILAR.value]
+  random = np.random.default_rng(0)
+  rows = itertools.chain(
+    *zip(*(random.permutation(np.array(t, object)) for t in tables), strict=False)
+  )
+  found = (cs.Query(row.name, row.aspects[similarity.GENERAL].similar) for row in rows)
+  return [query for query in found if query.like]
+
+
+def posed(index, kind, query):
+  """Returns a query of that kind, having made its marks. The name's best hits stand for the truth."""
+  if kind in KINDS[3:]:
+    hits = {hit.digest: hit for hit in index.search(query.category, top=100).hits[::-1]}
+    verdicts = ["right"] if kind == "one example" else ["right", "wrong", "similar"] * 8
+    ranked = sorted(hits.values(), key=lambda hit: -hit.score)
+    for hit, verdict in zip(ranked, sorted(verdicts), strict=False):
+      index.mark(query.category, hit.digest, hit.box, verdict)
+  like = () if kind in ("name", "one example") else query.like
+  return cs.Query(query.category, like, use_name=kind not in ("likes alone", "one example"))
+
+
+def each_query(index):
+  """Yields each kind with a query. Every query is new to the index, and the only one in it."""
+  for kind, query in zip(KINDS * QUERIES.value, categories(), strict=False):
+    try:
+      yield kind, posed(index, kind, query)
+    finally:
+      for stored in index.queries():
+        index.forget(stored.category)
+
+
+def best_scores(searches):
+  """Returns every photograph's exact score [Q, P]. Each row is read once for all the searches."""
+  snapshot, levels = searches[0].snapshot, searches[0].category.levels
+  best = np.zeros((len(searches), len(snapshot)), np.float32)
+  for block in np.array_split(np.arange(len(snapshot)), -(-len(snapshot) // 128)):
+    shared = {name: Remembering(level) for name, level in levels.items()}
+    for own, search in zip(best, searches, strict=True):
+      category = search.category._replace(levels=shared)
+      own[block] = scoring.of_photographs(category, block).scores.max(1)
+  return best
+
+
+class Remembering:
+  """A level that reads the same rows only once."""
+
+  def __init__(self, level):
+    self._level, self._known = level, {}
+
+  def __getattr__(self, name):
+    return getattr(self._level, name)
+
+  def __len__(self):
+    return len(self._level)
+
+  def rows(self, numbers):
+    if (key := numbers.tobytes()) not in self._known:
+      self._known[key] = self._level.rows(numbers)
+    return self._known[key]
+
+
+def shared_with_exact(search, best):
+  """Returns the share of the exact best hits that a search lists."""
+  everything, leading = np.ones(len(best), bool), np.zeros(len(best), bool)
+  leading[np.argsort(-best)[: 4 * TOP]] = True  # Exact scoring of the others would change nothing.
+  rankings = (
+    ranking.ranking(search, TOP, everything),
+    ranking.ranking(search, TOP, leading, exact=True),
+  )
+  quick, exact = ({(hit.digest, hit.box) for hit in each.hits} for each in rankings)
+  return len(quick & exact) / len(exact)
+
+
+def recall(index):
+  kinds, searches = zip(*((k, *index.learn([q])) for k, q in each_query(index)), strict=True)
+  shares = np.array(list(map(shared_with_exact, searches, best_scores(searches))))
+  print(f"Of the exact top {TOP}, the first pass finds {shares.mean():.1%}.")
+  for kind in KINDS:
+    own = shares[np.array(kinds) == kind]
+    print(f"  {kind:26}{own.mean():7.1%} over {len(own)} queries, and {own.min():.0%} at worst")
 
 
 def timed(function, *arguments, **keywords):
@@ -69,96 +195,46 @@ def timed(function, *arguments, **keywords):
   return time.perf_counter() - start, result
 
 
-def unmapped_memory():
-  """The process's resident megabytes, apart from mapped files. Linux only."""
-  lines = Path("/proc/self/status").read_text().splitlines()
-  return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) / 1000
-
-
-def measure(path, count):
-  index = cs.Index(path)
-  for query in index.queries():
-    index.forget(query.category)
-  hit = index.search("warm-up").hits[0]
-  index.mark("warm-up", hit.digest, hit.box, "right")
-  index.search("warm-up")
-  searcher = index._searcher
-  snapshot = searcher.snapshot()
-  vector = np.random.default_rng(0).normal(size=(1, snapshot.first.codes.d)).astype(np.float32)
-
-  scans, queries, repeats, rounds, found, scorers = [], [], [], [], [], []
-
-  def search(name):
-    seconds, ranking = timed(index.search, name, top=TOP)
-    found.append({(hit.digest, hit.box) for hit in ranking.hits})
-    return seconds, ranking.hits
-
-  def keep_scorer(name):
-    asked, judged = cs.Query(name), ledger.judged(searcher.catalogue, name)
-    evidence = searcher.evidence(asked, {}, judged, snapshot)
-    scorer = searcher.scorer(asked, searcher.words(asked), evidence, snapshot)
-    scorers.append((scorer, [each.mark for each in judged]))
-
-  for name in NAMES:
-    scans.append(timed(snapshot.first.codes.search, vector, TOP)[0])
-    seconds, hits = search(name)  # A new name, so its text is embedded too.
-    queries.append(seconds)
-    # The same work again, but none of its rows now come from the disk.
-    searcher._vectors.clear()
-    repeats.append(timed(index.search, name, top=TOP)[0])
-    keep_scorer(name)
-    index.mark(name, hits[-1].digest, hits[-1].box, "wrong")
-    seconds, _ = timed(index.mark, name, hits[0].digest, hits[0].box, "right")
-    rounds.append(seconds + search(name)[0])
-    keep_scorer(name)
-  memory = unmapped_memory()
-
-  # Exact scores of every row, for all queries in one pass over the index.
-  best = np.full((len(scorers), count + 1), -np.inf, np.float32)
-  for start in range(0, len(snapshot.rows), 8192):
-    rows = snapshot.rows[start : start + 8192]
-    features = snapshot.space.features(rows)
-    for maxima, (scorer, _) in zip(best, scorers, strict=True):
-      np.maximum.at(maxima, rows["photograph"], scorer(features))
-  shared = []
-  for maxima, (scorer, marked), quick in zip(best, scorers, found, strict=True):
-    exact = snapshot.scored(scorer, iter(np.argsort(-maxima).tolist()))
-    peaks = engine.best(exact, TOP, engine.of_detections, marked)
-    hits = {(p.scored.digest, p.box) for p in peaks}
-    shared.append(len(hits & quick) / TOP)
-
-  words = [sys.executable, "-m", "comparative_sim", "search", f"--index={path}", "--nogallery"]
-  words += [f"--out={path.with_name('found')}"]
-  commands = {
-    category: [
-      timed(subprocess.run, [*words, f"--category={category}"], check=True, capture_output=True)[0]
-      for _ in range(4)
-    ][1:]
-    for category in ("umbrella", NAMES[0])
-  }
-  disk = sum(file.stat().st_size for file in path.iterdir()) / count / 1000
-  peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+def times(index):
+  *_, spare = categories()
+  cold, _ = timed(index.search_all, [spare])
+  index.search_all([posed(index, KINDS[-1], spare)])
+  index.forget(spare.category)
+  warm, again = {kind: [] for kind in KINDS}, []
+  for kind, query in each_query(index):
+    seconds, (found,) = timed(index.search_all, [query], top=TOP)
+    warm[kind].append(seconds)
+    marking, _ = timed(index.mark, query.category, found.hits[0].digest, found.hits[0].box, "right")
+    again.append(marking + timed(index.search_all, [query], top=TOP)[0])
+  print(f"Seconds for the first query in a process: {cold:.1f}. Then, the median and the most:")
+  for kind, seconds in (*warm.items(), ("a mark, and ranking again", again)):
+    print(f"  {kind:26}{np.median(seconds):7.2f}{max(seconds):7.2f}")
+  status = Path("/proc/self/status").read_text().splitlines()
+  memory = next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) * 1024
+  disk = sum(file.stat().st_size for file in index.path.rglob("*"))
   print(
-    f"{count:,} photographs, medians: query {np.median(queries):.3f} s, or "
-    f"{np.median(repeats):.3f} s with its rows in memory; bare FAISS scan "
-    f"{np.median(scans):.3f} s; mark and rank {np.median(rounds):.3f} s; command "
-    f"{np.median(commands['umbrella']):.1f} s, with marks {np.median(commands[NAMES[0]]):.1f} s.\n"
-    f"Top {TOP} shared with exact scoring: {np.mean(shared[::2]):.1%} by name, "
-    f"{np.mean(shared[1::2]):.1%} with marks, {min(shared):.0%} at worst. Disk {disk:.1f} KB a "
-    f"photograph. Memory {memory:,.0f} MB; the command's peak, with mapped pages, {peak:,.0f} MB."
+    f"Memory, apart from mapped files: {memory / 1e6:,.0f} MB. Disk: {disk / 1e9:.1f} GB. That is "
+    f"{memory / len(index) / 1e3:.1f} and {disk / len(index) / 1e3:.1f} KB a photograph."
   )
 
 
 def main(_):
-  for count in map(int, SIZES.value):
-    path = Path(WORKDIR.value, f"{count}.index")
-    if ONLY.value:
-      {"build": build, "measure": measure}[ONLY.value](path, count)
-      continue
-    for step in ("build", "measure")[catalogues.exists(path) :]:
-      subprocess.run([sys.executable, *sys.argv, f"--sizes={count}", f"--only={step}"], check=True)
+  path = Path(INDEX.value).absolute()
+  if "build" in STEPS.value and not path.exists():
+    build(path, SEEDS.value, SIZE.value)
+  index = cs.Index(path)
+  if index.root != path / "none":
+    raise app.UsageError(f"This script did not build {path}, and would remove its marks.")
+  print(
+    f"{names.counted(len(index), 'photograph')} of the preset {index.networks.preset}, made up by "
+    "mixing the records of real ones and adding noise."
+  )
+  if "time" in STEPS.value:
+    times(index)
+  if "recall" in STEPS.value:
+    recall(index)
 
 
 if __name__ == "__main__":
-  flags.mark_flags_as_required([INDEX, WORKDIR])
+  flags.mark_flags_as_required([INDEX, SIMILAR])
   app.run(main)

@@ -76,7 +76,8 @@ def main(args: options.Arguments) -> str:
   total = sum(len(ranking.hits) for ranking in rankings)
   lines.append(f"Wrote {names.counted(total, 'hit')} to {args.out / layout.RANKING}.")
   look = f"Open {args.out / layout.GALLERY}, or mark" if args.gallery else "Mark"
-  return "\n".join([*lines, *_notes(rankings), f"{look} them live: {_command('review', args)}"])
+  lines += _notes(rankings, args.gallery)
+  return "\n".join([*lines, f"{look} them live: {_command('review', args)}"])
 
 
 def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
@@ -124,10 +125,11 @@ def _measuring(
     yield search
 
 
-def _notes(rankings: list[Ranking], most: int = 6) -> list[str]:
+def _notes(rankings: list[Ranking], has_gallery: bool, most: int = 6) -> list[str]:
   notes = list(dict.fromkeys(note for ranking in rankings for note in ranking.notes))
-  rest = [f"The gallery has {names.counted(len(notes) - most, 'further note')}."]
-  return notes[:most] + rest * (len(notes) > most)
+  if not has_gallery or len(notes) <= most:
+    return notes
+  return [*notes[:most], f"The gallery has {names.counted(len(notes) - most, 'further note')}."]
 
 
 def _command(verb: str, args: options.Arguments, **more: object) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import numbers
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from ml_collections import ConfigDict
 
 from comparative_sim import configuration, names
 from comparative_sim.errors import InputError
+from comparative_sim.features import texts
 from comparative_sim.features.columns import BOXES
 from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
@@ -122,9 +124,10 @@ class Index(Collection):
     **how: bool,
   ) -> list[Ranking]:
     """Returns the hits of what `learn` made of the `queries`. `how` is for `ranking.ranking`."""
-    if top < 1:
-      raise InputError(f"`top` must be at least 1; got {top}.")
-    skipped = [each.number for each in map(self.photograph, skip) if each]
+    if not isinstance(top, numbers.Integral) or top < 1:
+      raise InputError(f"`top` must be a whole number of at least 1; got {top!r}.")
+    digests = [skip] if isinstance(skip, str) else skip
+    skipped = [each.number for each in map(self.photograph, digests) if each]
     found = {}
     for search in searches:
       allowed, undated = search.snapshot.selected(where or Filter())
@@ -170,9 +173,9 @@ class Index(Collection):
   def ask(self, query: Query) -> None:
     """Stores the words about a category, in place of earlier ones."""
     networks = self.networks
-    texts = [*[query.category] * query.use_name, *query.like, *query.unlike]
-    for column in (column for column in networks.columns if column.reads_text and texts):
-      networks.embed_texts(column, texts)  # Refuses what could not be searched.
+    given = [*[query.category] * query.use_name, *query.like, *query.unlike]
+    for column in (column for column in networks.columns if column.reads_text and given):
+      networks.embed_texts(column, given)  # Refuses what could not be searched.
     super().ask(query)
 
   def export(
@@ -206,6 +209,8 @@ class Index(Collection):
 
     Without `are_rivals`, each query is learned as if it had been asked by itself.
     """
+    if not queries:
+      return
     snapshot, levels = self._current_levels(configs[0])
     marks = functools.cache(self.marks)
 
@@ -275,5 +280,5 @@ class Index(Collection):
 
 def _has_lead(query: Query, shown: "training.Evidence", reads_text: bool) -> bool:
   """Tells whether anything says what to look for, and not only what to avoid."""
-  has_words = reads_text and bool(query.use_name or query.description or query.like)
+  has_words = reads_text and bool(query.use_name or texts.has_words(query.description) or query.like)
   return has_words or any(shown[role] for role in (learner.OWN, learner.LIKE, learner.SIMILAR))

@@ -8,27 +8,27 @@ N: rows, F: the size of a meaning and an appearance together, R: the size of wha
 """
 
 import contextlib
-import pickle
 import uuid
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from etils import epy
 
 from comparative_sim import progress
 from comparative_sim.features.columns import BOXES, Column
 from comparative_sim.search.space import Records, Rows, Space
 
+with epy.lazy_imports():  # A small index never needs it.
+  import faiss
+
 FORMAT_VERSION = 1
-_PARTS = {
-  True: 128,
-  False: 256,
-}  # Of a box's code and a view's. Each has four bits for two numbers.
+_BOX_PARTS, _VIEW_PARTS = 128, 256  # Of a code. Each part has four bits for two numbers.
 _TRAINING_ROWS = 16_384
-_BLOCK_ROWS = 16_384
-_GROWTH = 4  # The codes are learned again when the level has grown so many times.
-_UNSTORED = 0.1  # The share of new codes from which a search stores them.
+_BLOCK_ROWS = 2048  # So many are coded at once, while they are in the processor's cache.
+_GROWTH = 4  # The codes are learned again when so many times more rows have been coded.
+_UNSTORED = 0.01  # The share of new codes from which a search stores them.
 
 
 class Source(Protocol):
@@ -60,41 +60,48 @@ class FirstPass:
   """Codes for every row of a level."""
 
   def __init__(self, level: Source, entries: np.ndarray, path: Path, key: str):
-    """Codes what the stored codes lack. `entries` are as in `Codes`, for the level's photographs."""
-    self._level, self._path = level, path
+    """Codes what the stored codes lack. `entries` are as in `Codes`, of the level's photographs."""
+    self._starts, self._path = level.starts, path
     codes = level.codes if level.codes and level.codes.key == key else _load(path, key, level)
-    if codes is None or len(level) > _GROWTH * codes.learned_from:
+    if codes is None or max(len(level), codes.scanner.ntotal) > _GROWTH * codes.learned_from:
       codes = _learn(level, key)
     is_new = entries[:, 2] > 0
     is_new[(positions := _positions(codes.entries, entries))[positions >= 0]] = False
     self.codes = _extended(codes, level, entries, np.flatnonzero(is_new))
     self._positions = _positions(self.codes.entries, entries)
-    self._ends = self.codes.entries[:, 2].cumsum()
+    self._counts = self.codes.entries[:, 2].copy()
+    self._firsts = self._counts.cumsum() - self._counts
     self._is_stored = not is_new.any() and codes is not level.codes
     if entries[is_new, 2].sum() > _UNSTORED * len(level):
       self.store()
-    # A probe is a direction in today's space, which has other axes than that of the codes.
-    blocks = (
-      np.linalg.pinv(then) @ now
-      for then, now in zip(codes.space.whitenings, level.space.whitenings, strict=True)
-    )
-    self._turns = list(blocks)
+    # A probe is a direction in today's space, which may have other axes than that of the codes.
+    self._adjoint = self.codes.adjoint.copy()
+    ends = len(self._adjoint) - np.cumsum([0, *(w.shape[1] for w in codes.space.whitenings[::-1])])
+    pairs = zip(codes.space.whitenings[::-1], level.space.whitenings[::-1], strict=True)
+    for end, start, (then, now) in zip(ends, ends[1:], pairs, strict=False):
+      turn = now.T @ then / (then**2).sum(0)  # The axes of a whitening are orthogonal.
+      self._adjoint[start:end] = turn @ self._adjoint[start:end]
 
-  def shortlist(self, probes: Rows, count: int) -> np.ndarray:
-    """Returns the numbers of about the `count` best rows for each probe, in order."""
-    edges = np.cumsum([len(turn) for turn in self._turns])[:-1]
-    pieces = zip(np.split(probes.appearance, edges, 1), self._turns, strict=True)
-    flat = np.hstack([probes.meaning, *(piece @ turn.T for piece, turn in pieces)])
-    found = np.unique(self.codes.scanner.search(flat @ self.codes.adjoint, count)[1])
-    found = found[found >= 0]
-    entries = np.searchsorted(self._ends, found, "right")
-    slots = found - self._ends[entries] + self.codes.entries[entries, 2]
-    positions = self._positions[entries]
-    return np.unique((self._level.starts[positions] + slots)[positions >= 0])
+  def scan(
+    self, probes: Rows, count: int, allowed: np.ndarray | None
+  ) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the numbers of about the `count` best rows for each probe, and their rough scores.
+
+    The scores of a probe are off by a constant. `allowed` [P] is a mask of photographs.
+    """
+    is_wanted = (self._positions >= 0) & (True if allowed is None else allowed[self._positions])
+    settings = None
+    if not is_wanted.all():
+      bits = np.packbits(np.repeat(is_wanted, self._counts), bitorder="little")
+      settings = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+    vectors = np.hstack(probes).astype(np.float32) @ self._adjoint
+    vectors = vectors[vectors.any(1)]  # FAISS would divide by their spread, which is 0.
+    scores, found = self.codes.scanner.search(vectors, count, params=settings)
+    scores, found = scores[found >= 0], found[found >= 0]
+    entries = np.searchsorted(self._firsts, found, "right") - 1
+    return self._starts[self._positions[entries]] + found - self._firsts[entries], scores
 
   def store(self) -> None:
-    import faiss
-
     if self._is_stored:
       return
     codes, draft = self.codes, self._path.with_suffix(f".{uuid.uuid4().hex}.tmp")
@@ -114,8 +121,6 @@ class FirstPass:
 
 
 def _load(path: Path, key: str, level: Source) -> Codes | None:
-  import faiss
-
   try:
     with np.load(path) as stored:
       if stored["format_version"] != FORMAT_VERSION or stored["key"] != key:
@@ -129,14 +134,12 @@ def _load(path: Path, key: str, level: Source) -> Codes | None:
         *(stored[name] for name in ("projection", "adjoint", "entries")),
         faiss.deserialize_index(stored["scanner"]),
       )
-  except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, pickle.PickleError):
+  except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
     return None
 
 
 def _learn(level: Source, key: str) -> Codes:
   """Product quantisation of the rows' principal components."""
-  import faiss
-
   drawn = np.random.default_rng(0).choice(len(level), min(_TRAINING_ROWS, len(level)), False)
   rows = level.space.rows(level.records(np.sort(drawn)))
   # A text's score should be coded as finely as the appearance, whatever their units.
@@ -144,7 +147,8 @@ def _learn(level: Source, key: str) -> Codes:
   units = np.repeat(np.float32([1.5 / spread, 1]), [part.shape[1] for part in rows])[:, None]
   flat = np.hstack(rows)
   axes = np.linalg.eigh(np.cov(flat.T * units, dtype=np.float32))[1][:, ::-1]
-  parts = min(_PARTS[level.name == BOXES], len(axes) // 4 * 2)
+  parts = min(_BOX_PARTS if level.name == BOXES else _VIEW_PARTS, -(-len(axes) // 4) * 2)
+  axes = np.pad(axes, ((0, 0), (0, 3)))  # A network may have only a handful of dimensions.
   # Each part gets a strong component and a weak one, so that none has too much to code.
   strong, weak = np.arange(parts), np.arange(2 * parts - 1, parts - 1, -1)
   axes = axes[:, np.column_stack([strong, weak]).ravel()]
@@ -156,16 +160,15 @@ def _learn(level: Source, key: str) -> Codes:
 
 def _extended(codes: Codes, level: Source, entries: np.ndarray, new: np.ndarray) -> Codes:
   """Returns the codes with those of the photographs at the positions `new`."""
-  import faiss
-
   if not len(new):
     return codes
   # Another thread may be scanning the old ones.
   scanner = faiss.clone_index(codes.scanner) if codes is level.codes else codes.scanner
-  numbers = level.numbers(new)
+  numbers, width = level.numbers(new), sum(each.shape[1] for each in codes.space.whitenings)
+  of_meaning, of_appearance = codes.projection[:-width], codes.projection[-width:]
   for start in progress.track(range(0, len(numbers), _BLOCK_ROWS), "Preparing quick search"):
     rows = codes.space.rows(level.records(numbers[start : start + _BLOCK_ROWS]))
-    scanner.add(np.hstack(rows) @ codes.projection)
+    scanner.add(rows.meaning @ of_meaning + rows.appearance @ of_appearance)
   return codes._replace(entries=np.vstack([codes.entries, entries[new]]), scanner=scanner)
 
 

@@ -5,6 +5,7 @@ P: photographs, N: rows.
 """
 
 import functools
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -39,11 +40,14 @@ class Level:
       self._counts[number] = counts * (self._counts[0] > 0 if number else 1)
     self.counts = self._counts.sum(0)
     self.starts = np.cumsum(self.counts) - self.counts
+    self._length = int(self.counts.sum())
     self.is_large = len(self) > MOST_HELD[name]
     self.codes: first_pass.Codes | None = None  # An earlier snapshot's may be put here.
+    self._coded: first_pass.FirstPass | None = None
+    self._coding = threading.Lock()
 
   def __len__(self) -> int:
-    return int(self.counts.sum())
+    return self._length
 
   @functools.cached_property
   def sample(self) -> np.ndarray:
@@ -66,9 +70,8 @@ class Level:
   def numbers(self, positions: np.ndarray) -> np.ndarray:
     """Returns the numbers [N] of all rows of some photographs."""
     counts = self.counts[positions]
-    return np.repeat(self.starts[positions] - counts.cumsum() + counts, counts) + np.arange(
-      counts.sum()
-    )
+    offsets = self.starts[positions] - counts.cumsum() + counts
+    return np.repeat(offsets, counts) + np.arange(counts.sum())
 
   def rows(self, numbers: np.ndarray) -> Rows:
     if self.is_large:
@@ -97,31 +100,43 @@ class Level:
     """Returns where rows are, as `PLACE` records [N]. That of a whole photograph is empty."""
     return self._read(numbers, [BOXES] if self.name == BOXES else [None, CROPS], columns.PLACE)
 
-  def shortlist(self, probes: Rows, count: int) -> np.ndarray:
-    """Returns rows' numbers, among which are about the best `count` for each linear probe."""
-    if not self.is_large or count >= len(self):
-      return np.arange(len(self))
-    return self._first_pass.shortlist(probes, count)
+  def shortlist(self, probes: Rows, count: int, allowed: np.ndarray | None = None) -> np.ndarray:
+    """Returns rows' numbers, among which are about the best `count` for each linear probe.
+
+    `allowed` [P] is a mask of photographs.
+    """
+    if self.is_large:
+      return np.unique(self._first_pass().scan(probes, count, allowed)[0])
+    return np.arange(len(self)) if allowed is None else self.numbers(np.flatnonzero(allowed))
+
+  def scan(self, probe: Rows, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `shortlist` for one probe, with each row's rough score, which is off by a constant."""
+    if self.is_large:
+      return self._first_pass().scan(probe, count, allowed)
+    numbers, held = self.shortlist(probe, count, allowed), self._held
+    scores = held.meaning @ probe.meaning[0] + held.appearance @ probe.appearance[0]
+    return numbers, scores[numbers]
 
   def prepare(self) -> None:
     """Stores a large level's first pass, so that the next search need not make it."""
     if self.is_large:
-      self._first_pass.store()
+      self._first_pass().store()
 
   @functools.cached_property
   def _held(self) -> Rows:
     return self.space.rows(self.records(np.arange(len(self))))
 
-  @functools.cached_property
   def _first_pass(self) -> first_pass.FirstPass:
-    parts = [self._snapshot.parts[c.part(kind)] for c in self.columns for kind in self._kinds]
-    key = cache.key([part.generation for part in parts], [self._config[k] for k in space.KEYS])
-    # A record that is made again gets a new place, so these change whenever a photograph's rows do.
-    stamps = sum(part.starts + part.counts for part in parts)
-    entries = np.column_stack([self._snapshot.numbers, stamps, self.counts])
-    found = first_pass.FirstPass(self, entries, self._folder / f"{self.name}.codes", key)
-    self.codes = found.codes
-    return found
+    with self._coding:  # It may take minutes, which no second thread should spend too.
+      if not self._coded:
+        parts = [self._snapshot.parts[c.part(kind)] for c in self.columns for kind in self._kinds]
+        key = cache.key([part.generation for part in parts], [self._config[k] for k in space.KEYS])
+        # A record that is made again gets a new place, so these change with a photograph's rows.
+        stamps = sum(part.starts + part.counts for part in parts)
+        entries = np.column_stack([self._snapshot.numbers, stamps, self.counts])
+        self._coded = first_pass.FirstPass(self, entries, self._folder / f"{self.name}.codes", key)
+        self.codes = self._coded.codes
+      return self._coded
 
   def _read(self, numbers: np.ndarray, parts: Sequence[str | None], dtype: np.dtype) -> np.ndarray:
     """Reads each row from the part of its kind."""

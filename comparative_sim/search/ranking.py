@@ -211,11 +211,11 @@ def _marked(search: Search) -> Mapping[int, list[Box]]:
   return dict(found)
 
 
-def _spread(search: Search, found: Found) -> Found:
+def _spread(search: Search, found: Found, strength: float) -> Found:
   """A photograph that has been judged stays in its place, so that it uses up no first look."""
   is_new = ~np.isin(search.snapshot.numbers[found.positions], list(_marked(search)))
   if is_new.any():
-    moved = spreading.spread(search.category, found.take(is_new))
+    moved = spreading.spread(search.category, found.take(is_new), strength)
     found.positions[is_new] = moved.positions
     for field, values in zip(found.scores, moved.scores, strict=True):
       field[is_new] = values

@@ -37,17 +37,27 @@ class Space(NamedTuple):
   lengths: Sequence[float]  # Of each column's part of an appearance.
 
   def rows(self, records: Records) -> Rows:
-    meanings, appearances = [], []
-    for column, mean, whitening, length in zip(*self, strict=True):
-      found = records[column.name]
-      values, steps = found["values"].astype(np.float32), _finite(found["step"])[:, None]
+    count = len(records[self.columns[0].name])
+    sizes = [(column.size + 1) * column.reads_text for column in self.columns]
+    meaning = np.zeros((count, sum(sizes) + 2), np.float32)
+    meaning[:, -2] = _sound(records[BOXES]["objectness"]) if BOXES in records else 0
+    meaning[:, -1] = 1
+    widths = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
+    appearance = np.empty((count, widths[-1]), np.float32)
+    steps = np.array([_sound(records[column.name]["step"]) for column in self.columns])
+    lengths = unit((steps > 0).T * np.float32(self.lengths)).T
+    # Most of a large search's time is spent here, so each column is written in its place.
+    texts, parts = np.split(meaning, np.cumsum(sizes), 1), np.split(appearance, widths, 1)
+    for n, column in enumerate(self.columns):
+      values = records[column.name]["values"].astype(np.float32)
       if column.reads_text:
-        meanings += [values * steps, _finite(found["bias"])[:, None]]
-      whitened = unit(unit(values) @ whitening - mean @ whitening)
-      appearances.append(whitened * (np.float32(length) * (steps > 0)))
-    ones = np.ones((len(appearances[0]), 1), np.float32)
-    objectness = _finite(records[BOXES]["objectness"])[:, None] if BOXES in records else 0 * ones
-    return Rows(np.hstack([*meanings, objectness, ones]), unit(np.hstack(appearances)))
+        np.multiply(values, steps[n, :, None], out=texts[n][:, :-1])
+        texts[n][:, -1] = _sound(records[column.name]["bias"])
+      values *= 1 / _lengths(values)
+      values -= self.means[n]
+      whitened = values @ self.whitenings[n]
+      np.multiply(whitened, lengths[n, :, None] / _lengths(whitened), out=parts[n])
+    return Rows(meaning, appearance)
 
 
 def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> Space:
@@ -67,10 +77,13 @@ def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> 
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-  lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
-  return vectors / np.maximum(lengths, 1e-12)[..., None]
+  return vectors / _lengths(vectors)
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-  """One damaged number must not spoil every score."""
-  return np.where(np.isfinite(values), values, np.float32(0))
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+  return np.maximum(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)), 1e-12)[..., None]
+
+
+def _sound(values: np.ndarray) -> np.ndarray:
+  """One damaged number, such as NaN, must not spoil every score."""
+  return np.where(np.abs(values) < 1e4, values, np.float32(0))

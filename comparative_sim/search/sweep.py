@@ -67,6 +67,8 @@ def sweep(
       if objects := annotated.objects.get(names.fold(searches[0].query.category)):
         for number, search in zip(batch, searches, strict=True):
           measured[number].append(truth.of_search(search, objects))
+  if not measured[0]:
+    raise InputError("There is nothing to go on for any of the categories that the truth has.")
   return list(map(Cell, cells, measured))
 
 

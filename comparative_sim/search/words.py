@@ -8,7 +8,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
-from comparative_sim.features.networks import Networks
+from comparative_sim.errors import InputError
+from comparative_sim.features.columns import Column
+from comparative_sim.features.networks import Networks, Unusable
 from comparative_sim.index.categories import Query
 from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.prior import ABSENT, FIRST_LIKE, NAME, OBJECTNESS, RIVAL, UNLIKE
@@ -55,7 +57,7 @@ def of_queries(
   if not (readers := [column for column in level.columns if column.reads_text]):
     return [Words(none, none, none, none, objectness, none)] * len(asked)
   phrases = {q: networks.phrases(readers[0], q.description) for q in asked}
-  rivals = rivals if config.rivals or config.being_rival else ()
+  rivals = _readable(rivals, readers, networks) if config.rivals or config.being_rival else ()
   own = (text for q in asked for text in (*[q.category] * q.use_name, *q.like, *q.unlike))
   texts = list(dict.fromkeys([*own, *(text for q in asked for text in phrases[q]), *rivals]))
   vectors = dict(zip(texts, _vectors(texts, level, networks, config), strict=True))
@@ -90,6 +92,19 @@ def negation(query: Query) -> str | None:
   # At the end of a text it negates nothing, as in "forget me not".
   found = (match for text in texts for match in _NEGATION.finditer(text) if text[match.end() :])
   return next((match[0] for match in found), None)
+
+
+def _readable(texts: Sequence[str], readers: Sequence[Column], networks: Networks) -> Sequence[str]:
+  """A mark can make a category of any name, such as "?". That must not stop other searches."""
+  try:
+    for column in readers:
+      networks.embed_texts(column, texts)
+  except Unusable:
+    raise
+  except InputError:
+    each = ([text] for text in texts if len(texts) > 1)
+    return [text for one in each for text in _readable(one, readers, networks)]
+  return texts
 
 
 def _vectors(texts: list[str], level: Level, networks: Networks, config: ConfigDict) -> np.ndarray:
