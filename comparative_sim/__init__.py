@@ -17,11 +17,13 @@ if TYPE_CHECKING:
   from comparative_sim.embedding import embed
   from comparative_sim.estimator import ComparativeClassifier
   from comparative_sim.index.categories import Query
+  from comparative_sim.index.filters import Filter
   from comparative_sim.model.model import Model
   from comparative_sim.search.api import Index
 
 __all__ = [
   "ComparativeClassifier",
+  "Filter",
   "Index",
   "InputError",
   "Model",
@@ -41,6 +43,7 @@ __all__ = [
 # The module of each name that is not in `api`.
 _HOMES = {
   "ComparativeClassifier": "estimator",
+  "Filter": "index.filters",
   "Index": "search.api",
   "Model": "model.model",
   "Query": "index.categories",

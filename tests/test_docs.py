@@ -1,6 +1,7 @@
 """The examples and links of the README and the manual."""
 
 import csv
+import inspect
 import json
 import re
 import shlex
@@ -19,7 +20,8 @@ from comparative_sim.features.picture import Picture
 from comparative_sim.index import marks
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PIP_AND_HUB_FLAGS = {"local-dir", "resolution"}
 
 
 def blocks(page, language):
@@ -48,6 +50,17 @@ def elsewhere(tmp_path, monkeypatch):
   monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def photos():
+  """A folder of noise. The presets' networks are tiny and random here, so any pictures will do."""
+  random = np.random.default_rng(0)
+  for folder in (Path("photos/north"), Path("photos/south")):
+    folder.mkdir(parents=True)
+    for number in range(6):
+      noise = random.integers(0, 256, (6, 8, 3), np.uint8)
+      Image.fromarray(noise).resize((160, 120)).save(folder / f"{number}.jpg")
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_the_python_examples_find_the_hidden_digit(page):
   found = run_python(page)
@@ -61,7 +74,15 @@ def test_the_example_descriptor_describes(tmp_path):
   assert descriptor.describe(picture, [Region("", (0, 0, 4, 1))]).tolist() == [[0.75, 0.25]]
 
 
-def test_the_tutorial_finds_more_servals_after_its_marks():
+def test_the_reference_marks_and_exports_its_first_hit(photos):
+  found = run_python("docs/reference.md")
+  (exported,) = json.loads(Path("labelled/annotations.json").read_text())["annotations"]
+  assert exported["bbox"] == list(found["hit"].box)
+  assert {Path(hit.photo.id).parent.name for hit in found["best"].hits} == {"north"}
+  assert [ranking.category for ranking in found["rankings"]] == ["serval", "genet"]
+
+
+def test_the_demo_finds_more_servals_after_its_marks():
   def name_of(row, box):
     things = boxes("runs/demo/demo/photos.csv")
     overlaps = [(mask.iou([box], [b], [0]).item(), r["name"]) for r, b in things if same(r, row)]
@@ -71,7 +92,7 @@ def test_the_tutorial_finds_more_servals_after_its_marks():
     return a["image"] == b["image"]
 
   def save_marks():
-    """As the tutorial says: down the list, until two servals are confirmed."""
+    """As the page says: down the list, until two servals are confirmed."""
     made = []
     for row, box in boxes("found/ranking.csv"):
       verdict = {"serval": "right", "leopard": "similar"}.get(name_of(row, box), "wrong")
@@ -81,7 +102,7 @@ def test_the_tutorial_finds_more_servals_after_its_marks():
     marks.write(Path("serval-marks.json"), made)
     return made
 
-  for words in commands("docs/tutorial.md"):
+  for words in commands("docs/demo.md"):
     if "--examples=serval-marks.json" in words:
       made = save_marks()
     if words[0] != "review":
@@ -111,6 +132,35 @@ def test_commands_parse_and_links_lead_somewhere(page):
       assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_flag_that_is_mentioned_exists(page):
+  flags = {flag for verb in main.VERBS for flag in main.parser(verb).flags}
+  scripts = "".join(file.read_text("utf-8") for file in (ROOT / "experiments").glob("*.py"))
+  flags |= {*re.findall(r'(?:DEFINE_\w+\(\s*"|"--)(\w+)', scripts), *PIP_AND_HUB_FLAGS}
+  flags |= {"help", "version", "flagfile", "flag"}
+  mentioned = set(re.findall(r"(?<![\w-])--([a-z][\w-]*)", page.read_text("utf-8")))
+  assert {flag for flag in mentioned if not {flag, flag.removeprefix("no")} & flags} == set()
+
+
+def test_every_page_can_be_reached_from_the_readme():
+  reached = PAGES[:1]
+  for page in reached:
+    linked = re.findall(r"\]\((?!http)([^)#]+\.md)", page.read_text("utf-8"))
+    reached += {(page.parent / file).resolve() for file in linked} - set(reached)
+  assert set(reached) == set(PAGES)
+
+
 def test_every_public_name_is_in_the_manual():
-  page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "search.md"))
+  page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "reference.md"))
   assert [name for name in cs.__all__ if not re.search(rf"(`|cs\.){name}\b", page)] == []
+
+
+def test_the_reference_gives_each_call_as_it_is():
+  page = (ROOT / "docs/reference.md").read_text("utf-8")
+  calls = re.findall(r"(?m)^(?:\| )?`[Ii]ndex\.(\w+)\((.*?)(?:, \.\.\.)?\)`", page)
+  assert len(calls) > 15
+  for name, documented in calls:  # Further arguments may follow these.
+    given = inspect.signature(eval(f"lambda {documented}: None")).parameters.values()
+    real = inspect.signature(getattr(cs.Index, name)).parameters.values()
+    real = [p.replace(annotation=p.empty) for p in real if p.name != "self"]
+    assert list(given) == real[: len(given)], name
