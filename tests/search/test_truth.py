@@ -1,46 +1,15 @@
-import io
+"""The measures of a search, against the tools that define them."""
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
-from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import average_precision_score
 
-from comparative_sim.data.regions import Photo
-from comparative_sim.search import engine, truth
-
-
-def scored(number, boxes, scores, signature=None):
-  return engine.Scored(Photo(str(number), None, 99, 99), str(number), signature, boxes, scores, ())
-
-
-@given(st.integers(0, 1000), st.integers(1, 40))
-def test_stopping_early_loses_no_hit_and_an_object_gives_one(seed, top):
-  random = np.random.default_rng(seed)
-  photos = [scored(n, random.integers(1, 40, (9, 4)), random.normal(size=9)) for n in range(12)]
-  photos.sort(key=lambda each: -each.scores.max())
-  everything = [p.score for each in photos for p in engine.of_detections(each.boxes, each.scores)]
-  peaks = engine.best(photos, top, engine.of_detections)
-  assert [peak.score for peak in peaks] == sorted(everything, reverse=True)[:top]
-  for each in photos:
-    boxes = [list(peak.box) for peak in peaks if peak.scored is each]
-    assert len(boxes) < 2 or np.triu(mask.iou(boxes, boxes, [0] * len(boxes)), 1).max() <= 0.3
-
-
-def test_frames_of_a_fixed_camera_are_no_copies(tmp_path, draw):
-  empty = Image.open(draw(tmp_path / "empty.png", 0, (1600, 1200)))
-  visited = empty.copy()
-  ImageDraw.Draw(visited).ellipse((700, 500, 730, 525), "black")
-  empty.resize((400, 300)).save(poor := io.BytesIO(), "JPEG", quality=40)
-  pictures = [empty, Image.open(poor), visited, empty.convert("L").convert("RGB")]
-  box = np.array([[0, 0, 9, 9]])
-  photos = [
-    scored(n, box, np.array([-n], float), engine.signature(p)) for n, p in enumerate(pictures)
-  ]
-  assert [peak.scored.digest for peak in engine.best(photos, 9, engine.of_detections)] == [*"023"]
+import comparative_sim as cs
+from comparative_sim.data import reading
+from comparative_sim.search import selection, truth
 
 
 @given(st.integers(0, 1000))
@@ -55,7 +24,8 @@ def test_measures_agree_with_scikit_learn_and_pycocotools(seed):
     ]
     for n in range(1, 15)
   }
-  found = truth.measure(hits, objects)
+  scores, boxes = (np.array([[hit[n] for hit in each] for each in hits.values()]) for n in (0, 1))
+  found = truth.measure(np.array(list(hits)), boxes, scores, objects, selection.REGIONS)
   best = [each[0][0] for each in hits.values()]
   assert np.isclose(found.photo_ap, average_precision_score([n in objects for n in hits], best))
   assert found.precision_at_10 == np.mean(np.argsort(best)[-10:] < 5)
@@ -82,3 +52,18 @@ def test_measures_agree_with_scikit_learn_and_pycocotools(seed):
     average_precision_score(right, ranked) * right.sum() / len(listed) if right.any() else 0
   )
   assert np.isclose(found.box_ap, expected)
+
+
+def test_the_real_networks_find_and_box_things(real_data, real_presets, tmp_path):
+  for folder in ("images", "labels"):
+    (tmp_path / folder).mkdir()
+    for stem in ("0003", "0044", "0067"):
+      (source,) = (real_data / "nyu" / folder).glob(f"{stem}.*")
+      (tmp_path / folder / source.name).write_bytes(source.read_bytes())
+  (tmp_path / "names.txt").write_bytes((real_data / "nyu/names.txt").read_bytes())
+  index = cs.Index.build(tmp_path / "images", tmp_path / "my.index")
+  photos = reading.read(reading.DataSpec(tmp_path)).photos
+  assert [any(r.name == "toilet" for r in photo.regions) for photo in photos].count(True) == 1
+  found = index.measure(cs.Query("toilet", like="sink"), tmp_path)
+  assert found.search[:2] == (1, 1)
+  assert found.name_alone.photo_ap == 1

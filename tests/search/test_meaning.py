@@ -1,0 +1,181 @@
+"""What words and marks mean, on made-up species and with the default settings."""
+
+import numpy as np
+import pytest
+
+import comparative_sim as cs
+from tests.search import world
+from tests.search.world import EACH, SPECIES, UNKNOWN, by_species, species_of
+
+FAMILY, STRANGERS = SPECIES[:4], SPECIES[4:]
+UNSPREAD = {"search.first_looks": 0}
+
+
+def first(index, category, count=EACH, **keywords):
+  return species_of(index.search(category, top=count, **keywords).hits)
+
+
+def test_a_good_name_finds_its_species_with_or_without_likes(built_species):
+  for like in ("", "a1; a2", "k0", "unheard of"):
+    assert first(built_species, "a0", like=like) == ["a0"] * EACH
+
+
+def test_one_example_finds_a_species_whatever_its_name(built_species):
+  for words in ({"use_name": False}, {}, {"like": "a1"}):
+    assert first(built_species, UNKNOWN, examples=[world.picture("a0")], **words) == ["a0"] * EACH
+
+
+def test_own_is_above_similar_and_similar_above_the_rest(species):
+  world.mark(species, "x", "right", "a0")
+  before = by_species(species, "x", use_name=False)
+  world.mark(species, "x", "similar", "k0", 3)
+  after = by_species(species, "x", use_name=False)
+  assert after["a0"] > after["k0"]
+  assert after["k1"] - after["m1"] > before["k1"] - before["m1"]
+  species.unmark(species.marks("x")[0].id)
+  found = by_species(species, "x", use_name=False, config=UNSPREAD)
+  assert min(found[name] for name in ("k1", "k2", "k3")) > max(map(found.get, SPECIES[:40]))
+
+
+def test_a_similar_mark_teaches_more_than_a_wrong_one(species):
+  def lead(verdict):
+    world.mark(species, UNKNOWN, verdict, "a1", 3)
+    found = by_species(species, UNKNOWN, config=UNSPREAD)
+    return found["a0"] - np.mean([found[name] for name in STRANGERS])
+
+  assert lead("similar") > lead("wrong") + 1
+
+
+@pytest.mark.parametrize("use_name", [False, True])
+def test_a_like_means_near_it_but_not_it(built_species, use_name):
+  found = by_species(built_species, UNKNOWN, like="a1; a2", use_name=use_name, config=UNSPREAD)
+  assert set(sorted(found, key=found.get)[-2:]) == {"a0", "a3"}
+
+
+@pytest.mark.parametrize("likes", [0, 1, 12])
+def test_a_like_helps_however_many_photographs_it_has(likes, tmp_path):
+  photos = world.save(tmp_path / "photos", FAMILY[:1] + FAMILY[2:], [0])
+  world.save(photos, STRANGERS, range(3))
+  world.save(photos, ["a1"], range(likes))
+  index = cs.Index.build(photos, tmp_path / "my.index", preset="whole", encoder=world.Network())
+  assert set(first(index, "x", 3, like="a1", use_name=False, config=UNSPREAD)) == {"a0", "a2", "a3"}
+  assert first(index, "a0", 1, like="a1") == ["a0"]
+
+
+def test_a_misleading_name_loses_trust_to_the_likes(species):
+  species.ask(cs.Query("k0", like="a1; a2; a3"))  # The person means a0.
+  assert first(species, "k0", 1) == ["k0"]
+  for _ in range(3):
+    hits = species.search("k0", top=4).hits
+    for hit, name in zip(hits, species_of(hits), strict=True):
+      if name != "a0":
+        species.mark("k0", hit.digest, hit.box, "wrong")
+  assert first(species, "k0", 1) == ["a0"]
+
+
+def test_misleading_likes_lose_trust_to_the_name(species):
+  def lead():
+    found = by_species(species, "a0 b0 c0 d0 e0", like="k1", config=UNSPREAD)
+    return found["a0"] - found["k3"]
+
+  before = lead()
+  world.mark(species, "a0 b0 c0 d0 e0", "wrong", "k0", 4)
+  assert lead() > before + 1
+
+
+def test_another_category_is_a_rival_until_it_is_forgotten(species):
+  alone = by_species(species, "a0")
+  species.ask(cs.Query("a1"))
+  found = by_species(species, "a0")
+  assert found["a1"] < alone["a1"] - 1
+  assert found["a0"] == pytest.approx(alone["a0"], abs=0.3)
+  species.forget("a1")
+  assert by_species(species, "a0") == alone
+
+
+def test_a_table_brings_the_same_rivals_as_stored_categories(species):
+  table = species.search_all([cs.Query("a0"), cs.Query("a1")], top=30)[0].hits
+  species.ask(cs.Query("a1"))
+  expected = [hit.score for hit in species.search("a0", top=30).hits]
+  assert [hit.score for hit in table] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_synonym_or_an_unreadable_name_is_no_rival(species):
+  alone = by_species(species, "a0")
+  species.ask(cs.Query("the a0"))
+  world.mark(species, "?", "right", "a1")
+  assert by_species(species, "a0") == pytest.approx(alone, abs=1e-3)
+
+
+def test_an_unlike_lowers_what_it_names(built_species):
+  before, after = (by_species(built_species, "a0", unlike=unlike) for unlike in ("", "a1"))
+  assert min(SPECIES, key=lambda name: after[name] - before[name]) == "a1"
+
+
+def test_a_description_says_what_the_name_does_not(built_species):
+  assert first(built_species, "x", description="much as c2", use_name=False) == ["c2"] * EACH
+  before, after = (
+    by_species(built_species, "a0", description=text, config=UNSPREAD) for text in ("", "c2")
+  )
+  assert max(SPECIES, key=lambda name: after[name] - before[name]) == "c2"
+
+
+def test_the_first_looks_are_spread_only_in_doubt(species):
+  def is_spread(category):
+    spread, plain = (first(species, category, 8, config=each) for each in (wide, UNSPREAD))
+    assert spread == plain or len(set(spread)) > len(set(plain))
+    return spread != plain
+
+  wide = {"search.spread": 5.0, "search.spread_after_failure": 5.0}
+  assert is_spread(UNKNOWN)
+  assert not is_spread("a0")
+  world.mark(species, "a0", "wrong", "a1")
+  assert is_spread("a0")
+  for category in (UNKNOWN, "a0"):
+    world.mark(species, category, "right", "a0")
+    assert not is_spread(category)
+
+
+def test_a_weak_name_gets_a_note_that_says_what_helps(species):
+  assert not species.search("a0").notes
+  (note,) = species.search(UNKNOWN).notes
+  assert f"{UNKNOWN!r} seems to mean little" in note
+  assert "--like" in note
+  (note,) = species.search(UNKNOWN, like="a1").notes
+  assert "example" in note
+  assert "--like" not in note
+  assert not species.search(UNKNOWN, like="a1", use_name=False).notes
+  assert not species.search(UNKNOWN, examples=[world.picture("a0")]).notes
+
+
+@pytest.mark.parametrize(
+  ("words", "warns"),
+  [
+    ({"category": "a0 without spots"}, True),
+    ({"category": "a0", "description": "it isn't striped"}, True),
+    ({"category": "a0", "like": "Katze ohne Streifen"}, True),
+    ({"category": "a0 forget me not"}, False),
+    ({"category": "a0 with a knot"}, False),
+    ({"category": "a0 no. 5"}, False),
+    ({"category": "not named", "like": "a1", "use_name": False}, False),
+  ],
+  ids=str,
+)
+def test_a_negation_gets_a_note_that_points_to_unlike(built_species, words, warns):
+  assert any("--unlike" in note for note in built_species.search(**words, top=1).notes) == warns
+
+
+def test_each_hit_says_what_raised_it(species):
+  def reasons(category, of, **keywords):
+    hits = species.search(category, top=60, **keywords).hits
+    return hits[species_of(hits).index(of)].reasons
+
+  assert reasons("a0", "a0", like="k1")[0] == "its name"
+  assert "its likeness to k1" not in reasons("a0", "a0", like="k1")
+  assert reasons("a0", "k0", like="k1")[0] == "its likeness to k1"
+  for name in ("a", "k"):
+    assert reasons("x", f"{name}0", like="a1; k1", use_name=False) == (f"its likeness to {name}1",)
+  assert reasons("x", "c2", description="c2", use_name=False)[0] == "your description"
+  assert reasons("a0", "k0", examples=[world.picture("k0")])[0] == "your examples"
+  world.mark(species, "x", "similar", "a1", 2)
+  assert reasons("x", "a0", use_name=False) == ("what you marked as similar",)
