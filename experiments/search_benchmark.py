@@ -282,6 +282,21 @@ def read(path, images=None):
   return sorted(photos, key=lambda photo: photo.path.stem)
 
 
+def training_side(nyu):
+  """Returns a folder of NYU's training photographs, split again into examples and a pool."""
+  folder, stems = Path(WORKDIR.value, "nyu-training"), (nyu / "train.txt").read_text().split()
+  for path in (nyu / "names.txt", *nyu.glob("images/*"), *nyu.glob("labels/*")):
+    link = folder / path.relative_to(nyu)
+    if path.stem in (*stems, "names") and not link.exists():
+      link.parent.mkdir(parents=True, exist_ok=True)
+      link.symlink_to(path.absolute())
+  for side, name in enumerate(("train.txt", "test.txt")):
+    # Neighbours show the same room, so they are kept together.
+    own = [stem for number, stem in enumerate(stems) if number // 25 % 2 == side]
+    (folder / name).write_text("\n".join(own))
+  return folder
+
+
 def main(_):
   split, wanted = SPLIT.value, POOLS.value
   if FLOWERS.value:
@@ -296,12 +311,12 @@ def main(_):
       photos = read(Path(SMALL.value, "boxes.csv"), Path(SMALL.value, "photos"))
       report("Small species", Pool.of(f"{split}-small", photos, table))
   if NYU.value:
-    photos = [photo for photo in read(NYU.value) if (photo.split == "test") == (split == "test")]
-    # The training side cannot be searched with examples from itself.
-    source = reading.DataSpec(Path(NYU.value)) if split == "test" else None
+    nyu = Path(NYU.value) if split == "test" else training_side(Path(NYU.value))
+    photos = [photo for photo in read(nyu) if photo.split == "test"]
     for name, searched in (("rooms", photos[::3]), ("all_rooms", photos)):
       if name in wanted:
-        pool = Pool.of(f"{split}-{name}", searched, Path(NYU.value, "similar.csv"), source, True)
+        table = Path(NYU.value, "similar.csv")
+        pool = Pool.of(f"{split}-{name}", searched, table, reading.DataSpec(nyu), is_rooms=True)
         report(f"Rooms, {len(searched)} photographs", pool)
 
 
