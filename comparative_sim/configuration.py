@@ -14,7 +14,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
-from comparative_sim.configs import default, search
+from comparative_sim.configs import default, label, search
 from comparative_sim.configs.built_in import BUILT_IN
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation.evaluation import FINAL
@@ -28,6 +28,7 @@ Source: TypeAlias = str | Path | Mapping[str, Any] | ConfigDict | None
 
 # What each key may hold. A key whose default is a tuple holds a list of such values.
 _TINY = 1e-12
+_OF_AN_INDEX = ("search", "label")
 _SEARCH_SIZES = {
   **dict.fromkeys(("first_looks", "close_looks", "steps", "leaders"), (0, 10_000)),
   **dict.fromkeys(("examples", "like_examples", "dimensions"), (1, 10_000)),
@@ -45,7 +46,12 @@ _SEARCH_KEYS = {
   for key, value in search.get_config().get(level, search.get_config()).items()
   if not isinstance(value, ConfigDict | bool)
 }
+_LABEL_RANGES = {  # Any other is a positive weight.
+  **dict.fromkeys(("yes", "no"), (0, 1)),
+  **dict.fromkeys(("bias", "slope", "name_slope"), (-100, 100)),
+}
 _WHOLE_NUMBERS = {
+  "label.draws": (1, 10_000),
   **{path: _SEARCH_SIZES[key] for path, key in _SEARCH_KEYS.items() if key in _SEARCH_SIZES},
   "seed": (0, 2**32 - 1),
   "budget": (1, math.inf),
@@ -57,6 +63,7 @@ _WHOLE_NUMBERS = {
 }
 _NUMBERS = {
   **{path: _SEARCH_RANGES.get(key, (0, 1000)) for path, key in _SEARCH_KEYS.items()},
+  **{f"label.{key}": _LABEL_RANGES.get(key, (0.001, 100)) for key in label.get_config()},
   **_WHOLE_NUMBERS,
   "gamma": (_TINY, math.inf),
   "regularization": (_TINY, math.inf),
@@ -124,7 +131,7 @@ def parse(text: str) -> Any:
 
 def to_json(config: ConfigDict) -> dict[str, Any]:
   """Returns a run's keys as JSON values. A kernel function cannot be stored, and reads "auto"."""
-  values = {key: value for key, value in config.to_dict().items() if key != "search"}
+  values = {key: value for key, value in config.to_dict().items() if key not in _OF_AN_INDEX}
   text = json.dumps(values, default=lambda function: "auto")
   return {"format_version": FORMAT_VERSION, **json.loads(text)}
 

@@ -5,7 +5,7 @@ As it stands this is what `comparative_sim.fit` does: the comparative method alo
 
 from typing import Any
 
-from comparative_sim.configs import search
+from comparative_sim.configs import label, search
 from ml_collections import ConfigDict, config_dict
 
 
@@ -81,4 +81,5 @@ def get_config() -> ConfigDict:
   config.memory_mb = 1024  # For the scores that are held at one time.
 
   config.search = search.get_config()  # For searching an index. A run ignores it.
+  config.label = label.get_config()  # For labelling and counting its photographs. Likewise.
   return config

@@ -26,9 +26,14 @@ PLACE = np.dtype(
   ]
 )
 
+# A marked box's event, by a key that is the same in every index. The frames of one burst are no
+# separate pieces of evidence.
+EVENT, EVENT_KEY = "event", np.dtype([("key", "<i8")])
+
 Parts = Mapping[str, np.ndarray]  # One photograph's records, by the part's name.
 # One box as the learner sees it: a record of each column by the column's name, and its `PLACE`
-# under BOXES. A column that was not computed for it is absent.
+# under BOXES. That of a mark also has its `EVENT`. A column that was not computed for it is
+# absent.
 Described = Mapping[str, np.void]
 
 _SAME_THING = 0.5  # The IoU from which a crop shows what is in a box.

@@ -131,6 +131,12 @@ class Snapshot:
     folders, cameras = self._folders[1], self._cameras[1]
     return events.numbered(self.numbers, folders * (len(self) + 1) + cameras, self.times)
 
+  def event_keys(self, numbers: Iterable[int | None]) -> np.ndarray:
+    """Returns a key of each photograph's event that other indexes do not use, or 0 if unknown."""
+    firsts = self.positions(np.append(self.events, 0)[self.positions(numbers)])
+    digests = (self._rows[first].digest[:8] if first >= 0 else bytes(8) for first in firsts)
+    return np.frombuffer(b"".join(digests), "<i8")
+
   @property
   def cameras(self) -> list[str]:
     return sorted(filter(None, self._cameras[0]))

@@ -39,10 +39,12 @@ def described(stored: Catalogue, snapshot: Snapshot, marks: Sequence[Mark]) -> l
   networks = snapshot.networks
   with stored.reading() as database:
     kept = [_kept(database, networks, mark) for mark in marks]
-  return [
+  found = (
     _described(stored, snapshot, mark, each) if each else {}
     for mark, each in zip(marks, kept, strict=True)
-  ]
+  )
+  keys = snapshot.event_keys(mark.photograph for mark in marks).view(columns.EVENT_KEY)
+  return [each and {**each, columns.EVENT: key} for each, key in zip(found, keys, strict=True)]
 
 
 def store(

@@ -29,6 +29,7 @@ with epy.lazy_imports():  # Marking and exporting need neither JAX nor the reade
   from comparative_sim.data import reading
   from comparative_sim.search import evidence, exports, learner, ranking, scoring, training, words
   from comparative_sim.search import truth as truths
+  from comparative_sim.search.labelling import checking, counting, judging
 
 
 class NothingToGoOn(InputError):
@@ -148,6 +149,31 @@ class Index(Collection):
     (position,) = search.snapshot.positions([found and found.number])
     return ranking.others(search, position) if position >= 0 else []
 
+  def count(
+    self, category: str, *, where: Filter | None = None, config: configuration.Source = None
+  ) -> "counting.Count":
+    """Returns how many photographs and events are confirmed, and how many there probably are."""
+    settings = configuration.get_config(config).label
+    (judged,), allowed = self._judged([self.worded(category)], where, config)
+    return counting.count(judged, checking.read(judged, self.notes(category)), allowed, settings)
+
+  def check(
+    self, category: str, *, where: Filter | None = None, config: configuration.Source = None
+  ) -> list[Hit]:
+    """Draws photographs at random, favouring likely ones. Marking all of them narrows the count.
+
+    Each mark answers whether its photograph holds the category anywhere.
+    """
+    settings = configuration.get_config(config).label
+    (judged,), _ = self._judged([query := self.worded(category)], where, config)
+    check = checking.read(judged, self.notes(category))
+    random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
+    hits = ranking.best_of_each(judged.search, checking.draw(judged, check, settings.draws, random))
+    offered = judged.search.snapshot.positions(self.photograph(hit.digest).number for hit in hits)
+    self.ask(query)
+    self.set_notes(category, self.notes(category) | checking.noted(check, judged, offered))
+    return hits
+
   def measure(
     self,
     query: Query,
@@ -246,6 +272,14 @@ class Index(Collection):
       )
       marked = marks(query.category)
       yield [ranking.Search(snapshot, query, marked, shown[query], each) for each in categories]
+
+  def _judged(
+    self, queries: Sequence[Query], where: Filter | None, config: configuration.Source
+  ) -> tuple[list["judging.Judged"], np.ndarray]:
+    """Returns what is known of the photographs that a filter keeps, and their mask [P]."""
+    searches = list(self.learn(queries, config=config))
+    allowed, _ = searches[0].snapshot.selected(where or Filter())
+    return judging.judge(searches, allowed, configuration.get_config(config).label), allowed
 
   def _prepare(self) -> None:
     if len(self.snapshot()):

@@ -1,0 +1,1 @@
+"""A probability and a decision for every photograph, and how many there are in all."""
