@@ -28,7 +28,7 @@ with epy.lazy_imports():
   from comparative_sim.features import cache
 
 VERBS: tuple[str, ...] = (
-  *("index", "search", "review", "export"),
+  *("index", "search", "review", "label", "export"),
   *("run", "evaluate", "sweep", "inspect", "suggest", "add", "rank", "match"),
 )
 BAD_INPUT, INTERRUPTED = 1, 130

@@ -275,8 +275,19 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     is_at_risk = any(isinstance(cell, str) and _OTHER_SEPARATOR.search(cell) for cell in cells)
     (quoted if is_at_risk else plain).writerow(cells)
   text = stream.getvalue()
-  # Excel needs the byte order mark to see UTF-8, and other programs prefer none.
-  Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
+  Path(path).write_bytes(text.encode(encoding_for([text]), "replace"))
+
+
+def text_writer(texts: Iterable[str]) -> Callable[[str], str]:
+  """Returns what makes a cell of any of these `texts`, for a table too long for `write_csv`."""
+  if any(_OTHER_SEPARATOR.search(text) or not {*text}.isdisjoint(',"\n') for text in texts):
+    return lambda text: '"{}"'.format(_as_text(text).replace('"', '""'))
+  return _as_text
+
+
+def encoding_for(texts: Iterable[str]) -> str:
+  """Excel needs the byte order mark to see UTF-8, and other programs prefer none."""
+  return "ascii" if all(text.isascii() for text in texts) else "utf-8-sig"
 
 
 def raise_all(source: str, problems: Sequence[str]) -> None:

@@ -32,13 +32,17 @@ def others(request: Request) -> object:
 
 def check(request: Request) -> object:
   given = request.json()
-  drawn = request.index.check(requests.name(given), where=requests.where(given))
+  drawn = request.index.check(
+    requests.name(given), where=requests.where(given), config=request.config
+  )
   return [*map(answers.of_hit, drawn)]
 
 
 def count(request: Request) -> object:
   given = request.json()
-  found = request.index.count(requests.name(given), where=requests.where(given))
+  found = request.index.count(
+    requests.name(given), where=requests.where(given), config=request.config
+  )
   return {
     "confirmed": found.confirmed,
     "events": found.confirmed_events,

@@ -213,11 +213,12 @@ def test_a_stored_box_teaches_without_a_network_even_when_its_file_has_gone(boxe
   index.mark("cat", digest_of(index, "0.png"), box, "right")
   (boxed / "photos/0.png").unlink()
   boxed.update()
-  assert index.described(index.marks()) == [
-    {"boxes": stored["boxes"][number]}
+  (described,) = index.described(index.marks())
+  assert described == (
+    {"boxes": stored["boxes"][number], "event": described["event"]}
     | {name: stored[f"{name}.boxes"][number] for name in ("detections", "patches")}
     | {name: stored[f"{name}.crops"][0] for name in ("meaning", "appearance")}
-  ]
+  )
 
 
 def test_a_drawn_box_is_described_from_its_file_or_else_from_its_crop(boxed):
@@ -227,7 +228,7 @@ def test_a_drawn_box_is_described_from_its_file_or_else_from_its_crop(boxed):
   boxed.update()
   described = index.described(index.marks())
   expected = [index.networks.describe(picture(n), (160, 120), [box])[0] for n in (0, 1)]
-  assert described[0] == expected[0]
+  assert described[0] == expected[0] | {"event": described[0]["event"]}
   found, wanted = (columns.dequantised(d[1]["appearance"][None])[0] for d in (described, expected))
   assert found @ wanted > 0.98
   assert index.described([first]) == described[:1]

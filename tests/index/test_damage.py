@@ -33,7 +33,7 @@ def test_damaged_vectors_are_left_out_and_made_again(home, index, kind, is_large
   spoil(path, kind, expected.itemsize)
   assert (index.snapshot().damaged, len(shown(index))) == (count, 4 - count)
   assert "are damaged" in index.snapshot().notes()[0]
-  assert len(index.described([mark])[0]) == 2
+  assert len(index.described([mark])[0].keys() - {"event"}) == 2
   update = home.update()
   (after,) = index.snapshot().parts.values()
   assert (update.repaired, update.described, index.snapshot().notes()) == (count, count, [])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
+from comparative_sim import names
 from comparative_sim.features.columns import BOXES, EVENT
 from comparative_sim.search import learner
 from comparative_sim.search.labelling import bayes
@@ -19,6 +20,7 @@ from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.ranking import Search
 from comparative_sim.search.space import Rows
 
+_LEAST_RIGHT, _LEAST_WRONG = 2, 4  # Events with such a mark.
 _SAME_ROW = 0.9999  # The cosine from which two rows are one.
 
 
@@ -39,6 +41,20 @@ class Classifier(NamedTuple):
   name: np.ndarray  # [E] the name's score of a row, in standard deviations
   gamma: float
   calibration: bayes.Belief
+
+  @property
+  def lack(self) -> str:
+    """Says what is missing before its log odds may be believed, if anything is."""
+    right, wrong = (
+      len(np.unique(self.marked.events[self.marked.is_right == verdict])) for verdict in (1, 0)
+    )
+    wanted = [
+      f"{names.counted(least - count, f'more {kind} hit')}"
+      for kind, count, least in (("right", right, _LEAST_RIGHT), ("wrong", wrong, _LEAST_WRONG))
+      if count < least
+    ]
+    cure = f"Mark at least {' and '.join(wanted)}, in separate events."
+    return f"There is too little evidence to decide. {cure}" if wanted else ""
 
   def log_odds(self, rows: Rows) -> np.ndarray:
     """Returns those [N] of a row's being the category."""

@@ -16,6 +16,7 @@ from comparative_sim.search.labelling.checking import Check
 from comparative_sim.search.labelling.judging import Judged
 from comparative_sim.search.prior import sigmoid
 
+_LEAST_CHECKED = 10  # For an estimate, if the marks do not calibrate the model.
 _SIMULATIONS = 2000
 _KNOTS = np.arange(-10.0, 7.0, 2.0)  # In log odds.
 _STEP = 0.1  # Photographs whose log odds round to one multiple of this are simulated together.
@@ -42,8 +43,7 @@ def count(judged: Judged, check: Check, allowed: np.ndarray, config: ConfigDict)
   found = np.unique(events[is_confirmed])
   known = Count(int(is_confirmed.sum()), len(found), int(is_answered.sum()))
   is_open = check.is_open & ~np.isnan(judged.log_odds)
-  is_right = judged.classifier.marked.is_right
-  if is_open.any() and not (is_right.any() and not is_right.all()) and known.checked < 10:
+  if is_open.any() and judged.classifier.lack and known.checked < _LEAST_CHECKED:
     return known
   random = np.random.default_rng(0)
   errors = _errors(judged, np.flatnonzero(is_answered), config, random)
