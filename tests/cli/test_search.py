@@ -1,14 +1,22 @@
-"""`index` and `search` on the demo's photographs, with no download."""
+"""`search` and `sweep --index` on the demo's photographs, with no download."""
 
+import contextlib
 import json
 import shutil
+import sqlite3
+import threading
+import urllib.request
 
 import pytest
 from pycocotools.coco import COCO
 from sklearn.metrics import average_precision_score
 
+import comparative_sim as cs
 from comparative_sim.data import images
 from comparative_sim.index import marks
+from comparative_sim.review import server
+from tests import networks
+from tests.index.helpers import draw
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +32,101 @@ def built(cli, demo, tmp_path_factory):
 def flags(built, demo, tmp_path):
   index = shutil.copytree(built, tmp_path / "my.index")
   return {"index": index, "examples": demo.data, "out": tmp_path / "found"}
+
+
+@pytest.fixture(scope="module")
+def built_with_words(cli, tiny_presets, tmp_path_factory):
+  folder = tmp_path_factory.mktemp("words")
+  for number in range(8):
+    draw(folder / f"photos/{number}.png", number)
+  cli.index(data=folder / "photos", index=folder / "my.index")
+  return folder / "my.index"
+
+
+@pytest.fixture
+def worded(built_with_words, tmp_path):
+  """Flags for an index of the default preset, whose tiny networks read words."""
+  index = shutil.copytree(built_with_words, tmp_path / "words.index")
+  return {"index": index, "out": tmp_path / "found", "gallery": False}
+
+
+@contextlib.contextmanager
+def page(index):
+  """Yields a function that sends a request as the review page does."""
+  running = server.Server(index)
+  thread = threading.Thread(target=running.run)
+  thread.start()
+  opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+  def post(path, **body):
+    address = running.address.replace("/?", f"/api/{path}?")
+    with opener.open(address, json.dumps(body).encode()) as response:
+      return json.load(response)
+
+  try:
+    yield post
+  finally:
+    running.stop()
+    thread.join()
+
+
+def test_the_command_the_page_and_python_rank_alike(cli, worded, results):
+  def of_command(**flags):
+    cli.search(category="serval", top=99, **worded, **flags)
+    rows = results(worded["out"]).rows("ranking.csv")
+    return [(r["image"], [int(r[key]) for key in ("x", "y", "width", "height")]) for r in rows]
+
+  def of_python(**keywords):
+    hits = cs.Index(worded["index"]).search("serval", top=99, **keywords).hits
+    return [(hit.photo.id, list(hit.box)) for hit in hits]
+
+  plain = of_command()
+  words = {"like": ["leopard"], "unlike": ["dog"], "description": "spotted"}
+  expected = of_python(**words)
+  with page(cs.Index(worded["index"])) as post:
+    post("query", after={"category": "Serval", "useName": True, **words})
+    assert of_command() == of_python() == expected != plain
+    index = cs.Index(worded["index"])
+    index.mark("serval", (hit := index.search("serval").hits[0]).digest, hit.box, "right")
+    hits = post("hits", category="serval", top=99, several=False, skip=[], where={})["hits"]
+  assert of_command() == of_python() != expected
+  best = {}  # The page shows one box of a photograph at first.
+  for name, box in of_python():
+    best.setdefault(name, box)
+  assert [(hit["photo"]["name"], hit["box"]) for hit in hits] == list(best.items())
+  changed = {"search.view_weight": 9}
+  assert of_command(**{"config.search.view_weight": 9}) == of_python(config=changed) != of_python()
+
+
+def test_the_notes_are_printed(cli, worded):
+  doubting = {"config.search.doubt": 50, "config.search.box_doubt": 50}
+  said = cli.search(category="cat without spots", **worded, **doubting)
+  assert "seems to mean little" in said
+  assert "--unlike" in said
+
+
+def test_a_sweep_writes_what_search_measures(cli, flags, demo, results, tmp_path):
+  asked = {"category": "serval", "like": "leopard", "truth": demo.photos.parent / "photos.csv"}
+  out, key = flags.pop("out"), "search.boxes.regularization"
+  said = cli.sweep(grid=f"{key}=0.3,1000", workdir=tmp_path / "sweep", **asked, **flags)
+  rows = results(tmp_path / "sweep").rows("sweep.csv")
+  assert [float(row[key]) for row in rows] == [0.3, 1000]
+  for row in rows:
+    cli.search(out=out, gallery=False, **asked, **flags, **{f"config.{key}": row[key]})
+    measured = json.loads((out / "truth.json").read_text())["categories"]["serval"]["search"]
+    assert float(row["photo_ap"]) == pytest.approx(measured["photo_ap"], abs=1e-5)
+  assert f"--config.{key}={max(rows, key=lambda row: float(row['photo_ap']))[key]}" in said
+
+  before, asked = results(tmp_path / "sweep").files(), asked | flags | {"grid": f"{key}=1,2"}
+  for changed, expected in [
+    ({"truth": []}, "takes a truth"),
+    ({"grid": "search.veiw_weight=1"}, "search.view_weight"),
+    ({"grid": f"{key}=much"}, "must be a number"),
+    ({"category": "unicorn"}, "truth has no 'unicorn'"),
+    ({"index": []}, "needs --index"),
+  ]:
+    assert expected in cli.refusal("sweep", workdir=tmp_path / "sweep", **asked | changed)
+  assert results(tmp_path / "sweep").files() == before
 
 
 def test_a_likeness_finds_servals_and_the_truth_is_measured(cli, flags, demo, results):
@@ -54,10 +157,10 @@ def test_a_likeness_finds_servals_and_the_truth_is_measured(cli, flags, demo, re
 def test_a_table_is_searched_whole(cli, flags, results, tmp_path):
   table = tmp_path / "similar.csv"
   table.write_text("category,similar\nserval,leopard\nzorse,zebra\nthing,unheard of\n")
-  cli.search(similar=table, top=2, gallery=False, **flags)
+  said = cli.search(similar=table, top=2, gallery=False, **flags)
   listed = [row["category"] for row in results(flags["out"]).rows("ranking.csv")]
   assert listed == ["serval", "serval", "zorse", "zorse"]
-  assert "nothing to go on for 'thing'" in cli.messages
+  assert "nothing to go on for 'thing'" in said
 
 
 def test_marks_are_kept_and_then_no_photograph_is_opened(cli, flags, demo, results, monkeypatch):
@@ -68,9 +171,10 @@ def test_marks_are_kept_and_then_no_photograph_is_opened(cli, flags, demo, resul
   assert path.name not in {row["image"] for row in first}
   monkeypatch.setattr(images, "_decoded", None)
   monkeypatch.setattr(marks, "digest", None)
-  cli.search(index=flags["index"], out=flags["out"], category="serval", gallery=False)
-  assert results(flags["out"]).rows("ranking.csv") == first
-  assert not (flags["out"] / "gallery.html").exists()
+  out = flags["out"].with_name("again")
+  cli.search(index=flags["index"], out=out, category="serval", gallery=False)
+  assert results(out).rows("ranking.csv") == first
+  assert not (out / "gallery.html").exists()
 
 
 def test_bad_input_gets_one_message(cli, flags, demo, tmp_path):
@@ -82,10 +186,10 @@ def test_bad_input_gets_one_message(cli, flags, demo, tmp_path):
     ({"data": tmp_path / "empty", "index": tmp_path / "new.index"}, "holds no photograph"),
     ({"index": tmp_path / "new.index"}, "no index at"),
     ({"category": []}, "needs --category"),
-    ({"examples": []}, "reads no words"),
+    ({"examples": []}, "read no words"),
     ({"like": "lepard"}, "no training picture"),
     ({"unlike": "Leopard"}, "both like and unlike"),
-    ({"examples": demo.photos, "category": "a; b"}, "crops with no names"),
+    ({"examples": demo.photos, "category": "a; b"}, "which crop shows what"),
     ({"truth": tmp_path / "absent.csv"}, "--truth"),
     ({"preset": "quick"}, "preset windows"),
     ({"out": tmp_path / "mine"}, "photos.csv"),
@@ -93,3 +197,33 @@ def test_bad_input_gets_one_message(cli, flags, demo, tmp_path):
     assert expected in cli.refusal("search", **asked | changed)
   assert {path.name for path in tmp_path.iterdir()} == {"empty", "mine", "my.index"}
   assert (tmp_path / "mine/photos.csv").read_text() == "mine"
+
+
+def test_bad_words_settings_and_networks_get_one_message(cli, worded, tmp_path):
+  other = networks.save_dinov2(tmp_path / "other", networks.Size(width=8))
+  for changed, expected in [
+    ({"category": "?!"}, "has no word in it"),
+    ({"category": "very " * 30 + "long"}, "too long for the text model"),
+    ({"config.search.veiw_weight": 1}, "search.view_weight"),
+    ({"config.seed": 1}, "begin with 'search.'"),
+    ({"encoder": other}, "was made with"),
+  ]:
+    message = cli.refusal("search", **worded | {"category": "cat"} | changed)
+    assert expected in message
+    assert message.count("\n") == 1
+  with contextlib.closing(sqlite3.connect(worded["index"] / "catalogue.sqlite")) as database:
+    database.execute("PRAGMA user_version = 99")
+  assert "Upgrade" in cli.refusal("search", category="cat", **worded)
+  assert not worded["out"].exists()
+
+
+def test_with_no_hub_and_no_weights_the_ways_out_are_named(cli, demo, tmp_path, monkeypatch):
+  models = dict.fromkeys(networks.presets.MODELS, "maker/model")
+  monkeypatch.setattr(networks.presets, "MODELS", models)
+  monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+  monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+  places = {"data": demo.photos, "index": tmp_path / "my.index", "out": tmp_path / "found"}
+  message = cli.refusal("search", category="serval", **places)
+  assert "Cannot download" in message
+  assert "--preset=windows" in message
+  assert not any(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
