@@ -40,6 +40,10 @@ def declare_filter(flags: options.Parser) -> None:
   flags.text("camera", "NAME", "Only those from this camera.")
 
 
+def declare_model(flags: options.Parser) -> None:
+  flags.path("model", "DIR", "Categories that were taught elsewhere, from `export --format=model`.")
+
+
 def declare_config(flags: options.Parser) -> None:
   flags.text("config", "FILE", "A config. --config.search.KEY=VALUE changes one of its settings.")
   flags.overrides()
@@ -51,8 +55,11 @@ def where(args: options.Arguments) -> filters.Filter:
 
 def config(args: options.Arguments) -> ConfigDict:
   found = configuration.get_config(args.config, **args.overrides)
-  if stray := [key for key in args.overrides if not key.startswith("search.")]:
-    raise InputError(f"{stray[0]!r} has no effect here. Search's settings begin with 'search.'.")
+  if stray := [key for key in args.overrides if not key.startswith(("search.", "label."))]:
+    raise InputError(
+      f"{stray[0]!r} has no effect here. Search's settings begin with 'search.', and those of "
+      "labels and counts with 'label.'."
+    )
   return found
 
 

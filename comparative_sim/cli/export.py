@@ -1,4 +1,4 @@
-"""Write the boxes that were marked right as annotations, or back up all marks.
+"""Write the boxes that were marked right as annotations, or save all marks or a model.
 
 comparative-sim export --index=my.index --format=coco --out=labelled
 """
@@ -17,7 +17,7 @@ with epy.lazy_imports():
   from comparative_sim.search import api, exports
   from comparative_sim.search.exports import subsets
 
-_FORMATS = ("coco", "yolo", "csv", "megadetector", "marks")
+_FORMATS = ("coco", "yolo", "csv", "megadetector", "marks", "model")
 _FEW_TO_VALIDATE = 10
 
 
@@ -27,15 +27,31 @@ def declare(flags: options.Parser) -> None:
   about = f"One of {', '.join(_FORMATS)}."
   flags.text("format", "NAME", about, type=str.lower, choices=_FORMATS, default="coco")
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
+  flags.switch("predicted", "Also write what `label` decides, with its probability.")
+  asking.declare_model(flags)
   asking.declare_filter(flags)
+  asking.declare_config(flags)
 
 
 def main(args: options.Arguments) -> str:
   where, categories = asking.where(args), options.items(args.category) or None
-  index = api.Index(args.index)
-  done = index.export(args.format, args.out, categories, where=where)
-  lines = _of_marks(done) if args.format == "marks" else _of_boxes(done, args, index.root)
-  return "\n".join(lines)
+  index = api.Index(args.index, model=args.model)
+  config = asking.config(args)
+  done = index.export(
+    args.format, args.out, categories, where=where, predicted=args.predicted, config=config
+  )
+  describe = {"marks": _of_marks, "model": _of_model}.get(args.format)
+  return "\n".join(describe(done) if describe else _of_boxes(done, args, index.root))
+
+
+def _of_model(done: exports.Exported) -> Iterator[str]:
+  categories = names.counted(len(done.categories), "category")
+  yield f"Wrote a model of {categories}, from {names.counted(done.boxes, 'mark')}, to {done.path}."
+  for path in done.kept:
+    yield f"The earlier model held other categories or marks as well, so it is kept as {path}."
+  first = layout.command("index", data="PHOTOS", index="new.index", model=done.path)
+  second = layout.command("label", index="new.index", model=done.path, out="labels")
+  yield f"To use it on other photographs: {first}\n  and then: {second}"
 
 
 def _of_marks(done: exports.Exported) -> Iterator[str]:

@@ -5,6 +5,8 @@ comparative-sim index --data=photos --index=my.index
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from etils import epy
 
 from comparative_sim import names
@@ -19,6 +21,7 @@ def declare(flags: options.Parser) -> None:
   flags.path("data", "DIR", "The photographs. Subfolders are read too.", required=True)
   flags.output("index", "DIR", "The index, which is made or brought up to date.", required=True)
   declare_networks(flags)
+  flags.path("model", "DIR", "An exported model, whose networks the index is to have.")
   flags.switch("remove", "Take this folder out of the index. Its marks and files are kept.")
   options.declare_job(flags)
 
@@ -40,15 +43,17 @@ def main(args: options.Arguments) -> str:
     removed = names.counted(indexing.remove(args.index, args.data), "file")
     return f"Took {args.data}, with {removed}, out of {args.index}."
   options.join_job(args)
-  if not (done := update(args)):
+  if not (done := update(args, args.model)):
     return ""
-  search = layout.command("search", index=args.index, category="NAME", out="found")
-  return f"{done}\nNext: {search}\n  or: {layout.command('review', index=args.index)}"
+  given = {"index": args.index, **({"model": args.model} if args.model else {})}
+  first = layout.command("search", **given, category="NAME", out="found")
+  first = layout.command("label", **given, out="labels") if args.model else first
+  return f"{done}\nNext: {first}\n  or: {layout.command('review', **given)}"
 
 
-def update(args: options.Arguments) -> str:
+def update(args: options.Arguments, model: Path | None) -> str:
   """Updates the index, and says what was done. A job's other processes say nothing."""
-  done = indexing.update(args.index, args.data, args.preset, args.detector, args.encoder)
+  done = indexing.update(args.index, args.data, args.preset, args.detector, args.encoder, model)
   if done is None:
     return ""
   indexing.warn_of_skipped(done)

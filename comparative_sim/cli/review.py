@@ -25,6 +25,7 @@ with epy.lazy_imports():
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index, which also keeps the marks.", required=True)
   asking.declare_words(flags, 'What to start on, as "a; b". The page can also ask.')
+  asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
   flags.number("port", "N", "The port. By default, or with 0, any free one.", default=0, high=65535)
@@ -32,7 +33,7 @@ def declare(flags: options.Parser) -> None:
 
 
 def main(args: options.Arguments) -> str:
-  index = api.Index(args.index)
+  index = api.Index(args.index, model=args.model)
   if not any(root.is_dir() for root in index.roots):
     raise InputError(
       f"The photographs of {args.index} are no longer at {index.root}. If they have moved: "

@@ -17,7 +17,7 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import progress
-  from comparative_sim.index import marks
+  from comparative_sim.index import catalogue, marks, model_files
   from comparative_sim.reports import gallery
   from comparative_sim.search import api, truth
 
@@ -37,6 +37,7 @@ def declare(flags: options.Parser) -> None:
   flags.number("top", "K", "Hits for each category.", default=50, low=1)
   flags.switch("keep_confirmed", "Also search the photographs that have a right mark.")
   flags.switch("gallery", "Write only the tables. No photograph is opened.", default=True)
+  asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
   index.declare_networks(flags)
@@ -54,7 +55,9 @@ def main(args: options.Arguments) -> str:
 
   optional = {"with_gallery": args.gallery, "with_measures": bool(args.truth)}
   with hit_files.staging(args.out, args.inputs, **optional) as folder:
-    lines = [index.update(args)] if args.data else []
+    # Describing all of an index again takes long, so only `index` does that for a model.
+    model = None if catalogue.exists(args.index) else args.model
+    lines = [index.update(args, model)] if args.data else []
     opened = _opened(args)
     lines += _import_marks(opened, args.examples) if has_marks else []
     asked = asking.queries(args, opened, wanted, rows)
@@ -81,7 +84,9 @@ def main(args: options.Arguments) -> str:
 
 
 def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
-  """With neither a category nor a table, the examples say what to search."""
+  """With neither a category nor a table, the model or the examples say what to search."""
+  if args.model:
+    return [query.category for query, _ in model_files.load(args.model).lessons.values()]
   if has_marks:
     document = marks.read_document(args.examples)
     marked = [entry.mark.category for entry in document.entries]
@@ -95,7 +100,8 @@ def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
 
 
 def _opened(args: options.Arguments) -> api.Index:
-  opened = api.Index(args.index, detector=args.detector, encoder=args.encoder or None)
+  networks = {"detector": args.detector, "encoder": args.encoder or None}
+  opened = api.Index(args.index, model=args.model, **networks)
   if args.preset not in (None, opened.networks.preset) and not args.data:
     raise InputError(
       f"This index has the preset {opened.networks.preset}, not {args.preset}. Leave --preset out, "
@@ -139,6 +145,6 @@ def _command(verb: str, args: options.Arguments, **more: object) -> str:
   has_words = verb == "search" or bool(args.category)  # `review` takes them only with a category.
   kept = {flag: getattr(args, flag) for flag in ("folder", "after", "before", "camera", "config")}
   kept |= {f"config.{key}": str(value) for key, value in args.overrides.items()}
-  flags = {"index": args.index, **(words if has_words else {}), **kept, **more}
+  flags = {"index": args.index, "model": args.model, **(words if has_words else {}), **kept, **more}
   command = layout.command(verb, **{flag: value for flag, value in flags.items() if value})
   return command + " --nouse_name" * (has_words and not args.use_name)

@@ -126,6 +126,12 @@ class Networks:
       return Networks(config.preset, networks, config.crops, config.templates)
     return Networks(self.preset, networks, self._crop_count, self._templates)
 
+  def adopting(self, recipes: Mapping[str, Recipe]) -> "Networks":
+    """Returns the networks of some `recipes`, with those of these that they do not replace."""
+    replaced = (BOXES, CROPS) if BOXES in recipes else ()
+    kept = {n: each for n, each in self.recipes.items() if n.rpartition(".")[2] not in replaced}
+    return self.restore(kept | dict(recipes))
+
   @functools.cached_property
   def columns(self) -> tuple[Column, ...]:
     return tuple(

@@ -22,6 +22,7 @@ from comparative_sim.index import (
   judgements,
   marking,
   migration,
+  model_files,
   photographs,
   roots,
   teaching,
@@ -35,6 +36,7 @@ from comparative_sim.index.marking import Stale as Stale
 from comparative_sim.index.marks import RIGHT, Mark
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.pictures import Given, Source
+from comparative_sim.index.portable import Portable
 from comparative_sim.index.roots import Roots
 from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
 
@@ -51,13 +53,21 @@ class _Contents(NamedTuple):
 class Collection:
   """Described photographs, with the marks made on them. Threads and processes may share it."""
 
-  def __init__(self, path: str | os.PathLike, *, detector: Any = None, encoder: Any = None):
+  def __init__(
+    self,
+    path: str | os.PathLike,
+    *,
+    detector: Any = None,
+    encoder: Any = None,
+    model: str | os.PathLike | None = None,
+  ):
     """Opens an index.
 
     Args:
       path: its folder.
       detector: where its detector is, if that has moved.
       encoder: likewise; or the object of the user's own network, if it was made with one.
+      model: the folder of an exported model. Its categories join those of the index.
     """
     self.path = roots.absolute(path)
     self._catalogue = migration.opened(self.path)
@@ -70,6 +80,12 @@ class Collection:
     if detector or encoder:  # So that they need not be named again.
       with contextlib.suppress(InputError), self._catalogue.writing() as database:
         vectors.update_recipes(database, networks.recipes)
+    self.model = Portable() if model is None else model_files.load(model)
+    self._check_model(networks)
+    with self._catalogue.reading() as database:
+      for key in list(self.model.lessons):
+        if not categories.find(database, key) and (now := categories.once_called(database, key)):
+          self.model = self.model.renamed(key, now.query.category)
 
   @classmethod
   def build(
@@ -80,6 +96,7 @@ class Collection:
     preset: Any = None,
     detector: Any = None,
     encoder: Any = None,
+    model: str | os.PathLike | None = None,
   ) -> Self:
     """Makes an index of the folder `photos` at `path`, or brings the one there up to date.
 
@@ -90,9 +107,11 @@ class Collection:
       preset: a name from `configs.index`, or such a config. It may add to an existing index.
       detector: a name on the Hugging Face hub or a folder, in place of the preset's.
       encoder: likewise; or an object with a `name` and `embed_images`; or a list of those.
+      model: the folder of an exported model. The index gets its networks, and is opened with it.
     """
-    indexing.warn_of_skipped(indexing.update(Path(path), Path(photos), preset, detector, encoder))
-    built = cls(path, detector=detector, encoder=encoder)
+    done = indexing.update(Path(path), Path(photos), preset, detector, encoder, model)
+    indexing.warn_of_skipped(done)
+    built = cls(path, detector=detector, encoder=encoder, model=model)
     built.keep_crops()
     built._prepare()
     return built
@@ -174,12 +193,14 @@ class Collection:
       return list(found)
 
   def queries(self) -> list[Query]:
-    """Returns the categories that were stored by `ask`, or that have marks."""
+    """Returns the categories that were stored by `ask`, or have marks, or are the model's."""
     with self._catalogue.reading() as database:
-      return [each.query for each in categories.every(database)]
+      return self.model.joined(each.query for each in categories.every(database))
 
   def query(self, category: str) -> Query:
     """Returns the stored words of a category, in whatever letter case it is named."""
+    if self.model.home_of(category):
+      return next(q for q in self.queries() if names.fold(q.category) == names.fold(category))
     with self._catalogue.reading() as database:
       return categories.known(database, category).query
 
@@ -187,13 +208,15 @@ class Collection:
     """Stores the words about a category, in place of earlier ones."""
     with self._catalogue.writing() as database:
       marking.ask(database, query)
+    self.model = self.model.reworded(query)
 
   def forget(self, category: str) -> None:
     """Removes a category and its marks."""
     with self._catalogue.writing() as database:
-      number = categories.known(database, category).number
+      number = self._listed(database, category).number
       judgements.delete_category(database, number)
       categories.unlist(database, number)
+    self.model = self.model.without(category)
 
   def rename(self, old: str, new: str) -> Renamed:
     """Renames a category, or merges it into the one that has the new name.
@@ -201,7 +224,10 @@ class Collection:
     Where both have judged one object, the later verdict stands.
     """
     with self._catalogue.writing() as database:
-      return marking.rename(database, self._current(database).roots, old, new)
+      self._listed(database, old)
+      done = marking.rename(database, self._current(database).roots, old, new)
+    self.model = self.model.renamed(old, done.category)
+    return done
 
   def class_numbers(self) -> dict[str, int]:
     """Returns each category's number, from 0. It is never changed, or given to another."""
@@ -218,7 +244,7 @@ class Collection:
     """Keeps some JSON with a category. It follows a renaming, and is dropped by a merge."""
     text = json.dumps(dict(notes))
     with self._catalogue.writing() as database:
-      number = categories.known(database, category).number
+      number = self._listed(database, category).number
       catalogue.update(database, "categories", number, notes=text)
 
   def marks(self, category: str | None = None) -> list[Mark]:
@@ -322,6 +348,16 @@ class Collection:
     todo = [m for m in marks if m.path and (m.path, m.digest, m.box) not in self._uncroppable]
     failed = teaching.keep_crops(self._catalogue, todo)
     self._uncroppable.update((mark.path, mark.digest, mark.box) for mark in failed)
+
+  def _listed(self, database: Database, category: str) -> categories.Category:
+    """Returns a category of the index. One of the model is entered first."""
+    if lesson := self.model.lessons.get(names.fold(category)):
+      return categories.enter(database, lesson.query.category)
+    return categories.known(database, category)
+
+  def _check_model(self, networks: Networks) -> None:
+    if not self.model.fits(networks):
+      raise model_files.misfit(self.model, networks, self.path, self.root)
 
   def _as_marks(self, database: Database, rows: Sequence[judgements.Judgement]) -> list[Mark]:
     return judgements.as_marks(database, self._current(database).roots, rows)

@@ -21,6 +21,7 @@ from comparative_sim.index import (
   describing,
   inventory,
   migration,
+  model_files,
   photographs,
   roots,
   vectors,
@@ -30,6 +31,7 @@ from comparative_sim.index.describing import Known, Result, Task
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
+from comparative_sim.index.portable import Portable
 from comparative_sim.index.snapshot import SEARCHABLE
 
 OMISSIONS = "not_shown.csv"
@@ -54,11 +56,17 @@ class Update(NamedTuple):
 
 
 def update(
-  folder: Path, data: Path, preset: Any = None, detector: Any = None, encoder: Any = None
+  folder: Path,
+  data: Path,
+  preset: Any = None,
+  detector: Any = None,
+  encoder: Any = None,
+  model: str | os.PathLike | None = None,
 ) -> Update | None:
   """Describes what is new under `data`. In a job of several processes, all call this.
 
   `preset`, `detector` and `encoder` shape a new index, or add to one as `Networks.extended` does.
+  They apply after the networks of an exported `model`.
   Only the first process reads or writes the index, and the others get None.
   """
   if not describing.is_first_process():
@@ -68,6 +76,7 @@ def update(
   with contextlib.ExitStack() as stack:
     stack.callback(describing.dismiss)
     listing = _listing(data)
+    needed = Portable() if model is None else model_files.load(model)
     if catalogue.exists(folder):
       migration.opened(folder)
     elif folder.exists() and not _is_empty(folder):
@@ -79,10 +88,14 @@ def update(
       (stored := Catalogue(folder)).check()
       stored.check_backup()
       with stored.reading() as database:
-        recipes = vectors.recipes(database)
-      networks = Networks.restore(recipes).extended(preset, detector, encoder, photos)
+        networks = Networks.restore(vectors.recipes(database))
+      networks = networks if needed.fits(networks) else networks.adopting(needed.recipes)
+      networks = networks.extended(preset, detector, encoder, photos)
     else:
-      networks = Networks.create(preset, detector, encoder, photos)
+      if needed.recipes:
+        networks = Networks.restore(needed.recipes).extended(preset, detector, encoder, photos)
+      else:
+        networks = Networks.create(preset, detector, encoder, photos)
       with catalogue.creating(folder) as database:
         vectors.store_recipes(database, networks.recipes)
         roots.enter(database, folder, data)

@@ -13,23 +13,35 @@ import numpy as np
 from etils import epy
 from ml_collections import ConfigDict
 
-from comparative_sim import configuration, names
+from comparative_sim import configuration, names, progress
 from comparative_sim.errors import InputError
 from comparative_sim.features import texts
 from comparative_sim.features.columns import BOXES
-from comparative_sim.index.categories import Query
+from comparative_sim.index.categories import Query, listed
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.filters import Filter
+from comparative_sim.index.marks import RIGHT
+from comparative_sim.index.portable import Home
 from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search import space
 from comparative_sim.search.hits import Hit, Ranking
-from comparative_sim.search.levels import VIEWS, Level
+from comparative_sim.search.levels import VIEWS, Level, of_snapshot
 
 with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
   from comparative_sim.data import reading
-  from comparative_sim.search import evidence, exports, learner, ranking, scoring, training, words
+  from comparative_sim.search import (
+    evidence,
+    exports,
+    learner,
+    packing,
+    ranking,
+    scoring,
+    training,
+    words,
+  )
   from comparative_sim.search import truth as truths
-  from comparative_sim.search.labelling import checking, counting, judging
+  from comparative_sim.search.labelling import checking, counting, judging, labels, predicting
+  from comparative_sim.storage import workdir
 
 
 class NothingToGoOn(InputError):
@@ -42,10 +54,17 @@ class Index(Collection):
   Threads and processes may share it.
   """
 
-  def __init__(self, path: str | os.PathLike, *, detector: Any = None, encoder: Any = None):
-    super().__init__(path, detector=detector, encoder=encoder)
+  def __init__(
+    self,
+    path: str | os.PathLike,
+    *,
+    detector: Any = None,
+    encoder: Any = None,
+    model: str | os.PathLike | None = None,
+  ):
+    super().__init__(path, detector=detector, encoder=encoder, model=model)
     self._levels_lock = threading.Lock()
-    self._levels: tuple[Snapshot | None, object, dict[str, Level]] = None, None, {}
+    self._levels: dict[Home | None, tuple[Snapshot | None, object, dict[str, Level]]] = {}
 
   def search(
     self,
@@ -134,9 +153,7 @@ class Index(Collection):
       allowed, undated = search.snapshot.selected(where or Filter())
       allowed &= ~np.isin(search.snapshot.numbers, skipped)
       hits = ranking.ranking(search, top, allowed, **how)
-      undecided = f"Left out by the dates: {names.counted(undated, 'photograph')} with no time."
-      notes = [*hits.notes, *[undecided] * bool(undated)]
-      found[search.query] = dataclasses.replace(hits, notes=notes)
+      found[search.query] = dataclasses.replace(hits, notes=[*hits.notes, *_undated(undated)])
     return [
       found.get(query) or Ranking(query.category, query.like, [], [str(self._refusal(query))])
       for query in queries
@@ -149,12 +166,48 @@ class Index(Collection):
     (position,) = search.snapshot.positions([found and found.number])
     return ranking.others(search, position) if position >= 0 else []
 
+  def label(
+    self,
+    categories: str | Iterable[str] | None = None,
+    *,
+    out: str | os.PathLike | None = None,
+    where: Filter | None = None,
+    config: configuration.Source = None,
+  ) -> "labels.Labels":
+    """Gives each photograph a probability and a decision for some categories, or for all.
+
+    With `out`, it also writes `labels.csv` into that folder.
+    """
+    if out is not None:
+      with workdir.updating(Path(out), replaces=[labels.FILE], inputs=self.roots) as staging:
+        done = self.label(categories, where=where, config=config)
+        labels.write(staging / labels.FILE, done)
+      return done
+    queries, settings = self._stored(categories), configuration.get_config(config).label
+    judged, allowed, undated = self._judged(queries, where, config)
+    snapshot, found = judged[0].search.snapshot, {}
+    positions = np.flatnonzero(allowed)
+    photographs = snapshot.photographs(positions)
+    order = sorted(range(len(positions)), key=lambda place: photographs[place].photo.id)
+    for each in judged:
+      check = checking.read(each, self.notes(each.search.query.category))
+      count = counting.count(each, check, allowed, settings)
+      found[each.search.query] = labels.of_judged(each, positions[order], count, settings)
+    return labels.Labels(
+      [photographs[place] for place in order],
+      [
+        found.get(q) or labels.unknown(q.category, len(order), str(self._refusal(q)))
+        for q in queries
+      ],
+      [*_undated(undated), *snapshot.notes()],
+    )
+
   def count(
     self, category: str, *, where: Filter | None = None, config: configuration.Source = None
   ) -> "counting.Count":
     """Returns how many photographs and events are confirmed, and how many there probably are."""
     settings = configuration.get_config(config).label
-    (judged,), allowed = self._judged([self.worded(category)], where, config)
+    (judged,), allowed, _ = self._judged([self.worded(category)], where, config)
     return counting.count(judged, checking.read(judged, self.notes(category)), allowed, settings)
 
   def check(
@@ -165,7 +218,7 @@ class Index(Collection):
     Each mark answers whether its photograph holds the category anywhere.
     """
     settings = configuration.get_config(config).label
-    (judged,), _ = self._judged([query := self.worded(category)], where, config)
+    (judged,), *_ = self._judged([query := self.worded(category)], where, config)
     check = checking.read(judged, self.notes(category))
     random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
     hits = ranking.best_of_each(judged.search, checking.draw(judged, check, settings.draws, random))
@@ -211,9 +264,24 @@ class Index(Collection):
     categories: Iterable[str] | None = None,
     *,
     where: Filter | None = None,
+    predicted: bool = False,
+    config: configuration.Source = None,
   ) -> "exports.Exported":
-    """Writes the confirmed boxes into the folder `out`, in one of `exports.FORMATS`."""
-    return exports.write(self, format, Path(out), categories, where)
+    """Writes the confirmed boxes into the folder `out`, in one of `exports.FORMATS`.
+
+    With `predicted`, it adds what `label` decides. The format "model" holds what was learned.
+    """
+    wanted = None if categories is None else listed(categories)
+    if format == exports.MODEL:
+      if where or predicted:
+        raise InputError("A model holds all that was taught, with no filter and no predictions.")
+      queries = self.queries() if wanted is None else [*map(self.query, wanted)]
+      return packing.write(self, queries, self.learn(queries, config=config), Path(out))
+    told: list[exports.Prediction] | None = [] if predicted else None
+    if predicted and format in exports.OF_BOXES:
+      told = self._predicted(wanted, where, config)
+    likely = self._likely(config) if format in exports.FOR_TRAINING else []
+    return exports.write(self, format, Path(out), wanted, where, told, likely=likely)
 
   def learn(
     self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None
@@ -238,66 +306,119 @@ class Index(Collection):
     if not queries:
       return
     snapshot, levels = self._current_levels(configs[0])
-    marks = functools.cache(self.marks)
+    marks, model = functools.cache(self.marks), self.model
 
     @functools.cache
-    def judged(name: str) -> "evidence.Judged":
+    def judged(name: str, with_model: bool) -> "evidence.Judged":
       verdicts = [mark.verdict for mark in marks(name)]
       described = self.described(marks(name)) if verdicts else []
-      return [*examples.get(names.fold(name), ()), *zip(verdicts, described, strict=True)]
+      carried = model.carried(name, marks(name)) if with_model else ()
+      earlier = [(each.verdict, each.described) for each in carried]
+      return [*earlier, *examples.get(names.fold(name), ()), *zip(verdicts, described, strict=True)]
 
-    used = {name: level for name, level in levels.items() if len(level)}
-    reads_text = any(column.reads_text for level in used.values() for column in level.columns)
-    shown = {query: evidence.of_query(query, judged) for query in queries}
+    homes = {query: model.home_of(query.category) for query in queries}
+    shown = {
+      query: evidence.of_query(query, functools.partial(judged, with_model=bool(home)))
+      for query, home in homes.items()
+    }
+    reads_text = any(c.reads_text for level in levels.values() if len(level) for c in level.columns)
     asked = [query for query in queries if _has_lead(query, shown[query], reads_text)]
     if not asked:
       raise self._refusal(queries[0])
     named = {
       names.fold(q.category): q for q in (*self.queries(), *queries[: None if are_rivals else 0])
     }
-    rivals = [query.category for query in named.values() if query.use_name]
-    trained = [
-      training.train(
-        level,
-        words.of_queries(asked, rivals, level, snapshot.networks, configs[0][name]),
-        [shown[query] for query in asked],
-        [config[name] for config in configs],
-      )
-      for name, level in used.items()
-    ]
-    for query, *scorers in zip(asked, *trained, strict=True):
-      categories = (
-        scoring.Category(levels, dict(zip(used, own, strict=True)), config)
-        for config, *own in zip(configs, *scorers, strict=True)
-      )
-      marked = marks(query.category)
-      yield [ranking.Search(snapshot, query, marked, shown[query], each) for each in categories]
+
+    def at(home: Home | None) -> Iterator[list["ranking.Search"]]:
+      """Learns the categories that were taught on one collection. None is this one."""
+      own = [query for query in asked if homes[query] is home]
+      state, seen = self._current_levels(configs[0], home) if home else (snapshot, levels)
+      rivals = [query.category for query in named.values() if query.use_name]
+      rivals += [name for name in model.rivals if home and names.fold(name) not in named]
+      used = {name: level.reference for name, level in seen.items() if len(level)}
+      trained = [
+        training.train(
+          level,
+          words.of_queries(own, rivals, level, state.networks, configs[0][name]),
+          [shown[query] for query in own],
+          [config[name] for config in configs],
+        )
+        for name, level in used.items()
+      ]
+      for query, *scorers in zip(own, *trained, strict=True):
+        categories = (
+          scoring.Category(seen, dict(zip(used, each, strict=True)), config)
+          for config, *each in zip(configs, *scorers, strict=True)
+        )
+        marked = marks(query.category)
+        yield [ranking.Search(state, query, marked, shown[query], each) for each in categories]
+
+    learned = {home: at(home) for home in set(homes.values())}
+    yield from (next(learned[homes[query]]) for query in asked)
 
   def _judged(
     self, queries: Sequence[Query], where: Filter | None, config: configuration.Source
-  ) -> tuple[list["judging.Judged"], np.ndarray]:
-    """Returns what is known of the photographs that a filter keeps, and their mask [P]."""
+  ) -> tuple[list["judging.Judged"], np.ndarray, int]:
+    """Classifies the photographs that a filter keeps. The rest is as from `Snapshot.selected`."""
     searches = list(self.learn(queries, config=config))
-    allowed, _ = searches[0].snapshot.selected(where or Filter())
-    return judging.judge(searches, allowed, configuration.get_config(config).label), allowed
+    allowed, undated = searches[0].snapshot.selected(where or Filter())
+    settings = configuration.get_config(config).label
+    return judging.judge(searches, allowed, settings), allowed, undated
+
+  def _stored(self, categories: str | Iterable[str] | None) -> list[Query]:
+    queries = self.queries() if categories is None else [*map(self.query, listed(categories))]
+    if not queries:
+      raise InputError(
+        "There is no category to label. Mark some hits in `review`, or give an exported model."
+      )
+    return queries
+
+  def _predicted(
+    self, categories: Iterable[str] | None, where: Filter | None, config: configuration.Source
+  ) -> list["exports.Prediction"]:
+    judged, *_ = self._judged(self._stored(categories), where, config)
+    for each in judged:
+      if each.classifier.lack:
+        progress.log.warning(
+          f"No predictions for {each.search.query.category!r}. {each.classifier.lack}"
+        )
+      elif each.search.query.category not in self.class_numbers():  # It came with a model.
+        self.ask(each.search.query)
+    return list(predicting.predicted(judged, configuration.get_config(config).label))
+
+  def _likely(self, config: configuration.Source) -> list["exports.Prediction"]:
+    """Marks can be exported even where the networks cannot be loaded."""
+    marks, settings = self.marks(), configuration.get_config(config).label
+    found = {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}
+    try:
+      searches = list(self.learn([q for q in self.queries() if q.category in found], config=config))
+    except InputError as error:
+      progress.log.warning(f"The photographs were not searched for unmarked objects. {error}")
+      return []
+    if not searches:
+      return []
+    is_marked = judging.having(searches[0].snapshot, marks)
+    return list(predicting.likely(judging.judge(searches, is_marked, settings), settings))
 
   def _prepare(self) -> None:
     if len(self.snapshot()):
       for level in self._current_levels(configuration.get_config().search)[1].values():
         level.prepare()
 
-  def _current_levels(self, config: ConfigDict) -> tuple[Snapshot, dict[str, Level]]:
+  def _current_levels(
+    self, config: ConfigDict, home: Home | None = None
+  ) -> tuple[Snapshot, dict[str, Level]]:
     """Another process may be adding to the index, so each query asks for it as it is now."""
     snapshot = self.snapshot()
     key = [config[name][each] for name in (BOXES, VIEWS) for each in space.KEYS]
     with self._levels_lock:
-      known, known_key, levels = self._levels
+      known, known_key, levels = self._levels.get(home, (None, None, {}))
       if known is not snapshot or known_key != key:
-        earlier = levels
-        levels = {n: Level(n, snapshot, config[n], self.cache_folder) for n in (BOXES, VIEWS)}
+        self._check_model(snapshot.networks)
+        earlier, levels = levels, of_snapshot(snapshot, config, self.cache_folder, home)
         for name, level in earlier.items():
           levels[name].codes = level.codes
-        self._levels = snapshot, key, levels
+        self._levels[home] = snapshot, key, levels
     if not any(map(len, levels.values())):
       cure = " ".join(snapshot.notes()) or "Run `index`, or wait for it."
       raise InputError(f"The index {self.path} holds no photograph to search yet. {cure}")
@@ -312,7 +433,14 @@ class Index(Collection):
     return NothingToGoOn(f"There is nothing to go on for {query.category!r}. {cure}")
 
 
+def _undated(count: int) -> list[str]:
+  note = f"Left out by the dates: {names.counted(count, 'photograph')} with no time."
+  return [note] * bool(count)
+
+
 def _has_lead(query: Query, shown: "training.Evidence", reads_text: bool) -> bool:
   """Tells whether anything says what to look for, and not only what to avoid."""
-  has_words = reads_text and bool(query.use_name or texts.has_words(query.description) or query.like)
+  has_words = reads_text and bool(
+    query.use_name or texts.has_words(query.description) or query.like
+  )
   return has_words or any(shown[role] for role in (learner.OWN, learner.LIKE, learner.SIMILAR))

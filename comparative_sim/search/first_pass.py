@@ -10,6 +10,7 @@ N: rows, F: the size of a meaning and an appearance together, R: the size of wha
 import contextlib
 import uuid
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -35,12 +36,14 @@ class Source(Protocol):
   """What is needed of a `Level`."""
 
   name: str
-  columns: list[Column]
+  columns: Sequence[Column]
   starts: np.ndarray
   codes: "Codes | None"
 
   @property
   def space(self) -> Space: ...
+  @property
+  def own_space(self) -> Space: ...
   def __len__(self) -> int: ...
   def numbers(self, positions: np.ndarray) -> np.ndarray: ...
   def records(self, numbers: np.ndarray) -> Records: ...
@@ -141,7 +144,7 @@ def _load(path: Path, key: str, level: Source) -> Codes | None:
 def _learn(level: Source, key: str) -> Codes:
   """Product quantisation of the rows' principal components."""
   drawn = np.random.default_rng(0).choice(len(level), min(_TRAINING_ROWS, len(level)), False)
-  rows = level.space.rows(level.records(np.sort(drawn)))
+  rows = level.own_space.rows(level.records(np.sort(drawn)))
   # A text's score should be coded as finely as the appearance, whatever their units.
   spread = np.sqrt(rows.meaning.var(0).sum()) or 1
   units = np.repeat(np.float32([1.5 / spread, 1]), [part.shape[1] for part in rows])[:, None]
@@ -155,7 +158,7 @@ def _learn(level: Source, key: str) -> Codes:
   scanner = faiss.IndexPQFastScan(2 * parts, parts, 4, faiss.METRIC_INNER_PRODUCT)
   scanner.train(flat @ (axes * units))
   none = np.empty((0, 3), np.int64)
-  return Codes(key, len(level), level.space, axes * units, axes / units, none, scanner)
+  return Codes(key, len(level), level.own_space, axes * units, axes / units, none, scanner)
 
 
 def _extended(codes: Codes, level: Source, entries: np.ndarray, new: np.ndarray) -> Codes:

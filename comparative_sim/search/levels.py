@@ -4,6 +4,7 @@ Rows are numbered photograph by photograph. A photograph's first view is the who
 P: photographs, N: rows.
 """
 
+import abc
 import functools
 import threading
 from collections.abc import Iterable, Sequence
@@ -14,40 +15,32 @@ from ml_collections import ConfigDict
 
 from comparative_sim.features import cache, columns
 from comparative_sim.features.columns import BOXES, CROPS, WHOLE, Column, Described
+from comparative_sim.index.portable import Excerpt, Home
 from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search import first_pass, space
-from comparative_sim.search.space import Records, Rows
+from comparative_sim.search.space import Records, Rows, Space
 
 VIEWS = "views"
 # A level with no more rows is kept in memory and scored in full. A view costs more than a box.
 MOST_HELD = {BOXES: 65_536, VIEWS: 8192}
 _SAMPLE = 8192  # Rows from which the collection's spread is estimated.
+_NO_ROWS = Excerpt((), {}, np.zeros(0, int), np.zeros(0, int))
 
 
-class Level:
-  """Reads the rows of the columns that are complete, and finds those worth a closer look."""
+class Population(abc.ABC):
+  """Rows against which a category can be learned."""
 
-  def __init__(self, name: str, snapshot: Snapshot, config: ConfigDict, folder: Path):
-    """`name` is BOXES or VIEWS, `config` is that level's, and `folder` may hold a first pass."""
-    self.name, self._snapshot, self._config, self._folder = name, snapshot, config, folder
-    self.columns = _complete(snapshot, name == BOXES)
-    kinds = [BOXES] if name == BOXES else [WHOLE, CROPS]
-    self._kinds = [k for k in kinds if all(c.part(k) in snapshot.parts for c in self.columns)]
-    # [kinds, P]. A row needs all of its columns, and a crop needs the whole.
-    self._counts = np.zeros((len(self._kinds), len(snapshot)), np.int64)
-    for number, kind in enumerate(self._kinds if self.columns else ()):
-      counts = np.min([snapshot.parts[column.part(kind)].counts for column in self.columns], 0)
-      self._counts[number] = counts * (self._counts[0] > 0 if number else 1)
-    self.counts = self._counts.sum(0)
-    self.starts = np.cumsum(self.counts) - self.counts
-    self._length = int(self.counts.sum())
-    self.is_large = len(self) > MOST_HELD[name]
-    self.codes: first_pass.Codes | None = None  # An earlier snapshot's may be put here.
-    self._coded: first_pass.FirstPass | None = None
-    self._coding = threading.Lock()
+  def __init__(self, name: str, columns: Sequence[Column], counts: np.ndarray, config: ConfigDict):
+    """`name` is BOXES or VIEWS, `counts` [P] are of rows, and `config` is that level's."""
+    self.name, self.columns, self._config = name, columns, config
+    self.counts, self.starts = counts, np.cumsum(counts) - counts
+    self._length = int(counts.sum())
 
   def __len__(self) -> int:
     return self._length
+
+  @abc.abstractmethod
+  def records(self, numbers: np.ndarray) -> Records: ...
 
   @functools.cached_property
   def sample(self) -> np.ndarray:
@@ -55,8 +48,13 @@ class Level:
     return np.random.default_rng(0).choice(len(self), min(_SAMPLE, len(self)), replace=False)
 
   @functools.cached_property
-  def space(self) -> space.Space:
+  def own_space(self) -> Space:
     return space.estimate(self.columns, self.records(self.sample), self._config)
+
+  @functools.cached_property
+  def space(self) -> Space:
+    """That of `rows`."""
+    return self.own_space
 
   @functools.cached_property
   def background(self) -> Rows:
@@ -74,8 +72,6 @@ class Level:
     return np.repeat(offsets, counts) + np.arange(counts.sum())
 
   def rows(self, numbers: np.ndarray) -> Rows:
-    if self.is_large:
-      return self.space.rows(self.records(numbers))
     is_all = len(numbers) == len(self) and (np.diff(numbers) == 1).all()
     return self._held if is_all else self._held.take(numbers)
 
@@ -90,6 +86,72 @@ class Level:
         records[name][number] = each[name]
     return self.space.rows(records)
 
+  def shortlist(self, probes: Rows, count: int, allowed: np.ndarray | None = None) -> np.ndarray:
+    """Returns rows' numbers, among which are about the best `count` for each linear probe.
+
+    `allowed` [P] is a mask of photographs.
+    """
+    return np.arange(len(self)) if allowed is None else self.numbers(np.flatnonzero(allowed))
+
+  @functools.cached_property
+  def _held(self) -> Rows:
+    return self.space.rows(self.records(np.arange(len(self))))
+
+
+class Reference(Population):
+  """What a model has kept of the collection on which it was taught."""
+
+  def __init__(self, name: str, excerpt: Excerpt, config: ConfigDict):
+    super().__init__(name, excerpt.columns, excerpt.counts, config)
+    self._records, self.sample = excerpt.records, excerpt.sample
+
+  def records(self, numbers: np.ndarray) -> Records:
+    return {name: records[numbers] for name, records in self._records.items()}
+
+
+class Level(Population):
+  """Reads the rows of the columns that are complete, and finds those worth a closer look."""
+
+  def __init__(
+    self,
+    name: str,
+    snapshot: Snapshot,
+    config: ConfigDict,
+    folder: Path,
+    reference: Reference | None = None,
+  ):
+    """`folder` may hold a first pass. A `reference` gives the columns, space and background."""
+    self._snapshot, self._folder, self._reference = snapshot, folder, reference
+    used = _complete(snapshot, name == BOXES) if reference is None else reference.columns
+    kinds = [BOXES] if name == BOXES else [WHOLE, CROPS]
+    self._kinds = [k for k in kinds if all(c.part(k) in snapshot.parts for c in used)]
+    # [kinds, P]. A row needs all of its columns, and a crop needs the whole.
+    self._counts = np.zeros((len(self._kinds), len(snapshot)), np.int64)
+    for number, kind in enumerate(self._kinds if used else ()):
+      counts = np.min([snapshot.parts[column.part(kind)].counts for column in used], 0)
+      self._counts[number] = counts * (self._counts[0] > 0 if number else 1)
+    super().__init__(name, used, self._counts.sum(0), config)
+    self.is_large = len(self) > MOST_HELD[name]
+    self.codes: first_pass.Codes | None = None  # An earlier snapshot's may be put here.
+    self._coded: first_pass.FirstPass | None = None
+    self._coding = threading.Lock()
+
+  @property
+  def reference(self) -> Population:
+    """The rows against which its categories are learned."""
+    return self if self._reference is None else self._reference
+
+  @functools.cached_property
+  def space(self) -> Space:
+    return self.own_space if self._reference is None else self._reference.space
+
+  @functools.cached_property
+  def background(self) -> Rows:
+    return self.rows(self.sample) if self._reference is None else self._reference.background
+
+  def rows(self, numbers: np.ndarray) -> Rows:
+    return self.space.rows(self.records(numbers)) if self.is_large else super().rows(numbers)
+
   def records(self, numbers: np.ndarray) -> Records:
     found = {
       c.name: self._read(numbers, c.parts, columns.record_type(c.size)) for c in self.columns
@@ -101,13 +163,9 @@ class Level:
     return self._read(numbers, [BOXES] if self.name == BOXES else [None, CROPS], columns.PLACE)
 
   def shortlist(self, probes: Rows, count: int, allowed: np.ndarray | None = None) -> np.ndarray:
-    """Returns rows' numbers, among which are about the best `count` for each linear probe.
-
-    `allowed` [P] is a mask of photographs.
-    """
     if self.is_large:
       return np.unique(self._first_pass().scan(probes, count, allowed)[0])
-    return np.arange(len(self)) if allowed is None else self.numbers(np.flatnonzero(allowed))
+    return super().shortlist(probes, count, allowed)
 
   def scan(self, probe: Rows, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `shortlist` for one probe, with each row's rough score, which is off by a constant."""
@@ -121,10 +179,6 @@ class Level:
     """Stores a large level's first pass, so that the next search need not make it."""
     if self.is_large:
       self._first_pass().store()
-
-  @functools.cached_property
-  def _held(self) -> Rows:
-    return self.space.rows(self.records(np.arange(len(self))))
 
   def _first_pass(self) -> first_pass.FirstPass:
     with self._coding:  # It may take minutes, which no second thread should spend too.
@@ -149,6 +203,17 @@ class Level:
         found.view(plain)[here] = part.records.view(plain)[part.starts[owners[here]] + slots[here]]
       slots = slots - counts
     return found
+
+
+def of_snapshot(
+  snapshot: Snapshot, config: ConfigDict, folder: Path, home: Home | None
+) -> dict[str, Level]:
+  """Returns both levels, given `config.search`. With a `home`, they are as a model sees them."""
+  found = {}
+  for name in (BOXES, VIEWS):
+    reference = home and Reference(name, home.levels.get(name, _NO_ROWS), config[name])
+    found[name] = Level(name, snapshot, config[name], folder, reference)
+  return found
 
 
 def _complete(snapshot: Snapshot, of_boxes: bool) -> list[Column]:

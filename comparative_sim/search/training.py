@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from comparative_sim.features.columns import Described
 from comparative_sim.search import learner, space
 from comparative_sim.search.learner import Learned, Problem
-from comparative_sim.search.levels import Level
+from comparative_sim.search.levels import Population
 from comparative_sim.search.prior import Said
 from comparative_sim.search.space import Rows
 from comparative_sim.search.words import Words
@@ -34,7 +34,7 @@ class Scorer(NamedTuple):
 
 
 def train(
-  level: Level,
+  level: Population,
   words: Sequence[Words],
   evidence: Sequence[Evidence],
   configs: Sequence[ConfigDict],
@@ -68,12 +68,10 @@ def problem_of(config: ConfigDict) -> tuple[float, ...]:
 
 
 def problem(
-  level: Level, words: Words, evidence: Evidence, likes: int, config: ConfigDict
+  level: Population, words: Words, evidence: Evidence, likes: int, config: ConfigDict
 ) -> Problem:
   """Returns a category's buffer, with room for so many `likes`."""
-  known = _within_budget({r: level.rows_of(each) for r, each in evidence.items()}, config.evidence)
-  background = level.sample[: config.background]
-  candidates = _candidates(level, words, known, config.candidates, background, config.steep > 0)
+  known, candidates, background = drawn(level, words, evidence, config)
   blocks = (
     (0, known),
     (config.evidence, {learner.CANDIDATE: level.rows(candidates)}),
@@ -92,6 +90,16 @@ def problem(
     np.float32(np.isin(roles, (learner.LIKE, learner.SIMILAR)).any()),
   )
   return Problem(rows.appearance, roles, words.scores(rows.meaning, likes), said)
+
+
+def drawn(
+  level: Population, words: Words, evidence: Evidence, config: ConfigDict
+) -> tuple[dict[int, Rows], np.ndarray, np.ndarray]:
+  """Returns a buffer's evidence by role, and the numbers of its candidates and its background."""
+  known = _within_budget({r: level.rows_of(each) for r, each in evidence.items()}, config.evidence)
+  background = level.sample[: config.background]
+  candidates = _candidates(level, words, known, config.candidates, background, config.steep > 0)
+  return known, candidates, background
 
 
 def probes(texts: np.ndarray, directions: np.ndarray) -> Rows:
@@ -115,7 +123,7 @@ def _within_budget(known: dict[int, Rows], budget: int) -> dict[int, Rows]:
 
 
 def _candidates(
-  level: Level,
+  level: Population,
   words: Words,
   known: dict[int, Rows],
   count: int,

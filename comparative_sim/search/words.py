@@ -12,7 +12,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Column
 from comparative_sim.features.networks import Networks, Unusable
 from comparative_sim.index.categories import Query
-from comparative_sim.search.levels import VIEWS, Level
+from comparative_sim.search.levels import VIEWS, Population
 from comparative_sim.search.prior import ABSENT, FIRST_LIKE, NAME, OBJECTNESS, RIVAL, UNLIKE
 
 _SYNONYM = 0.95  # The correlation over the collection from which two names are one.
@@ -46,7 +46,7 @@ class Words(NamedTuple):
 def of_queries(
   asked: Sequence[Query],
   rivals: Sequence[str],
-  level: Level,
+  level: Population,
   networks: Networks,
   config: ConfigDict,
 ) -> list[Words]:
@@ -107,7 +107,9 @@ def _readable(texts: Sequence[str], readers: Sequence[Column], networks: Network
   return texts
 
 
-def _vectors(texts: list[str], level: Level, networks: Networks, config: ConfigDict) -> np.ndarray:
+def _vectors(
+  texts: list[str], level: Population, networks: Networks, config: ConfigDict
+) -> np.ndarray:
   """Returns the mean [texts, E] of what the columns that read text say."""
   sample = level.background.meaning
   found, start = [], 0

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import logging
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,8 +17,7 @@ import tensorstore
 from comparative_sim.errors import InputError
 
 FORMAT_VERSION = 2  # In format 1, the leaves were numbered.
-_MANIFEST = "manifest.json"
-_ORBAX = "arrays"
+_MANIFEST, _ORBAX = ENTRIES = "manifest.json", "arrays"
 _BYTES_A_LEAF = 2**15  # For its folder and its small files.
 _CHUNK = 2**20
 
@@ -69,6 +69,14 @@ def read(folder: Path) -> tuple[dict, dict[str, np.ndarray], int]:
       raise _damaged(folder, f"the array {entry['key']!r} does not match its hash")
     arrays[entry["key"]] = np.asarray(values).view(entry["dtype"]).reshape(entry["shape"])
   return contents["metadata"], arrays, version
+
+
+def leaf_names(keys: Mapping[str, Any]) -> dict[str, str]:
+  """A name that Orbax or a file system could not take, or could mix up, gets its number."""
+  return {
+    key: key if re.fullmatch("[a-z][a-z0-9_]{,40}", key) else f"_{number}"
+    for number, key in enumerate(keys)
+  }
 
 
 def _read_manifest(folder: Path) -> tuple[dict[str, Any], int]:
@@ -151,5 +159,5 @@ def _cause(error: Exception) -> str:
 
 def _damaged(folder: Path, cause: str) -> InputError:
   return InputError(
-    f"The checkpoint {folder} is damaged or incomplete: {cause}. Restore a copy, or train again."
+    f"The checkpoint {folder} is damaged or incomplete: {cause}. Restore a copy, or make it again."
   )

@@ -5,7 +5,6 @@ needs a new `arrays.FORMAT_VERSION`, and a way to read the old one.
 """
 
 import dataclasses
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,7 +40,7 @@ def write(folder: Path, model: Model) -> None:
 
   def with_keys(value: Any, path: list[str]) -> Any:
     if isinstance(value, dict):
-      parts = _leaf_names(value)
+      parts = arrays.leaf_names(value)
       return {key: with_keys(inner, [*path, parts[key]]) for key, inner in value.items()}
     if not isinstance(value, np.ndarray | jax.Array):
       return value
@@ -88,14 +87,6 @@ def load(path: Path, kernel: Callable | None = None) -> Model:
     path = path.parent
   with workdir.reading(path):
     return read(path / FOLDER, kernel)
-
-
-def _leaf_names(keys: Mapping[str, Any]) -> dict[str, str]:
-  """A name that Orbax or a file system could not take, or could mix up, gets its number."""
-  return {
-    key: key if re.fullmatch("[a-z][a-z0-9_]{,40}", key) else f"_{number}"
-    for number, key in enumerate(keys)
-  }
 
 
 def _aspect_state(aspect: Aspect | NameAspect) -> Json:

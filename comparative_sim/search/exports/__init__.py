@@ -1,7 +1,16 @@
 """Writes an index's confirmed boxes, and the model's predictions, for other programs to read."""
 
 from comparative_sim.search.exports.contents import Prediction
-from comparative_sim.search.exports.gathering import FORMATS, write
+from comparative_sim.search.exports.gathering import FOR_TRAINING, FORMATS, MODEL, OF_BOXES, write
 from comparative_sim.search.exports.writing import Exported, archive
 
-__all__ = ["FORMATS", "Exported", "Prediction", "archive", "write"]
+__all__ = [
+  "FORMATS",
+  "FOR_TRAINING",
+  "MODEL",
+  "OF_BOXES",
+  "Exported",
+  "Prediction",
+  "archive",
+  "write",
+]

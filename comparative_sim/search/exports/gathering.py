@@ -24,7 +24,10 @@ from comparative_sim.search.exports.selection import Lost
 from comparative_sim.search.exports.writing import Exported
 
 _MARKS = "marks"
+OF_BOXES = tuple(writing.FORMATS)
+FOR_TRAINING = tuple(name for name, each in writing.FORMATS.items() if each.on_pictures)
 FORMATS = (*writing.FORMATS, _MARKS)
+MODEL = "model"  # `packing` writes this format.
 
 
 def write(
@@ -50,7 +53,7 @@ def write(
       which one has no mark is kept out of the subsets "train" and "val".
   """
   if format not in FORMATS:
-    raise InputError(f"There is no format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    raise InputError(f"There is no format {format!r}. Choose {', '.join(FORMATS)} or {MODEL}.")
   wanted = None
   if categories is not None:
     wanted = [collection.query(name).category for name in listed(categories)]
