@@ -1,10 +1,14 @@
 """Requests for what to look at: hits, a check, photographs, and the count."""
 
-from comparative_sim.review import answers, requests
+import re
+
+from comparative_sim.review import answers, categories, requests
 from comparative_sim.review.requests import Request
 
 MAX_HITS = 2000
 PHOTOS_A_PAGE = 96
+_ROUTINE = re.compile(r"Left out: \d")  # The note that marked hits are not offered again.
+_FLAG = re.compile(r" \(--\w+\)")  # The page has a field for each flag that a note names.
 
 
 def hits(request: Request) -> object:
@@ -19,7 +23,8 @@ def hits(request: Request) -> object:
     by_event=True,
     skip=requests.texts(given, "skip"),
   )
-  return {"hits": [*map(answers.of_hit, ranking.hits)], "notes": ranking.notes}
+  notes = [_FLAG.sub("", note) for note in ranking.notes if not _ROUTINE.match(note)]
+  return {"hits": [*map(answers.of_hit, ranking.hits)], "notes": notes}
 
 
 def others(request: Request) -> object:
@@ -32,24 +37,27 @@ def others(request: Request) -> object:
 
 def check(request: Request) -> object:
   given = request.json()
-  drawn = request.index.check(
-    requests.name(given), where=requests.where(given), config=request.config
-  )
+  # A check is stored, and must not bring a deleted category back.
+  category = categories.stored(request, requests.name(given)).category
+  drawn = request.index.check(category, where=requests.where(given), config=request.config)
   return [*map(answers.of_hit, drawn)]
 
 
 def count(request: Request) -> object:
   given = request.json()
-  found = request.index.count(
-    requests.name(given), where=requests.where(given), config=request.config
-  )
+  category, where = requests.name(given), requests.where(given)
+  found = request.index.count(category, where=where, config=request.config)
   return {
-    "confirmed": found.confirmed,
-    "events": found.confirmed_events,
-    "estimate": found.estimate,
-    "low": found.low,
-    "high": found.high,
+    "photographs": _tally(found.confirmed, found.estimate, found.low, found.high),
+    "events": _tally(
+      found.confirmed_events, found.estimate_events, found.low_events, found.high_events
+    ),
   }
+
+
+def _tally(found: int, *totals: float | None) -> answers.Data:
+  """`totals` are an estimate and its interval, which the page gives as how many are missed."""
+  return {"found": found, "missed": [round(each - found) for each in totals if each is not None]}
 
 
 def photos(request: Request) -> object:

@@ -94,7 +94,7 @@ def test_a_find_brings_a_question_about_each_other_likely_box(taught, open_tab, 
   ]
   boxes = [(x, y, width // 2, height), *apart[:2]]  # The first is part of the find itself.
   likely = [Hit(first.photo, box, 1.0, first.digest) for box in boxes]
-  monkeypatch.setattr(index, "others", lambda _, digest: likely * (digest == first.digest))
+  monkeypatch.setattr(index, "others", lambda _, digest, config: likely * (digest == first.digest))
   tab = open_tab()
   tab.press("n")
   assert tab.subject.digest == second.digest

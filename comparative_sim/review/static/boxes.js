@@ -4,6 +4,9 @@ export const area = ([, , width, height]) => width * height;
 export const isSame = (one, other) => String(one) === String(other);
 export const wholeOf = ({ width, height }) => [0, 0, width, height];
 
+/** Whether the item's box is its whole photograph, as in an index that has no boxes. */
+export const isWhole = ({ photo, box }) => Boolean(photo) && isSame(box, wholeOf(photo));
+
 function shared([x, y, width, height], [u, v, across, down]) {
   const along = (a, length, b, other) =>
     Math.max(Math.min(a + length, b + other) - Math.max(a, b), 0);

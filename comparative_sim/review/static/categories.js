@@ -36,6 +36,7 @@ export async function editCategory(old, files = []) {
   $("#query .primary").textContent = old ? "Save" : readsText ? "Search" : "Next";
   $("#no-text").hidden = readsText;
   for (const label of dialog.querySelectorAll(".worded")) label.hidden = !readsText;
+  $("#query details").open = Boolean(old);
   $("#forget").hidden = $("#renaming").hidden = !old;
   fields.category.value = old?.category ?? "";
   fields.like.value = textOf(old?.like ?? []);
@@ -60,7 +61,7 @@ async function save(old) {
   if (existing && !old) throw new Error(`There is already a category called ${existing}.`);
   if (existing) return merge(old.category, existing);
   dialog.close(query.category);
-  if (!old) return;
+  if (!old) return history.record(creationOf(query));
   const isRenamed = query.category !== old.category;
   history.record({
     text: isRenamed
@@ -73,6 +74,21 @@ async function save(old) {
     },
   });
   if (isRenamed) say(`Renamed ${old.category} to ${query.category}.`);
+}
+
+/** Undoing it deletes the category, which the server refuses if it has any mark. */
+function creationOf(query) {
+  const { category } = query;
+  return {
+    text: `the new category ${category}`,
+    isSlow: true,
+    async run(isUndo) {
+      if (isUndo) await store.send("forget", { category, marks: 0 });
+      else if ((await replace(null, query)).existing) {
+        throw conflict(`There is now another ${category}.`);
+      }
+    },
+  };
 }
 
 /** Stores `after` in place of `before`, unless its name is that of an `existing` category. */

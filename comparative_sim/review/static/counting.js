@@ -40,16 +40,18 @@ async function count() {
   renderCount();
 }
 
-function found({ confirmed, events }) {
-  if (!confirmed) return "None found yet.";
-  const grouped = events < confirmed ? `, in ${counted(events, "event")}` : "";
-  return `Found in ${counted(confirmed, "photograph")}${grouped}.`;
+function found({ photographs, events }) {
+  if (!photographs.found) return "None found yet.";
+  const grouped = events.found < photographs.found ? `, in ${counted(events.found, "event")}` : "";
+  return `Found in ${counted(photographs.found, "photograph")}${grouped}.`;
 }
 
-function missed({ confirmed, estimate, low, high }) {
-  if (estimate === null) return "";
-  const [likely, least, most] = [estimate, low, high].map((total) =>
-    Math.max(Math.round(total - confirmed), 0).toLocaleString("en"),
-  );
-  return most === "0" ? "Probably none is missed." : `About ${likely} more (${least} to ${most}).`;
+function missed({ photographs, events }) {
+  if (!photographs.missed.length) return "";
+  const [likely, least, most] = photographs.missed.map((each) => each.toLocaleString("en"));
+  if (most === "0") return "Probably none is missed.";
+  const [visits] = events.missed;
+  const hasBursts = events.found < photographs.found && visits > 0;
+  const grouped = hasBursts ? `, with about ${counted(visits, "new event")}` : "";
+  return `${likely === "0" ? "Probably no" : `About ${likely}`} more (${least} to ${most})${grouped}.`;
 }

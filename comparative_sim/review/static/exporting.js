@@ -18,8 +18,9 @@ export function offerExport() {
   $("#export .muted").textContent =
     describeFilter() &&
     `The filter is on, so only photographs ${describeFilter()} go out. A backup has them all.`;
+  const contents = { labels: store.state.queries, marks: store.allMarks() };
   for (const button of $("#export .choices").children) {
-    button.disabled = !(button.value === "marks" ? store.allMarks() : finds).length;
+    button.disabled = !(contents[button.value] ?? finds).length;
     button.onclick = () => {
       $("#export").close();
       say("Exporting…", { stays: true });
@@ -38,16 +39,23 @@ async function save(format, title) {
     format,
     where: isBackup ? {} : filters.where,
   });
-  const { name, boxes, photographs, lost, hasValidation } = JSON.parse(
-    response.headers.get("Export-Summary"),
-  );
-  download(await response.blob(), name);
-  if (isBackup) return say(`Saved ${name}, a marks file with every mark.`);
-  const contents = `${counted(boxes, "box", "boxes")} on ${counted(photographs, "photograph")}`;
-  const sentences = [
-    `Saved ${name}, in the ${title} format, with ${contents}.`,
-    !hasValidation && "They come from too few events to set any aside for validation.",
-    lost > 0 && `It lacks ${counted(lost, "mark")} on photographs that have gone or changed.`,
-  ];
+  const summary = JSON.parse(response.headers.get("Export-Summary"));
+  download(await response.blob(), summary.name);
+  const sentences = isBackup
+    ? [`Saved ${summary.name}, a marks file with every mark.`]
+    : (format === "labels" ? aboutLabels : aboutBoxes)(summary, title);
   say(sentences.filter(Boolean).join(" "));
 }
+
+const aboutLabels = ({ name, photographs, undecided }) => [
+  `Saved ${name}, a table of labels for ${counted(photographs, "photograph")}.`,
+  undecided.length > 0 &&
+    `The model needs more marks to decide about ${undecided.join("; ")}, so it says unsure.`,
+];
+
+const aboutBoxes = ({ name, boxes, photographs, lost, hasValidation }, title) => [
+  `Saved ${name}, in the ${title} format, with ${counted(boxes, "box", "boxes")} on ` +
+    `${counted(photographs, "photograph")}.`,
+  !hasValidation && "They come from too few events to set any aside for validation.",
+  lost > 0 && `It lacks ${counted(lost, "mark")} on photographs that have gone or changed.`,
+];

@@ -4,23 +4,31 @@
 
 import { UndoHistory } from "../shared/judging.js";
 import { isConflict, isOutage } from "./api.js";
+import { $ } from "./dom.js";
 import { fail, say } from "./status.js";
 
 const acts = new UndoHistory();
 let slowStep = null;
 let barrier = ""; // Why there is nothing more to undo.
 
-export const forget = (act) => acts.forget(act);
+const render = () => ($("#redo").disabled = !acts.undone.length);
+
+export function forget(act) {
+  acts.forget(act);
+  render();
+}
 
 export function record(act) {
   acts.record(act);
   say("");
+  render();
 }
 
 /** Empties the history after an act that cannot be undone, such as "The merge". */
 export function clear(act) {
   Object.assign(acts, new UndoHistory());
   barrier = `${act} cannot be undone.`;
+  render();
 }
 
 export const undo = () => step(true);
@@ -31,6 +39,7 @@ async function step(isUndo) {
   const act = acts.step(isUndo);
   if (!act) return say(isUndo ? barrier || "Nothing to undo." : "Nothing to redo.");
   say(`${isUndo ? "Undid" : "Redid"} ${act.text}.`);
+  render();
   try {
     const running = act.run(isUndo);
     if (act.isSlow) slowStep = running.catch(() => {}).then(() => (slowStep = null));
@@ -39,6 +48,7 @@ async function step(isUndo) {
     const [done, undone] = isUndo ? [acts.done, acts.undone] : [acts.undone, acts.done];
     if (isConflict(error)) acts.forget(act);
     else if (undone.at(-1) === act) done.push(undone.pop()); // The next press tries it again.
+    render();
     fail(
       `Could not ${isUndo ? "undo" : "redo"} ${act.text}. ${isOutage(error) ? "" : error.message}`,
     );

@@ -123,6 +123,9 @@ function receive(files) {
   else editCategory(undefined, files);
 }
 
+for (const button of document.querySelectorAll("[data-key]:not(:has(kbd))")) {
+  if (button.dataset.key.length === 1) button.title ||= `Key: ${button.dataset.key.toUpperCase()}`;
+}
 onKeys(actions, () => !$("dialog[open]"));
 document.addEventListener("click", onClick);
 $("#only").onchange = $("#contains").oninput = () => {

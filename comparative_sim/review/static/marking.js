@@ -2,7 +2,7 @@
 
 import { describeChange, isOnScreen, verdictAfterClick } from "../shared/judging.js";
 import { conflict } from "./api.js";
-import { areAlike, areNested, areOneObject, isSame } from "./boxes.js";
+import { areAlike, areNested, areOneObject, isSame, isWhole } from "./boxes.js";
 import { cardOf, followSight } from "./cards.js";
 import { $, counted } from "./dom.js";
 import * as history from "./history.js";
@@ -120,8 +120,9 @@ export function takeBack() {
 function setBox(box, isNew) {
   const { digest, photo } = subject();
   // Beside a box that has been judged, a new one is more likely a neighbour than a correction.
+  const isPlaced = (other) => verdictOf(other) && !isWhole(asMarked(other));
   const isRedrawn = (other) =>
-    other.box && (verdictOf(other) ? areAlike : areNested)(box, asMarked(other).box);
+    other.box && (isPlaced(other) ? areAlike : areNested)(box, asMarked(other).box);
   const item = isNew ? [subject(), ...boxesBeside()].find(isRedrawn) : subject();
   const [old, drawn] = [item && asMarked(item), { digest, photo, box }];
   const marks = store.marksOn(list.category, drawn);

@@ -93,7 +93,8 @@ function renderHeading() {
   }
 }
 
-const isAnswered = (item) => store.marksOn(list.category, item).length > 0;
+const isAnswered = (item) =>
+  selection.verdictOf(item) || store.marksOn(list.category, item).some(store.isFind);
 
 function renderEmpty() {
   $("#empty").hidden = Boolean(subject());

@@ -2,7 +2,7 @@
 
 import { isOnScreen } from "../shared/judging.js";
 import { address } from "./api.js";
-import { wholeOf } from "./boxes.js";
+import { isWhole, wholeOf } from "./boxes.js";
 import { clamp, element, place } from "./dom.js";
 
 const CLOSE_UP_PIXELS = 640;
@@ -106,7 +106,8 @@ export function showPicture(holder, item) {
   if (!item.photo) return;
   const { frame, part } = framing(item);
   place(image, part, frame);
-  if (item.box) holder.append(place(element("span", { className: "box" }), item.box, frame));
+  if (!item.box || isWhole(item)) return;
+  holder.append(place(element("span", { className: "box" }), item.box, frame));
 }
 
 /** Whether the holder's picture had arrived by `time`, and is on the screen. */

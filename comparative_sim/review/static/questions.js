@@ -2,7 +2,7 @@
 // that were not on the screen. Left unmarked, those animals would be exported as background.
 
 import * as api from "./api.js";
-import { areNested } from "./boxes.js";
+import { areNested, isWhole } from "./boxes.js";
 import * as store from "./store.js";
 
 const AHEAD = 3; // Hits whose other boxes are fetched before they are judged.
@@ -23,7 +23,7 @@ export class Questions {
   /** Notes items that were just marked right, and the event that they are of. */
   follow(finds) {
     this.#finds = [...this.#finds.filter((find) => !finds.includes(find)), ...finds];
-    for (const { digest } of finds) this.#outdated.add(digest);
+    for (const { digest } of finds.filter(leavesRoom)) this.#outdated.add(digest);
   }
 
   skip(question) {
@@ -61,6 +61,7 @@ export class Questions {
   /** Fetches the boxes that are missing. If that fails, it tries after the next change. */
   async keepUp() {
     const missing = this.#ahead
+      .filter(leavesRoom)
       .map(({ digest }) => digest)
       .filter((each) => !this.#likely.has(each));
     const digests = [...new Set([...this.#outdated, ...missing])].slice(0, 2 * MOST_FRAMES);
@@ -89,4 +90,5 @@ export class Questions {
   }
 }
 
+const leavesRoom = (item) => !isWhole(item); // For other boxes beside it.
 const keyOf = ({ digest, box }) => `${digest} ${box}`;

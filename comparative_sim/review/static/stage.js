@@ -35,7 +35,7 @@ export class Stage {
     return Boolean(this.#draft) && !this.isEditing;
   }
 
-  /** Shows { source, fullSource, width, height, box, verdict, others }. */
+  /** Shows { preview, source, fullSource, width, height, box, verdict, others }. */
   show(shown) {
     const isOther = shown.source !== this.#shown.source;
     if (isOther || !isSame(shown.box, this.#shown.box)) delete this.root.dataset.shownAt;
@@ -96,16 +96,17 @@ export class Stage {
 
   /** Uses a new element, so that the last photograph never stands under this one's box. */
   #load() {
-    const image = element("img", { src: this.#shown.source, alt: "The whole photograph" });
-    image.onload = () => this.#noteArrival();
+    const { preview, source } = this.#shown;
+    const onload = () => this.#noteArrival();
+    const image = element("img", { src: source, alt: "The whole photograph", onload });
     image.onerror = () => image.isConnected && this.root.classList.add("lost");
     this.layers.replaceChildren(image);
+    if (preview) image.before(element("img", { src: preview, alt: "", decoding: "sync", onload }));
   }
 
   /** Keeps the time since which the photograph and its box have been there. */
   #noteArrival() {
-    const { complete, naturalWidth } = this.layers.firstChild;
-    if (!complete || !naturalWidth) return;
+    if (![...this.layers.children].some((image) => image.complete && image.naturalWidth)) return;
     this.root.dataset.shownAt ??= performance.now();
     this.root.classList.remove("lost");
   }
@@ -130,8 +131,8 @@ export class Stage {
     const { width, fullSource } = this.#shown;
     this.#scale = scale;
     this.canvas.style.width = scale ? `${width * scale}px` : "";
-    if (scale && fullSource && this.layers.children.length === 1) {
-      this.layers.append(element("img", { src: fullSource, alt: "" }));
+    if (scale && fullSource && !this.layers.querySelector(".full")) {
+      this.layers.append(element("img", { className: "full", src: fullSource, alt: "" }));
     }
   }
 
@@ -233,6 +234,7 @@ export class Stage {
     const { box, verdict } = this.#draft ?? this.#shown;
     this.box.hidden = !box;
     this.box.dataset.verdict = verdict ?? "";
+    this.box.classList.toggle("drafted", Boolean(this.#draft));
     this.box.classList.toggle("editing", this.isEditing);
     if (box) place(this.box, box, this.#whole);
   }

@@ -1,14 +1,16 @@
 // One item at a time: its photograph, its close-up, the question, and the frames of its event.
 
 import { showVerdict } from "../shared/judging.js";
-import { area, isSame } from "./boxes.js";
+import { area, isSame, isWhole } from "./boxes.js";
 import { nameOf } from "./cards.js";
 import { $, element, setChildren } from "./dom.js";
-import { fullSource, showPicture, wholeSource } from "./pictures.js";
+import { closeUpSource, fullSource, showPicture, wholeSource } from "./pictures.js";
 import * as selection from "./selection.js";
 import { asMarked, aside, current, list, subject, verdictOf } from "./selection.js";
 import { Stage } from "./stage.js";
 import * as store from "./store.js";
+
+const LONG_NAME = 24; // Characters, above which the question is set smaller.
 
 export const stage = new Stage($("#stage"), { onPick: pick, onMode: renderViewer });
 export const frameHolders = new WeakMap(); // By frame.
@@ -51,13 +53,16 @@ export function renderViewer() {
   const item = asMarked(subject());
   const { digest, photo, box, why, time, camera } = item;
   const verdict = verdictOf(item);
+  // The close-up of a whole photograph is the same picture, and only stands in until that comes.
+  const preview = photo && (!box || isWhole(item)) && closeUpSource(item);
+  $("#viewer").classList.toggle("whole", Boolean(preview));
   $("#stage").hidden = !photo;
   if (photo) {
     const labelled = store.state.queries
       .filter(({ category }) => category !== list.category)
       .flatMap(({ category }) => store.marksOn(category, item).filter(store.isFind))
       .map((mark) => ({ box: mark.box, label: mark.category }));
-    const sources = { source: wholeSource(item), fullSource: fullSource(item) };
+    const sources = { preview, source: wholeSource(item), fullSource: fullSource(item) };
     stage.show({ ...photo, ...sources, box, verdict, others: [...boxesBeside(), ...labelled] });
   }
   showPicture($("#close-up"), item);
@@ -65,6 +70,7 @@ export function renderViewer() {
   Object.assign($("#panel").dataset, { digest, box, asks: aside?.asks ?? "" });
   for (const button of $("#panel .verdict").children) button.disabled = !box;
   $("#question").textContent = question();
+  $("#question").classList.toggle("long", list.category.length > LONG_NAME);
   $("#name").textContent = nameOf(item);
   $("#when").textContent = [time?.slice(0, 16).replace("T", " "), camera]
     .filter(Boolean)
@@ -98,6 +104,7 @@ function hint() {
   if (!current().box) return "Drag a box around each one, or press D.";
   if (list.view === "check")
     return "Look at the whole photograph. If it is elsewhere, draw a box there.";
+  if (isWhole(asMarked(current()))) return "You may drag a box around it.";
   return "Drag an edge to fix the box. Draw elsewhere to add a missed one.";
 }
 
