@@ -31,9 +31,8 @@ def get_config() -> ConfigDict:
   # The examples that are read of a category, and of each like. Each may cost a pass.
   config.examples = 64
   config.like_examples = 4
-  config.close_looks = (
-    4  # So many of a name are also cut out, and shown to the view encoders.
-  )
+  # So many of a name are also cut out, and shown to the view encoders.
+  config.close_looks = 4
   return config
 
 
@@ -65,7 +64,7 @@ def _views() -> ConfigDict:
   config.own_weight = 0.4  # Of a row's own score, as it is smoothed with its neighbours'.
   config.rivals = 0.75  # The loss where another category's name fits better.
   config.rival_likes = 0.2  # The loss where a like's name fits better.
-  config.agreement = 5.5  # The loss for being far from the likes,
+  config.agreement = 5.5  # The loss for being far from likes that are present,
   config.name_being_like = 0.4  # and for being one of them.
   config.expansion = 0.0  # The gain from looking like the name's best hits.
   config.leaders = 20  # How many hits those are.
@@ -74,21 +73,27 @@ def _views() -> ConfigDict:
   config.present = -2.2  # The score from which a text has found what it names.
   config.like_sharpness = 1.0  # How narrowly a like's own rows are picked by their scores.
   config.like_margin = 1.0  # A row this close to a like's best is probably that like.
+  config.same_kind = 0.5  # So is a row that has this cosine with one that was shown as similar.
+  config.kind_sharpness = 24.0  # How suddenly that begins.
   config.like_words = 0.6  # The weight of the likes' scores.
+  config.words_enough = (
+    4.0  # They count up to so much below its best, or the like itself would win.
+  )
   config.like_nearness = 22.0  # The weight of the cosine with the likes' own rows,
   config.near_enough = 0.3  # which counts up to this.
   config.too_near = 3.3  # The loss for going past that.
-  config.being_like = 5.0  # The loss for being a like,
+  config.being_like = 6.0  # The loss for being a like,
   config.being_rival = 4.7  # or another category.
   config.like_name = 0.5  # The weight of the name, which may still say something.
   config.objectness = 0.0  # The weight of being a distinct thing.
-  config.like_level = -3.0  # The score of this hypothesis's best row,
-  config.like_absence = 0.4  # less this much of what the best like lacks to a score of 0.
+  config.like_level = -2.0  # The score of this hypothesis's best row,
+  config.like_absence = 2.0  # less this much of what the best like lacks to a score of 0.
 
   config.unlike = 0.5  # The loss for what an unlike names.
 
   # Trust moves with the evidence.
   config.distrust = 0.3  # What a hypothesis loses for each of its hits that was wrong.
+  config.name_doubt = 0.25  # With n wrong hits and no find, `like_name` shrinks by 1 + n x this.
   config.name_fade = 0.5  # With n examples, 1 / (1 + n x this) of the name's score is left,
   config.like_fade = 1.0  # and likewise of the likes'.
 

@@ -40,7 +40,7 @@ NYU = flags.DEFINE_string("nyu", None, "The rooms.")
 WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the indexes.", required=True)
 SPLIT = flags.DEFINE_enum("split", "test", ["test", "tune"], "Which photographs are searched.")
 PRESET = flags.DEFINE_enum("preset", "default", ["default", "quick", "whole"], "Of the indexes.")
-POOLS = flags.DEFINE_list("pools", "species,small,rooms,all_rooms", "Also: thinned.")
+POOLS = flags.DEFINE_list("pools", "species,small,rooms,all_rooms", "Also: misled, thinned.")
 ROWS = flags.DEFINE_list("rows", None, "Only the rows whose titles begin with one of these.")
 SET = flags.DEFINE_multi_string("set", [], "search.KEY=VALUE: changes a setting.")
 
@@ -179,9 +179,9 @@ def owl(pool):
   )
 
 
-def found_by_marking(pool, query, tells_similar, config):
-  """Returns the share of a category's photographs that a user finds in three rounds of marks."""
-  index, found = pool.index, set()
+def found_by_marking(pool, meant, tells_similar, config, query=None):
+  """Returns the share of the photographs of what is `meant` that three rounds of marks find."""
+  index, found, query = pool.index, set(), query or meant
   index.ask(query)
   try:
     for _ in range(ROUNDS):
@@ -189,14 +189,14 @@ def found_by_marking(pool, query, tells_similar, config):
       everything = np.ones(len(search.snapshot), bool)
       for hit in ranking.ranking(search, MARKS_A_ROUND, everything).hits:
         number = index.photograph(hit.digest).number
-        is_like = any(number in pool.objects.get(names.fold(like), ()) for like in query.like)
+        is_like = any(number in pool.objects.get(names.fold(like), ()) for like in meant.like)
         verdict = "similar" if is_like and tells_similar else "wrong"
-        if number in pool.objects_of(query):
+        if number in pool.objects_of(meant):
           verdict, found = "right", found | {number}
         index.mark(query.category, hit.digest, hit.box, verdict)
   finally:
     index.forget(query.category)
-  return len(found) / len(pool.objects_of(query))
+  return len(found) / len(pool.objects_of(meant))
 
 
 def cell(values, reference=None):
@@ -247,10 +247,30 @@ def report_marking(pool, is_weak):
     "Marks of all three, baseline 2's loss": (True, settings(*BASELINE2)),
   }
   for row in filter(is_wanted, rows):
-    shares = np.array([found_by_marking(pool, query, *rows[row]) for query in weak])
-    print(
-      f"| {row} | {shares.mean():.3f} ± {shares.std(ddof=1) / len(weak) ** 0.5:.3f} |", flush=True
-    )
+    print_shares(row, [found_by_marking(pool, query, *rows[row]) for query in weak])
+
+
+def report_misled(pool):
+  """Every second species is sought under a name that means another."""
+  meant = pool.queries[::2]
+  by_a_like = [cs.Query(query.like[0]) for query in meant]
+  strangers = meant[7:] + meant[:7]
+  with_likes = [cs.Query(b.category, a.like) for a, b in zip(meant, strangers, strict=True)]
+  rows = {
+    "A like's name; marks of right and wrong": (False, by_a_like),
+    "A like's name; marks of right, similar and wrong": (True, by_a_like),
+    "A stranger's name, with the true likes": (True, with_likes),
+    "No name, with the true likes": (True, [cs.Query("x", q.like, use_name=False) for q in meant]),
+  }
+  print(f"\nShare of the photographs that are found under a misleading name ({len(meant)}):")
+  for row, (tells_similar, asked) in rows.items():
+    pairs = zip(meant, asked, strict=True)
+    print_shares(row, [found_by_marking(pool, a, tells_similar, settings(), b) for a, b in pairs])
+
+
+def print_shares(title, shares):
+  error = np.std(shares, ddof=1) / len(shares) ** 0.5
+  print(f"| {title} | {np.mean(shares):.3f} ± {error:.3f} |", flush=True)
 
 
 def thinned(photos, table):
@@ -305,6 +325,8 @@ def main(_):
     if "species" in wanted:
       pool = Pool.of(f"{split}-species", photos, table, flowers / "examples")
       report_marking(pool, report("Species", pool)["Weak names"])
+    if "misled" in wanted:
+      report_misled(Pool.of(f"{split}-species", photos, table))
     for title, pool in thinned(photos, table) if "thinned" in wanted else ():
       report(f"Species, {title}", pool)
     if SMALL.value and "small" in wanted:

@@ -53,10 +53,12 @@ class Learned(NamedTuple):
   # The same centres under the linear kernel, summed into directions [L + 5, D]: each like's own
   # rows, those shown to be similar, the name's best hits, and the parts of F.
   directions: Array
+  shown: Array  # [B] 1 for the centres that were shown to be similar.
   peaks: Array  # [L] each like's best text score
   said: Said
   name: Trust
   likes: Trust
+  name_weight: Scalar  # What the name counts for under the likes' hypothesis.
   name_peak: Scalar  # The name's best score, before any evidence.
 
 
@@ -83,12 +85,21 @@ def learn(problem: Problem, config: Config, shape: Shape) -> Learned:
   peaks = best(texts[FIRST_LIKE:])
   # A like's own rows are those near its best score, whether they are one or a thousand.
   members = jax.nn.softmax(config["like_sharpness"] * texts[FIRST_LIKE:], where=seen > 0)
-  prototypes = _unit(dot(jnp.vstack([members, _has(roles, LIKE, SIMILAR)]), centers))
-  likeness = prior.likeness(texts, dot(prototypes, centers.T), peaks, said, config)
+  shown = _has(roles, LIKE, SIMILAR)
+  is_shown = jnp.zeros_like(seen)
+  if shape.is_steep:
+    cosines = dot(centers[: shape.evidence], centers.T)
+    is_shown = prior.of_same_kind(jnp.where(shown[: shape.evidence, None], cosines, -1), config)
+  prototypes = _unit(dot(jnp.vstack([members, shown + seen * is_shown]), centers))
+  likeness = prior.likeness(texts, dot(prototypes, centers.T), is_shown, peaks, said, config)
   name, unsmoothed = (each(texts, likeness, config) for each in (prior.by_name, prior.by_likes))
-  likes = prior.with_name(smooth(unsmoothed), texts, said, config)
-  lack = jnp.minimum(jnp.where(said.likes.any(), peaks.max(), 0), 0)
-  lift = config["like_level"] + config["like_absence"] * lack - best(likes)
+  failures = _has(roles, SIMILAR, WRONG).sum() / (1 + _has(roles, OWN).sum())
+  name_weight = said.name * config["like_name"] / (1 + config["name_doubt"] * failures)
+  likes = prior.with_name(smooth(unsmoothed), texts, name_weight, config)
+  # Where no view is clearly of a like, views are of whole scenes, and nearness says little. Marks
+  # of similar have no words by which to tell, so there the name's best score stands in.
+  found = jnp.where(said.likes.any(), config["like_absence"] * peaks.max(), said.name * best(name))
+  lift = config["like_level"] + jnp.minimum(found, 0) - best(likes)
   in_name, in_likes = _trust(name, likes + lift, problem, config)
   in_likes = in_likes._replace(offset=in_likes.offset + in_likes.slope * lift)
   scores = prior.mixed(prior.trusted(name, in_name), prior.trusted(likes, in_likes), texts, config)
@@ -100,10 +111,12 @@ def learn(problem: Problem, config: Config, shape: Shape) -> Learned:
   return Learned(
     core.Machine(centers, jnp.vstack([sums, config["steep"] * parts])),
     jnp.vstack([prototypes, leaders, config["linear"] * dot(parts, centers)]),
+    shown,
     peaks,
     said,
     in_name,
     in_likes,
+    name_weight,
     best(texts[NAME]),
   )
 

@@ -40,14 +40,18 @@ class Likeness(NamedTuple):
   near: Array  # The mean cosine with each like's own rows, less `near_enough`, and at most 0.
   too_near: Array  # How far the greatest of those cosines is past `near_enough`.
   is_like: Array  # From 0 to 1: the row is one of the likes.
+  presence: Scalar  # From 0 to 1: the collection holds a like, so nearness to it means something.
 
 
-def likeness(texts: Array, cosines: Array, peaks: Array, said: Said, config: Config) -> Likeness:
+def likeness(
+  texts: Array, cosines: Array, is_shown: Array, peaks: Array, said: Said, config: Config
+) -> Likeness:
   """Compares rows with the likes.
 
   Args:
     texts: [T, N] text scores.
     cosines: [L + 1, N] with each like's own rows, and with those shown to be similar.
+    is_shown: [N] as `of_same_kind` gives it, for the rows shown to be similar.
     peaks: [L] each like's best text score in the collection.
     said: which words there are.
     config: one level's settings.
@@ -57,18 +61,25 @@ def likeness(texts: Array, cosines: Array, peaks: Array, said: Said, config: Con
   excess = given[:, None] * (cosines - config["near_enough"])
   # A like that is nowhere in the collection has a best row all the same, which may be the category.
   least = xp.maximum(peaks - config["like_margin"], config["present"])
+  words = xp.minimum(likes - peaks[:, None], -config["words_enough"])
   return Likeness(
-    words=said.likes @ (likes - peaks[:, None]) / xp.maximum(said.likes.sum(), 1),
+    words=said.likes @ words / xp.maximum(said.likes.sum(), 1),
     near=xp.minimum(excess, 0).sum(0) / xp.maximum(given.sum(), 1),
     too_near=xp.maximum(excess, 0).max(0),
-    is_like=sigmoid(likes - least[:, None]).max(0),
+    is_like=xp.maximum(sigmoid(likes - least[:, None]).max(0), is_shown),
+    presence=xp.where(said.likes.any(), sigmoid(peaks.max() - config["present"]), 1),
   )
+
+
+def of_same_kind(cosines: Array, config: Config) -> Array:
+  """Tells from 0 to 1 whether each row [N] is of the kind of some others, by `cosines` [n, N]."""
+  return sigmoid(config["kind_sharpness"] * (cosines.max(0, initial=-1) - config["same_kind"]))
 
 
 def by_name(texts: Array, found: Likeness, config: Config) -> Array:
   """Returns the first hypothesis's scores [N]. A name that points far from the likes misleads."""
   agreement = config["agreement"] * found.near - config["name_being_like"] * found.is_like
-  return named(texts, config) + agreement
+  return named(texts, config) + found.presence * agreement
 
 
 def by_likes(texts: Array, found: Likeness, config: Config) -> Array:
@@ -83,9 +94,9 @@ def by_likes(texts: Array, found: Likeness, config: Config) -> Array:
   )
 
 
-def with_name(likes: Array, texts: Array, said: Said, config: Config) -> Array:
+def with_name(likes: Array, texts: Array, weight: Scalar, config: Config) -> Array:
   """Even a name that is not trusted says something of which rows near the `likes` [N] are best."""
-  return likes + config["like_name"] * said.name * named(texts, config)
+  return likes + weight * named(texts, config)
 
 
 def named(texts: Array, config: Config) -> Array:

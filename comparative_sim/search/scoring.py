@@ -62,15 +62,19 @@ def sources(scorer: Scorer, rows: Rows) -> Sources:
   texts = scorer.words.scores(rows.meaning, len(learned.peaks))
   linear = learned.directions @ rows.appearance.T
   cosines, expansion, parts = linear[:-4], linear[-4], linear[-3:]
+  is_shown = np.zeros_like(expansion)
   if config["steep"]:
     steep = _machine(learned.machine, rows.appearance, learner.kernel(config))
-    texts = prior.smoothed(texts, steep[:-5], steep[-4], config)
-  likeness = prior.likeness(texts, cosines, learned.peaks, learned.said, config)
+    by_texts, (by_likes, neighbours), steep_parts = np.split(steep, [-5, -3])
+    texts = prior.smoothed(texts, by_texts, neighbours, config)
+    shown = learned.machine.centers[learned.shown > 0]
+    is_shown = prior.of_same_kind(shown @ rows.appearance.T, config)
+  likeness = prior.likeness(texts, cosines, is_shown, learned.peaks, learned.said, config)
   likes = prior.by_likes(texts, likeness, config)
   if config["steep"]:
-    likes, parts = prior.smoothed(likes, steep[-5], steep[-4], config), parts + steep[-3:]
+    likes, parts = prior.smoothed(likes, by_likes, neighbours, config), parts + steep_parts
   name = prior.trusted(prior.by_name(texts, likeness, config), learned.name)
-  likes = prior.trusted(prior.with_name(likes, texts, learned.said, config), learned.likes)
+  likes = prior.trusted(prior.with_name(likes, texts, learned.name_weight, config), learned.likes)
   mixed = prior.mixed(name, likes, texts, config)
   return Sources(*map(np.asarray, (name, likes, mixed, expansion, *parts)))
 
