@@ -1,4 +1,5 @@
 import dataclasses
+import random
 import subprocess
 import sys
 
@@ -106,6 +107,25 @@ def test_undo_reverses_the_last_act_wherever_the_selection_is(path, visit):
   press(tab, "u")
   assert tab.inner_text(".bar .said") == "Nothing to undo."
   assert verdicts(tab) == ["right", "wrong", "right", "", ""]
+
+
+def test_random_keys_against_a_plain_model(path, visit):
+  """The model is a list of states. An act adds one, and undo and redo move along the list."""
+  tab = visit(path)
+  states, now = [[""] * 5], 0
+  given = {"y": "right", "m": "similar", "n": "wrong", "Delete": ""}
+  keys = [*given, *given, *"uuu", "Shift+U", "Shift+U", *["ArrowLeft"] * 4, "ArrowRight", "Enter"]
+  chosen = "[...document.querySelectorAll('.hit')].findIndex((hit) => hit.matches('.current'))"
+  for step, key in enumerate(random.Random(0).choices(keys, k=60)):
+    state, position = [*states[now]], tab.evaluate(chosen)
+    state[position] = given.get(key, state[position])
+    press(tab, key)
+    if state != states[now]:
+      states[now + 1 :], now = [state], now + 1
+    elif key in ("u", "Shift+U"):
+      now = max(now - 1, 0) if key == "u" else min(now + 1, len(states) - 1)
+    assert verdicts(tab) == states[now], (step, key)
+  assert len(states) > 5
 
 
 def test_an_old_verdict_is_never_sent_as_new(pictures, tmp_path, visit):

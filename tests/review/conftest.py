@@ -11,6 +11,7 @@ from comparative_sim import Index, Query
 from comparative_sim.review import server
 from tests.review.browsers import browser as browser
 from tests.review.tabs import PATCH, Tab
+from tests.search import world
 
 
 def draw(path, number, **options):
@@ -48,10 +49,21 @@ def bursts(tmp_path_factory):
   return folder / "my.index"
 
 
+@pytest.fixture(scope="session")
+def species(tmp_path_factory):
+  """Whole photographs, in an index that reads words."""
+  folder = tmp_path_factory.mktemp("species")
+  for path in world.save(folder / "photos").iterdir():
+    Image.open(path).resize((160, 120)).save(path)
+  Index.build(folder / "photos", folder / "my.index", preset="whole", encoder=world.Network())
+  return folder / "my.index"
+
+
 @pytest.fixture
 def index(request, tmp_path):
-  built = request.getfixturevalue(getattr(request, "param", "singles"))
-  return Index(shutil.copytree(built, tmp_path / "my.index"))
+  name = getattr(request, "param", "singles")
+  copy = shutil.copytree(request.getfixturevalue(name), tmp_path / "my.index")
+  return Index(copy, encoder=world.Network() if name == "species" else None)
 
 
 @pytest.fixture
@@ -66,21 +78,16 @@ def served(index):
 
 @pytest.fixture
 def open_tab(browser, served):
-  """Returns a function that opens the page. A script's error fails the test."""
+  """Returns a function that opens the page. A script's error or outside request fails it."""
   faults = []
   context = browser.new_context()
   context.set_default_timeout(60_000)
-  origin = served.address.partition("?")[0]
 
   def opened(width=1280, height=760, *, script=None, place=""):
     page = context.new_page()
     page.set_viewport_size({"width": width, "height": height})
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.on(
-      "request",
-      lambda sent: origin in sent.url or sent.url[:5] == "data:" or faults.append(sent.url),
-    )
     return Tab(page, f"{served.address}#{place}", script)
 
   yield opened

@@ -16,12 +16,18 @@ addEventListener("DOMContentLoaded", () => {
   const note = () => said.textContent && messages.push(said.textContent);
   new MutationObserver(note).observe(said, { childList: true });
 });"""
-_UNSEEN = ":not([data-shown-at], .lost)"
-_SETTLED = (
-  "body:not(.waiting):has(main[aria-busy=false])"
-  f":not(:has(#viewer:not([hidden]) :is(#close-up, #frames div){_UNSEEN}))"
-  f":not(.paged:has(.tile .picture{_UNSEEN}), :has(.tile[aria-current=true] .picture{_UNSEEN}))"
-)
+# It is asked in the page, since Playwright would look only twice a second.
+_SETTLE = """async () => {
+  const holders = "#viewer:not([hidden], .whole) #close-up, #viewer:not([hidden]) #frames div,"
+    + "#viewer.whole:not([hidden]) #stage, .paged .tile .picture, .tile[aria-current=true] .picture";
+  const isSettled = () =>
+    document.querySelector("body:not(.waiting) main[aria-busy=false]") &&
+    !document.querySelector(`:is(${holders}):not([data-shown-at], .lost)`);
+  for (const end = Date.now() + 120000; !isSettled(); ) {
+    if (Date.now() > end) throw new Error("The page does not settle.");
+    await new Promise((go) => setTimeout(go, 10));
+  }
+}"""
 # The network between the page and its server. Requests whose address matches `network.down` fail,
 # and those that match `network.slow` wait until `network.release()`.
 _NETWORK = """{
@@ -56,7 +62,7 @@ class Tab:
 
   def settle(self):
     """Waits until all is stored, and the pictures on the screen and ahead have arrived."""
-    self.page.wait_for_selector(_SETTLED, state="attached")
+    self.page.evaluate(_SETTLE)
 
   def press(self, *keys):
     for key in keys:

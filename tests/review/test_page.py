@@ -1,6 +1,6 @@
 """What the review page offers: boxes, examples, categories, events, filters, counts and exports."""
 
-import dataclasses
+import csv
 import json
 import re
 import zipfile
@@ -13,6 +13,7 @@ from comparative_sim.index import marks
 from comparative_sim.search.hits import Hit
 from tests.review.browsers import downloaded
 from tests.review.tabs import PATCH, stored
+from tests.search import world
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -61,6 +62,29 @@ def test_from_nothing_to_annotations(index, open_tab):
   tab.press("x")
   backup = marks.read(downloaded(tab.page, tab("#export [value=marks]").click))
   assert [mark.box for mark in backup] == [mark.box for mark in index.marks()]
+
+
+@pytest.mark.parametrize("index", ["species"], indirect=True)
+def test_from_a_weak_name_to_labels(index, open_tab):
+  tab = open_tab()
+  save(tab, category=world.UNKNOWN)
+  expect(tab("#notes")).to_contain_text("'dhole' seems to mean little")
+  assert "A like or one example" in tab("#notes").inner_text()  # With no flag.
+  closed(tab)
+  tab.press("u")
+  assert (tab.said, index.queries()) == ("Undid the new category dhole.", [])
+  tab.press("Shift+U")
+  found = tab("#name").inner_text()
+  tab.press("y", "ArrowLeft")
+  expect(tab("#notes")).to_be_hidden()
+  tab.drag((40, 30), (88, 78))  # It takes the place of the mark on the whole photograph.
+  assert [(mark.image, mark.box) for mark in index.marks()] == [(found, PATCH)]
+  tab.press("x")
+  file = downloaded(tab.page, tab("#export [value=labels]").click)
+  assert f"Saved {file.name}, a table of labels for {len(index)} photographs." in tab.said
+  rows = [*csv.DictReader(file.read_text("utf-8-sig").splitlines())]
+  assert len(rows) == len(index)
+  assert [row["image"] for row in rows if row["source"] == "mark"] == [found]
 
 
 def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(tab, index):
@@ -188,6 +212,7 @@ def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, 
   assert tab("#question").inner_text() == "Is this “patch”, in all 2 frames?"
   tab.press("y")
   assert stored(index)[3:] == ["right"] * 3
+  expect(tab("#found")).to_have_text("Found in 5 photographs, in 2 events.")
 
 
 @in_bursts
@@ -209,14 +234,9 @@ def test_filters_restrict_the_hits_and_the_photographs(tab):
   expect(tab(".tile")).to_have_count(12)
 
 
-def test_the_notes_the_count_and_its_check(taught, open_tab, index, monkeypatch):
-  search = index.search
-  noted = lambda *a, **k: dataclasses.replace(search(*a, **k), notes=[AWKWARD])  # noqa: E731
-  monkeypatch.setattr(index, "search", noted)
-  tab = open_tab()
-  assert tab("#notes").inner_text() == AWKWARD
+def test_the_count_and_its_check(tab, index):
   expect(tab("#found")).to_have_text("Found in 1 photograph.")
-  tab.click("Check")
+  tab.click("Check the count")
   assert tab("#question").inner_text() == "Is there any “patch” here?"
   for _ in range(30):
     if tab("#viewer").is_visible():
@@ -226,7 +246,8 @@ def test_the_notes_the_count_and_its_check(taught, open_tab, index, monkeypatch)
   assert count.checked == len(stored(index)) > 8
   expect(tab("#found")).to_have_text(f"Found in {count.confirmed} photographs.")
   missed = [round(total - count.confirmed) for total in (count.low, count.high)]
-  assert "({} to {})".format(*missed) in tab("#missed").inner_text()
+  wanted = "({} to {})".format(*missed) if missed[1] else "Probably none is missed."
+  assert wanted in tab("#missed").inner_text()
 
 
 def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
@@ -248,10 +269,17 @@ def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
       assert tab("main").evaluate("(main) => main.scrollWidth <= main.clientWidth")
   assert tab("#asked").inner_text() == "like leopard; domestic cat; margay"
 
-  tab.page.set_viewport_size({"width": 390, "height": 640})
-  tab.press("g", "r")  # It marks those that have been in view, and shows the others.
-  assert 0 < len(stored(index, LONG)) <= 8
-  while len(stored(index, LONG)) < 8:
-    before = len(stored(index, LONG))
-    tab.press("r")
-    assert len(stored(index, LONG)) > before
+
+def test_the_rest_are_wrong_in_a_grid_that_scrolls(taught, open_tab, index):
+  tab = open_tab(390, 600)
+  tab.press("g")
+  tab.click("The rest are wrong")  # It marks those that have been in view, and shows the others.
+  assert 0 < len(stored(index)) < 8
+  assert "You had not seen the other" in tab.said
+  tab.click("The rest are wrong")
+  assert stored(index) == ["wrong"] * 8
+  frames = "new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))"
+  for card in tab(".tile .picture").all():
+    card.evaluate(f"(card) => (card.scrollIntoView(), {frames})")
+  tab.click("The rest are wrong")
+  assert stored(index) == ["wrong"] * 16

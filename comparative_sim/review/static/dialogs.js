@@ -24,15 +24,15 @@ export async function confirmed(question, detail, verb) {
 /** Opens a dialog with a form. `submit` closes it when it succeeds, or else its error is shown. */
 export function submitted(dialog, submit) {
   const problem = dialog.querySelector(".problem");
-  let isBusy = false;
+  const form = dialog.querySelector("form");
   problem.textContent = "";
-  dialog.querySelector("form").onsubmit = async (event) => {
+  form.onsubmit = async (event) => {
     event.preventDefault();
-    if (isBusy) return;
-    isBusy = true;
+    if (form.getAttribute("aria-busy") === "true") return;
+    form.setAttribute("aria-busy", true);
     problem.textContent = "";
     await submit(event.submitter?.value).catch((error) => (problem.textContent = error.message));
-    isBusy = false;
+    form.setAttribute("aria-busy", false);
   };
   return answerOf(dialog);
 }
