@@ -112,6 +112,8 @@ def get_config(source: Source = None, **overrides: Any) -> ConfigDict:
     _assign(values, str(key).split("."), value)
   values["methods"] = tuple(dict.fromkeys(("comparative", *values["methods"])))
   _check_aspects(values["aspects"])
+  if values["label"]["no"] > values["label"]["yes"]:
+    raise InputError("The config key 'label.no' must not be greater than 'label.yes'.")
   return _locked(values)
 
 
