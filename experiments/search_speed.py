@@ -142,7 +142,7 @@ def best_scores(searches):
   """Returns every photograph's exact score [Q, P]. Each row is read once for all the searches."""
   snapshot, levels = searches[0].snapshot, searches[0].category.levels
   best = np.zeros((len(searches), len(snapshot)), np.float32)
-  for block in np.array_split(np.arange(len(snapshot)), -(-len(snapshot) // 128)):
+  for block in np.array_split(np.arange(len(snapshot)), -(-len(snapshot) // 256)):
     shared = {name: Remembering(level) for name, level in levels.items()}
     for own, search in zip(best, searches, strict=True):
       category = search.category._replace(levels=shared)

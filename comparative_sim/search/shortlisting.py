@@ -1,36 +1,27 @@
 """Guesses which photographs of a large index score best, so that only those are scored in full.
 
-The first pass can only scan for linear functions of a row, and a score is not linear. So a linear
-stand-in is fitted to the exact scores of some rows, and the rows that it finds are scored in turn.
-Nothing here knows the score's formula. P: photographs, N: rows.
+The first pass can only scan for linear functions of a row, and a score is not linear. So probes
+are fitted to the exact scores of some rows, and the rows that they find are scored in turn.
+Nothing here knows the score's formula. P: photographs, N: rows, D: the size of an appearance.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from comparative_sim.features.columns import BOXES
 from comparative_sim.search import scoring, space, training
-from comparative_sim.search.levels import VIEWS, Level
+from comparative_sim.search.levels import VIEWS
 from comparative_sim.search.scoring import Category
 from comparative_sim.search.space import Rows
 from comparative_sim.search.training import Scorer
 
-_SAMPLE = 2048  # Random boxes, to whose best quarter the stand-in is fitted.
+_SAMPLE = 1024  # Random rows, whose exact scores give the first probes.
+_FITTED = 512  # A stand-in is fitted to so many of the best rows.
+_LEADERS, _GROUPS = 32, 8  # The best views, and the groups of them around which more are sought.
+_ROUNDS = 3
 # For each photograph that is asked for:
 _SCANNED_BOXES = 256
-_NEW_VIEWS = 2  # In each round.
 _BOXED_PHOTOGRAPHS = 3  # Whose views are scored because of their boxes.
-_ROUNDS = 3
-_CLUSTERS = 8  # Of the best views, whose directions the stand-in may use.
-
-
-class _Known(NamedTuple):
-  """The rows that have been scored."""
-
-  numbers: np.ndarray  # [N]
-  rows: Rows
-  scores: np.ndarray  # [N]
+_VIEWS_A_PROBE = 2
 
 
 def promising(category: Category, allowed: np.ndarray, count: int) -> np.ndarray:
@@ -46,37 +37,35 @@ def promising(category: Category, allowed: np.ndarray, count: int) -> np.ndarray
 def _by_boxes(category: Category, allowed: np.ndarray, count: int) -> np.ndarray:
   """Returns about the score [P] of each photograph's best box, up to a constant."""
   level, scorer = category.levels[BOXES], category.scorers[BOXES]
-  rows = level.background.take(slice(_SAMPLE))
-  scores = scoring.sources(scorer, rows).total
-  best = _best(scores, max(len(scores) // 4, 64))
-  probe = _stand_in(_features(scorer), rows.take(best), scores[best])
+  sample = level.background.take(slice(_SAMPLE))
+  probe = _stand_in(_features(scorer), sample, scoring.sources(scorer, sample).total)
   numbers, rough = level.scan(probe, _SCANNED_BOXES * count, allowed)
-  guesses = np.full(len(allowed), rough.min() if len(rough) else 0, np.float32)
-  np.maximum.at(guesses, level.owners(numbers), rough)
-  return guesses
+  return _by_photograph(level.owners(numbers), rough, len(allowed))
 
 
 def _by_views(
   category: Category, allowed: np.ndarray, count: int, by_boxes: np.ndarray
 ) -> np.ndarray:
-  """Returns what each photograph's best view adds [P]. One that was not reached adds little."""
+  """Returns what each photograph's best view adds [P].
+
+  A view's score has a peak for each kind of thing that may be the category. So this climbs from
+  the best views that are known to their neighbours, some rounds over.
+  """
   level, scorer = category.levels[VIEWS], category.scorers[VIEWS]
-  features = _features(scorer)
-  numbers = level.shortlist(features, count // 2, allowed)
+  features, sample = _features(scorer), level.background.take(slice(_SAMPLE))
+  probes = _joined(features, _leads(features, sample, scoring.sources(scorer, sample).total))
+  numbers = level.shortlist(probes, count // 2, allowed)
   if BOXES in category.scorers:
     numbers = np.union1d(numbers, level.numbers(_best(by_boxes, _BOXED_PHOTOGRAPHS * count)))
-  known = _scored(level, scorer, numbers)
-  for _ in range(_ROUNDS * level.is_large * bool(len(numbers))):
-    pass
-  added = sum(scoring.of_views(known.scores, category.config))
-  guesses = np.full(len(allowed), added.min() if len(added) else 0, np.float32)
-  np.maximum.at(guesses, level.owners(known.numbers), added)
-  return guesses
-
-
-def _scored(level: Level, scorer: Scorer, numbers: np.ndarray) -> _Known:
   rows = level.rows(numbers)
-  return _Known(numbers, rows, scoring.sources(scorer, rows).total)
+  scores = scoring.sources(scorer, rows).total
+  for _ in range(_ROUNDS if level.is_large and len(numbers) else 0):
+    found = level.shortlist(_leads(features, rows, scores), _VIEWS_A_PROBE * count, allowed)
+    more = level.rows(new := np.setdiff1d(found, numbers))
+    numbers, rows = np.append(numbers, new), _joined(rows, more)
+    scores = np.append(scores, scoring.sources(scorer, more).total)
+  added = np.add(*scoring.of_views(scores, category.config))
+  return _by_photograph(level.owners(numbers), added, len(allowed))
 
 
 def _features(scorer: Scorer) -> Rows:
@@ -86,12 +75,39 @@ def _features(scorer: Scorer) -> Rows:
   return training.probes(texts, directions[directions.any(1)])
 
 
+def _leads(features: Rows, rows: Rows, scores: np.ndarray) -> Rows:
+  """Returns probes for more views like the best of some `rows`, which have those `scores` [N]."""
+  leaders = rows.appearance[np.argsort(-scores)[:_LEADERS]]
+  near = training.probes(features.meaning[:0], _groups(leaders))
+  return _joined(near, _stand_in(_joined(features, near), rows, scores))
+
+
+def _groups(appearances: np.ndarray) -> np.ndarray:
+  """Returns the directions [groups, D] of some rows [N, D]. Each group forms around an outlier."""
+  cosines, firsts = appearances @ appearances.T, [0]
+  while len(firsts) < min(_GROUPS, len(appearances)):
+    firsts.append(cosines[firsts].max(0).argmin())
+  members = cosines[firsts].argmax(0) == np.arange(len(firsts))[:, None]
+  return space.unit(members.astype(np.float32) @ appearances)
+
+
 def _stand_in(features: Rows, rows: Rows, scores: np.ndarray) -> Rows:
-  """Returns the sum of `features` that comes nearest to the `scores` [N] of the `rows`."""
-  values = rows.meaning @ features.meaning.T + rows.appearance @ features.appearance.T
-  values -= values.mean(0)
-  weights = np.linalg.lstsq(values, scores - scores.mean(), 1e-4)[0]
+  """Returns the sum of `features` that comes nearest to the best of the rows' `scores` [N]."""
+  best = _best(scores, _FITTED)
+  values = rows.meaning[best] @ features.meaning.T + rows.appearance[best] @ features.appearance.T
+  weights = np.linalg.lstsq(values - values.mean(0), scores[best] - scores[best].mean(), 1e-4)[0]
   return Rows(*(weights[None] @ part for part in features))
+
+
+def _by_photograph(owners: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+  """Returns each photograph's best of some `scores` [N]. One that has none gets the worst."""
+  best = np.full(count, scores.min() if len(scores) else 0, np.float32)
+  np.maximum.at(best, owners, scores)
+  return best
+
+
+def _joined(first: Rows, second: Rows) -> Rows:
+  return Rows(*map(np.vstack, zip(first, second, strict=True)))
 
 
 def _best(scores: np.ndarray, count: int) -> np.ndarray:
