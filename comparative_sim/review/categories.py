@@ -1,8 +1,7 @@
 """Requests that make, reword, rename, merge and delete categories."""
 
-import dataclasses
-
 from comparative_sim import names
+from comparative_sim.errors import InputError
 from comparative_sim.index.categories import Query
 from comparative_sim.review import answers, requests
 from comparative_sim.review.requests import Conflict, Request
@@ -19,10 +18,15 @@ def replace(request: Request) -> object:
     for other in index.queries():
       if other != before and names.fold(other.category) == names.fold(after.category):
         return {"existing": other.category}
-    # The words go first, since they are what may be refused.
-    index.ask(dataclasses.replace(after, category=(before or after).category))
-    if before and before.category != after.category:
-      index.rename(before.category, after.category)
+    old, new = (before or after).category, after.category
+    if old != new:
+      index.rename(old, new)
+    try:
+      index.ask(after)
+    except InputError:  # The model cannot read the new name, or the new words.
+      if old != new:
+        index.rename(new, old)
+      raise
   return {"query": answers.of_query(after)}
 
 

@@ -18,8 +18,8 @@ addEventListener("DOMContentLoaded", () => {
 });"""
 # It is asked in the page, since Playwright would look only twice a second.
 _SETTLE = """async () => {
-  const holders = "#viewer:not([hidden], .whole) #close-up, #viewer:not([hidden]) #frames div,"
-    + "#viewer.whole:not([hidden]) #stage, .paged .tile .picture, .tile[aria-current=true] .picture";
+  const holders = `#viewer:not([hidden], .whole) #close-up, #viewer:not([hidden]) #frames div,
+    #viewer.whole:not([hidden]) #stage, .paged .tile .picture, .tile[aria-current=true] .picture`;
   const isSettled = () =>
     document.querySelector("body:not(.waiting) main[aria-busy=false]") &&
     !document.querySelector(`:is(${holders}):not([data-shown-at], .lost)`);

@@ -133,15 +133,15 @@ def test_a_find_brings_a_question_about_each_other_likely_box(taught, open_tab, 
   assert found == [(first.box, "right"), (apart[0], "right")]
 
 
+@in_bursts
 def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_tab):
-  for digest, _ in index.photos(contains="/0"):
-    index.mark(AWKWARD, digest, PATCH, "right")
-  for digest, _ in index.photos():
+  index.mark(AWKWARD, index.photos()[0][0], PATCH, "right")
+  for digest, _ in index.photos(0, 3):
     index.mark("patch", digest, (0, 0, 30, 30), "right")
-  tab = open_tab(place="category=patch")
+  tab = open_tab(place="category=patch&before=2024-04")
   assert tab("#empty h2").inner_text() == "No hits are left"
   tab.press("k")
-  assert len(tab.sheet) == 8
+  assert len(tab.sheet) == 1
   tab.press("3", "Enter")
   assert tab("#stage .foreign").inner_text() == AWKWARD
 

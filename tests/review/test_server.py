@@ -129,6 +129,17 @@ def test_a_change_may_come_twice_but_not_from_a_stale_tab(served, index, digest)
   assert not index.queries()
 
 
+@pytest.mark.parametrize("index", ["species"], indirect=True)
+def test_a_name_that_the_model_cannot_read_is_refused(served, index, digest):
+  index.mark("patch", digest, (0, 0, 160, 120), "right")
+  renaming = {"before": WORDS, "after": WORDS | {"category": "?!"}}
+  assert fetch(served.address, "/api/query", "POST", renaming)[0] == 400
+  assert index.queries() == [Query("patch")]
+  renaming["after"]["useName"] = False
+  assert fetch(served.address, "/api/query", "POST", renaming)[0] == 200
+  assert [mark.category for mark in index.marks()] == ["?!"]
+
+
 def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys):
   monkeypatch.setattr(server.Server, "run", lambda _: None)
   index.ask(Query("Red & patch", like=("spot",)))

@@ -53,7 +53,7 @@ function renderCategories() {
     const finds = store.marksOf(category).filter(store.isFind).length;
     button.setAttribute("aria-current", category === list.category);
     button.title = `${category}: ${counted(finds, "find")}`;
-    button.lastChild.textContent = finds.toLocaleString("en");
+    button.lastChild.textContent = finds ? finds.toLocaleString("en") : "";
     return button;
   });
   setChildren($("#categories"), wanted);
