@@ -225,7 +225,7 @@ export class Stage {
   #other(mark) {
     const box = mark.label
       ? element("div", { className: "box foreign" }, element("span", {}, mark.label))
-      : element("div", { className: "box other", title: "Click to select", mark });
+      : element("div", { className: "box other", title: "Click to judge this box", mark });
     box.dataset.verdict = mark.verdict ?? "";
     return place(box, mark.box, this.#whole);
   }

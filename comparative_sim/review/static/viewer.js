@@ -105,9 +105,7 @@ function hint() {
   if (list.view === "check")
     return "Look at the whole photograph. If it is elsewhere, draw a box there.";
   if (isWhole(asMarked(current()))) return "You may drag a box around it.";
-  if (list.questions?.othersOn(current()).length)
-    return "A dashed box may be another. You are asked about it after a find.";
-  return "Drag an edge to fix the box. Draw elsewhere to add a missed one.";
+  return "Drag an edge to fix the box, or draw a new one.";
 }
 
 function renderFrames() {
