@@ -52,6 +52,7 @@ export function open(category, view = list.view) {
   else {
     list = kept.get(keyOf(category, view)) ?? new (view === "check" ? Check : Hits)(options);
     kept.set(keyOf(category, view), list);
+    if (view === "check") kept.delete(keyOf(category, "hits")); // It may judge those on show.
   }
   aside = frame = null;
   update();

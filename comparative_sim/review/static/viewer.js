@@ -102,9 +102,9 @@ function hint() {
   if (aside) return "The keys now act on this box alone. Esc goes back.";
   if (!current().photo) return "";
   if (!current().box) return "Drag a box around each one, or press D.";
+  if (isWhole(asMarked(current()))) return "You may drag a box around it.";
   if (list.view === "check")
     return "Look at the whole photograph. If it is elsewhere, draw a box there.";
-  if (isWhole(asMarked(current()))) return "You may drag a box around it.";
   return "Drag an edge to fix the box, or draw a new one.";
 }
 
