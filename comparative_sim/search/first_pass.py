@@ -96,7 +96,9 @@ class FirstPass:
     settings = None
     if not is_wanted.all():
       bits = np.packbits(np.repeat(is_wanted, self._counts), bitorder="little")
-      settings = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+      selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+      settings = faiss.SearchParameters()
+      settings.sel = selector
     vectors = np.hstack(probes).astype(np.float32) @ self._adjoint
     vectors = vectors[vectors.any(1)]  # FAISS would divide by their spread, which is 0.
     scores, found = self.codes.scanner.search(vectors, count, params=settings)
@@ -108,7 +110,7 @@ class FirstPass:
     if self._is_stored:
       return
     codes, draft = self.codes, self._path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    arrays = codes._asdict() | {"scanner": faiss.serialize_index(codes.scanner)}
+    arrays: dict[str, Any] = codes._asdict() | {"scanner": faiss.serialize_index(codes.scanner)}
     del arrays["space"]
     for field in Space._fields[1:]:
       arrays |= {f"{field}{n}": value for n, value in enumerate(getattr(codes.space, field))}
@@ -134,7 +136,9 @@ def _load(path: Path, key: str, level: Source) -> Codes | None:
         key,
         int(stored["learned_from"]),
         Space(level.columns, means, whitenings, lengths),
-        *(stored[name] for name in ("projection", "adjoint", "entries")),
+        stored["projection"],
+        stored["adjoint"],
+        stored["entries"],
         faiss.deserialize_index(stored["scanner"]),
       )
   except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
@@ -147,7 +151,7 @@ def _learn(level: Source, key: str) -> Codes:
   rows = level.own_space.rows(level.records(np.sort(drawn)))
   # A text's score should be coded as finely as the appearance, whatever their units.
   spread = np.sqrt(rows.meaning.var(0).sum()) or 1
-  units = np.repeat(np.float32([1.5 / spread, 1]), [part.shape[1] for part in rows])[:, None]
+  units = np.repeat([1.5 / spread, 1], [part.shape[1] for part in rows]).astype(np.float32)[:, None]
   flat = np.hstack(rows)
   axes = np.linalg.eigh(np.cov(flat.T * units, dtype=np.float32))[1][:, ::-1]
   parts = min(_BOX_PARTS if level.name == BOXES else _VIEW_PARTS, -(-len(axes) // 4) * 2)

@@ -211,7 +211,7 @@ def of_snapshot(
   """Returns both levels, given `config.search`. With a `home`, they are as a model sees them."""
   found = {}
   for name in (BOXES, VIEWS):
-    reference = home and Reference(name, home.levels.get(name, _NO_ROWS), config[name])
+    reference = Reference(name, home.levels.get(name, _NO_ROWS), config[name]) if home else None
     found[name] = Level(name, snapshot, config[name], folder, reference)
   return found
 

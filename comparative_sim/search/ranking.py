@@ -65,7 +65,7 @@ def ranking(
     exact: skip a large index's first pass.
   """
   snapshot, marked, gone = search.snapshot, _marked(search), list[str]()
-  right = [mark.photograph for mark in search.marks if mark.verdict == RIGHT and mark.path]
+  right = [mark.photograph or 0 for mark in search.marks if mark.verdict == RIGHT and mark.path]
   is_confirmed = np.isin(snapshot.numbers, [] if keep_confirmed else right)
   allowed = allowed & ~is_confirmed
   # A photograph without boxes has only one thing to judge.
@@ -102,7 +102,7 @@ def best_of_each(search: Search, positions: np.ndarray) -> list[Hit]:
 
 
 def others(search: Search, position: int) -> list[Hit]:
-  """Returns a photograph's unmarked boxes that look nearly as much like the category as its best."""
+  """Returns a photograph's unmarked boxes that are nearly as like the category as its best."""
   category, positions = search.category, np.array([position])
   if not category.levels[BOXES].counts[position]:
     return []
@@ -145,7 +145,7 @@ def explained(search: Search, chosen: Sequence[Chosen]) -> list[Hit]:
   for name in category.scorers:
     rows = np.array([_row(category.levels[name], each) for each in chosen], int)
     listed = np.flatnonzero(rows >= 0)
-    for place, gains in zip(listed, _raised(search, name, rows[listed]), strict=True):
+    for place, gains in zip(listed.tolist(), _raised(search, name, rows[listed]), strict=True):
       weight = 1.0
       if name == VIEWS and gains:
         clarity = chosen[place].scored.details.clarity[chosen[place].number]
@@ -257,7 +257,7 @@ def _one_an_event(
 def _with_frames(search: Search, chosen: Sequence[Chosen], allowed: np.ndarray) -> list[Hit]:
   """Returns the hits, each with the best of every other frame of its event."""
   found = explained(search, chosen)
-  is_frame = allowed & np.isin(search.snapshot.events, [hit.event for hit in found])
+  is_frame = allowed & np.isin(search.snapshot.events, [hit.event or 0 for hit in found])
   is_frame &= retrieval.searchable(search.category)
   is_frame[[each.scored.details.position for each in chosen]] = False
   frames = best_of_each(search, np.flatnonzero(is_frame))

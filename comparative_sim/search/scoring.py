@@ -11,6 +11,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import core
+from comparative_sim.core.kernels import Array
 from comparative_sim.features import columns
 from comparative_sim.features.columns import BOXES
 from comparative_sim.search import learner, prior
@@ -59,10 +60,10 @@ class Scores(NamedTuple):
 
 def sources(scorer: Scorer, rows: Rows) -> Sources:
   learned, config = scorer.learned, scorer.config
-  texts = scorer.words.scores(rows.meaning, len(learned.peaks))
+  texts: Array = scorer.words.scores(rows.meaning, len(learned.peaks))
   linear = learned.directions @ rows.appearance.T
   cosines, expansion, parts = linear[:-4], linear[-4], linear[-3:]
-  is_shown = np.zeros_like(expansion)
+  is_shown: Array = np.zeros_like(expansion)
   if config["steep"]:
     steep = _machine(learned.machine, rows.appearance, learner.kernel(config))
     by_texts, (by_likes, neighbours), steep_parts = np.split(steep, [-5, -3])

@@ -70,7 +70,7 @@ def _by_views(
 
 def _features(scorer: Scorer) -> Rows:
   """Returns the linear functions of a row from which its score is made."""
-  words, directions = scorer.words, scorer.learned.directions
+  words, directions = scorer.words, np.asarray(scorer.learned.directions)
   texts = np.vstack([words.name, words.like, words.unlike, words.objectness])
   return training.probes(texts, directions[directions.any(1)])
 

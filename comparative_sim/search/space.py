@@ -45,7 +45,7 @@ class Space(NamedTuple):
     widths = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
     appearance = np.empty((count, widths[-1]), np.float32)
     steps = np.array([_sound(records[column.name]["step"]) for column in self.columns])
-    lengths = unit((steps > 0).T * np.float32(self.lengths)).T
+    lengths = unit((steps > 0).T * np.array(self.lengths, np.float32)).T
     # Most of a large search's time is spent here, so each column is written in its place.
     texts, parts = np.split(meaning, np.cumsum(sizes), 1), np.split(appearance, widths, 1)
     for n, column in enumerate(self.columns):

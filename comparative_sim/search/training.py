@@ -45,7 +45,7 @@ def train(
   """
   first, values = configs[0], [{k: float(v) for k, v in each.items()} for each in configs]
   shape = learner.Shape(first.evidence, first.background, first.steep > 0)
-  stacked = {key: np.float32([each[key] for each in values]) for key in values[0]}
+  stacked = {key: np.array([each[key] for each in values], np.float32) for key in values[0]}
   likes = _power_of_two(max(_LEAST_LIKES, *(len(each.like) for each in words)))
   size = min(_power_of_two(len(words)), max(1, MOST_AT_ONCE // _power_of_two(len(configs))))
   for start in range(0, len(words), size):
@@ -85,9 +85,9 @@ def problem(
       slots = slice(start, start := start + len(each.meaning))
       rows.meaning[slots], rows.appearance[slots], roles[slots] = *each, role
   said = Said(
-    np.float32(len(words.name)),
-    np.float32(np.arange(likes) < len(words.like)),
-    np.float32(np.isin(roles, (learner.LIKE, learner.SIMILAR)).any()),
+    np.array(len(words.name), np.float32),
+    np.array(np.arange(likes) < len(words.like), np.float32),
+    np.array(np.isin(roles, (learner.LIKE, learner.SIMILAR)).any(), np.float32),
   )
   return Problem(rows.appearance, roles, words.scores(rows.meaning, likes), said)
 
@@ -115,7 +115,7 @@ def _within_budget(known: dict[int, Rows], budget: int) -> dict[int, Rows]:
   for role in (learner.SIMILAR, learner.WRONG):
     # A right box and a wrong one can share a view, which then does hold the category.
     known[role] = known[role].take((known[role].appearance @ own.T).max(1, initial=0) < _SAME_ROW)
-  kept = {}
+  kept: dict[int, Rows] = {}
   for role, rows in sorted(known.items(), key=lambda item: len(item[1].meaning)):
     count = min(len(rows.meaning), budget // (len(known) - len(kept)))
     kept[role], budget = rows.take(slice(len(rows.meaning) - count, None)), budget - count

@@ -172,12 +172,12 @@ def _box_ap(
       free = np.delete(free, overlaps.argmax(), 0) if is_right[-1] else free
 
   holds = np.isin(numbers, list(objects))
-  for row in np.flatnonzero(holds):
+  for row in np.flatnonzero(holds).tolist():
     judge(row)
   if not any(is_right):
     return 0.0
   # Hits below the last right one change nothing.
-  for row in np.flatnonzero(~holds & (scores.max(1) >= np.array(listed)[is_right].min())):
+  for row in np.flatnonzero(~holds & (scores.max(1) >= np.array(listed)[is_right].min())).tolist():
     judge(row)
   ranked = metrics.ranking(np.array(listed), np.flatnonzero(is_right))
   return ranked.average_precision() * sum(is_right) / total if ranked else 0.0
