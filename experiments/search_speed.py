@@ -10,6 +10,7 @@ preset, 100,000 photographs take 7 GB. The steps are `build`, `recall` and `time
 import hashlib
 import itertools
 import time
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ SEEDS = flags.DEFINE_list("seeds", [], "Real indexes of one preset, from which i
 SIZE = flags.DEFINE_integer("size", 100_000, "Its photographs.")
 SIMILAR = flags.DEFINE_list("similar", None, "Tables of the seeds' categories and their likes.")
 QUERIES = flags.DEFINE_integer("queries", 4, "Categories for each kind of query.")
+SEED = flags.DEFINE_integer("seed", 1, "Draws the categories. The settings were chosen with 0.")
 STEPS = flags.DEFINE_list("steps", ["build", "recall", "time"], "What to do.")
 
 KINDS = ("name", "name and likes", "likes alone", "one example", "name, likes and 24 marks")
@@ -108,7 +110,7 @@ def mixed(own, other, share, noise, random):
 def categories():
   """Returns names with likes, taken from the tables in turns."""
   tables = [similarity.read(Path(path)) for path in SIMILAR.value]
-  random = np.random.default_rng(0)
+  random = np.random.default_rng(SEED.value)
   rows = itertools.chain(
     *zip(*(random.permutation(np.array(t, object)) for t in tables), strict=False)
   )
@@ -190,9 +192,16 @@ def recall(index):
 
 
 def timed(function, *arguments, **keywords):
-  start = time.perf_counter()
+  """Returns the seconds [2] on the clock and of processor time, and the result."""
+  start = np.array([time.perf_counter(), time.process_time()])
   result = function(*arguments, **keywords)
-  return time.perf_counter() - start, result
+  return np.array([time.perf_counter(), time.process_time()]) - start, result
+
+
+def read(networks, texts):
+  for column in networks.columns:
+    if column.reads_text:
+      networks.embed_texts(column, texts)
 
 
 def times(index):
@@ -202,13 +211,19 @@ def times(index):
   index.forget(spare.category)
   warm, again = {kind: [] for kind in KINDS}, []
   for kind, query in each_query(index):
+    read(index.networks, [query.category, *query.like])
     seconds, (found,) = timed(index.search_all, [query], top=TOP)
     warm[kind].append(seconds)
     marking, _ = timed(index.mark, query.category, found.hits[0].digest, found.hits[0].box, "right")
     again.append(marking + timed(index.search_all, [query], top=TOP)[0])
-  print(f"Seconds for the first query in a process: {cold:.1f}. Then, the median and the most:")
-  for kind, seconds in (*warm.items(), ("a mark, and ranking again", again)):
-    print(f"  {kind:26}{np.median(seconds):7.2f}{max(seconds):7.2f}")
+  # Words are cached on the disk, so these must be ones that no run has had.
+  words = [timed(read, index.networks, [f"cat {uuid.uuid4().hex[:4]}"])[0] for _ in range(4)]
+  rows = warm | {"a mark, and ranking again": again, "more for a new word": words[1:]}
+  print(f"The first query in a process takes {cold[0]:.1f} s. Then, in seconds:")
+  print(f"  {'':26} Median   Most  Median processor time")
+  for kind, seconds in rows.items():
+    clock, processor = np.transpose(seconds)
+    print(f"  {kind:26}{np.median(clock):7.2f}{clock.max():7.2f}{np.median(processor):7.2f}")
   status = Path("/proc/self/status").read_text().splitlines()
   memory = next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) * 1024
   disk = sum(file.stat().st_size for file in index.path.rglob("*"))
