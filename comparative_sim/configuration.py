@@ -35,9 +35,8 @@ _SEARCH_SIZES = {
   **dict.fromkeys(("evidence", "candidates", "background"), (4, 4096)),
 }
 _SEARCH_RANGES = {  # Any other is a weight, from 0 up.
-  "agree_from": (-100, 50),
   **dict.fromkeys(("clear", "crop_cost", "doubt", "box_doubt", "typical"), (-50, 50)),
-  **dict.fromkeys(("present", "like_level", "threshold", "C"), (-50, 50)),
+  **dict.fromkeys(("present", "like_level", "faded", "threshold", "C"), (-50, 50)),
   **dict.fromkeys(("shrinkage", "meaning_length", "deviation", "own_weight"), (0.001, 1000)),
   **dict.fromkeys(("margin", "regularization", "half_weight", "linear", "gamma"), (0.001, 1000)),
 }
@@ -48,8 +47,9 @@ _SEARCH_KEYS = {
   if not isinstance(value, ConfigDict | bool)
 }
 _LABEL_RANGES = {  # Any other is a positive weight.
-  **dict.fromkeys(("yes", "no"), (0, 1)),
-  **dict.fromkeys(("bias", "slope", "name_slope"), (-100, 100)),
+  **dict.fromkeys(("yes", "no", "recall", "precision", "uniform", "temper"), (0, 1)),
+  **dict.fromkeys(("bias", "slope", "name_slope", "name_agrees"), (-100, 100)),
+  "few": (0, 100),
 }
 _WHOLE_NUMBERS = {
   "label.draws": (1, 10_000),

@@ -30,7 +30,7 @@ from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.index.collection import Change
 from comparative_sim.index.marks import Mark
 from comparative_sim.search import learner
-from comparative_sim.search.labelling import classifier, judging
+from comparative_sim.search.labelling import classifier, credit, judging
 
 STEPS = flags.DEFINE_list("steps", ["labels", "counts"], "What to measure on the test pool.")
 LARGE = flags.DEFINE_string("large", None, "Times `label` of 20 species on this index.")
@@ -135,9 +135,9 @@ class Regression(NamedTuple):
   @classmethod
   def fit(cls, ours, background, peer):
     """Learns from the marks of our classifier, and from the same score of the name."""
-    marked, unmarked = ours.marked, background.take(slice(peer.background))
-    is_new = (unmarked.appearance @ marked.rows.appearance.T).max(1, initial=0) < 0.9999
-    blank = cls(peer.name_weight * ours.name, None)
+    marked, unmarked = ours.regression.marked, background.take(slice(peer.background))
+    is_new = ~classifier.is_among(unmarked, marked.rows)
+    blank = cls(peer.name_weight * ours.regression.name, None)
     features = np.vstack([blank.features(marked.rows), blank.features(unmarked.take(is_new))])
     answers = np.append(marked.is_right, np.zeros(is_new.sum(), bool))
     if len(set(answers)) < 2:
@@ -157,7 +157,9 @@ class Regression(NamedTuple):
 def chances(level, positions, classifiers):
   """Returns probabilities [C, P], with NaN where a classifier abstains."""
   found = special.expit(judging.log_odds(level, positions, classifiers))
-  found[[bool(getattr(each, "lack", "")) for each in classifiers]] = np.nan
+  for own, each in zip(found, classifiers, strict=True):
+    if not isinstance(each, Regression):
+      own[own < credit.earned(each, level.background, each.regression.config).least] = np.nan
   return found
 
 
@@ -189,10 +191,8 @@ def cross_validate(home):
   folds = np.array_split(order, FOLDS)
 
   def refitted(whole, fold):
-    kept = ~np.isin(whole.marked.events, keys[fold])
-    rows, *rest = whole.marked
-    marked = classifier.Marked(rows.take(kept), *(each[kept] for each in rest))
-    return classifier.fit(marked, whole.name, config)
+    marked, name = whole.regression.marked, whole.regression.name
+    return classifier.fit(marked.take(~np.isin(marked.events, keys[fold])), name, config)
 
   def joined(fitted):
     found = [chances(level, *pair) for pair in zip(folds, fitted, strict=True)]

@@ -221,7 +221,7 @@ class Index(Collection):
     (judged,), *_ = self._judged([query := self.worded(category)], where, config)
     check = checking.read(judged, self.notes(category))
     random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
-    hits = ranking.best_of_each(judged.search, checking.draw(judged, check, settings.draws, random))
+    hits = ranking.best_of_each(judged.search, checking.draw(judged, check, settings, random))
     offered = judged.search.snapshot.positions(self.photograph(hit.digest).number for hit in hits)
     self.ask(query)
     self.set_notes(category, self.notes(category) | checking.noted(check, judged, offered))
@@ -378,12 +378,11 @@ class Index(Collection):
   ) -> list["exports.Prediction"]:
     judged, *_ = self._judged(self._stored(categories), where, config)
     for each in judged:
-      if each.classifier.lack:
-        progress.log.warning(
-          f"No predictions for {each.search.query.category!r}. {each.classifier.lack}"
-        )
-      elif each.search.query.category not in self.class_numbers():  # It came with a model.
-        self.ask(each.search.query)
+      query, advice = each.search.query, each.credit.advice
+      if advice:
+        progress.log.warning(f"The predictions for {query.category!r} are incomplete. {advice}")
+      if query.category not in self.class_numbers():  # It came with a model.
+        self.ask(query)
     return list(predicting.predicted(judged, configuration.get_config(config).label))
 
   def _likely(self, config: configuration.Source) -> list["exports.Prediction"]:

@@ -19,10 +19,13 @@ class Belief(NamedTuple):
   def log_odds(self, features: np.ndarray) -> np.ndarray:
     """Returns log odds [N] that are the nearer to 0, the less is known of such `features` [N, F].
 
-    This is MacKay's approximation to the mean of the probability.
+    This is MacKay's approximation to the mean of the probability. It is far too high in the tails,
+    where most photographs are, so the mean of the odds bounds it there.
     """
+    means = features @ self.mean
     variances = np.einsum("nf,nf->n", features @ self.covariance, features)
-    return features @ self.mean / np.sqrt(1 + np.pi / 8 * variances)
+    moderated = np.abs(means) / np.sqrt(1 + np.pi / 8 * variances)
+    return np.sign(means) * np.maximum(moderated, np.abs(means) - variances / 2)
 
 
 class Observed(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from ml_collections import ConfigDict
 
 from comparative_sim.errors import InputError
 from comparative_sim.index.marks import RIGHT
@@ -15,7 +16,6 @@ from comparative_sim.search.labelling.judging import Judged
 from comparative_sim.search.prior import sigmoid
 
 NOTE, FORMAT_VERSION = "check", 1
-_UNIFORM = 0.1  # The share of the draws that ignores the model.
 
 
 class Check(NamedTuple):
@@ -50,20 +50,22 @@ def noted(check: Check, judged: Judged, positions: np.ndarray) -> dict[str, Any]
   return {NOTE: {"version": FORMAT_VERSION, "drawn": [*{**check.drawn, **new}.items()]}}
 
 
-def draw(judged: Judged, check: Check, count: int, random: np.random.Generator) -> np.ndarray:
-  """Returns the positions of `count` open photographs, at most one of an event.
+def draw(
+  judged: Judged, check: Check, config: ConfigDict, random: np.random.Generator
+) -> np.ndarray:
+  """Returns the positions of some open photographs, at most one of an event.
 
   Those that were drawn before and not answered come first, so none is skipped for being hard.
   """
   snapshot = judged.search.snapshot
-  positions = np.flatnonzero(check.is_open & ~np.isnan(judged.log_odds))
+  positions = np.flatnonzero(check.is_open & judged.is_seen)
   if not len(positions):
     return positions
-  shares = np.sqrt(sigmoid(judged.log_odds[positions]))
-  shares = (1 - _UNIFORM) * shares + _UNIFORM * shares.mean()
+  shares = sigmoid(judged.expectation(config).log_odds(judged.log_odds[positions]))
+  shares = (1 - config.uniform) * shares + config.uniform * shares.mean()
   # Sorting by these draws in turn, without replacement (Efraimidis and Spirakis).
   waits = random.exponential(size=len(positions)) / shares
   waits[np.isin(snapshot.numbers[positions], list(check.drawn))] = 0
   ordered = positions[np.argsort(waits, kind="stable")]
   firsts = np.unique(snapshot.events[ordered], return_index=True)[1]
-  return ordered[np.sort(firsts)[:count]]
+  return ordered[np.sort(firsts)[: config.draws]]

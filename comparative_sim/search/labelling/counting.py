@@ -1,9 +1,9 @@
 """How many photographs hold a category, with an interval.
 
-The model's log odds are taken to be off by an unknown smooth function of themselves. The answers
+The expected log odds are taken to be off by an unknown smooth function of themselves. The answers
 of a check narrow that function down, and the photographs that nobody judged are then simulated.
 
-P: photographs, S: simulations, K: knots.
+P: photographs, S: simulations, F: the coefficients of the error.
 """
 
 from typing import NamedTuple
@@ -13,12 +13,14 @@ from ml_collections import ConfigDict
 
 from comparative_sim.search.labelling import bayes, classifier, judging
 from comparative_sim.search.labelling.checking import Check
+from comparative_sim.search.labelling.expectation import Expectation
 from comparative_sim.search.labelling.judging import Judged
 from comparative_sim.search.prior import sigmoid
 
-_LEAST_CHECKED = 10  # For an estimate, if the marks do not calibrate the model.
+_LEAST_CHECKED = 10  # For an estimate, if the model is not believed.
 _SIMULATIONS = 2000
 _KNOTS = np.arange(-10.0, 7.0, 2.0)  # In log odds.
+_REACH = 4.0  # The distance over which the errors at two knots are alike.
 _STEP = 0.1  # Photographs whose log odds round to one multiple of this are simulated together.
 
 
@@ -36,62 +38,83 @@ class Count(NamedTuple):
   high_events: int | None = None
 
 
+class Errors(NamedTuple):
+  """Draws of how far an expectation is off."""
+
+  expectation: Expectation
+  coefficients: np.ndarray  # [S, F]
+
+  @classmethod
+  def given(
+    cls,
+    expectation: Expectation,
+    log_odds: np.ndarray,
+    answers: np.ndarray,
+    random: np.random.Generator,
+  ) -> "Errors":
+    """`answers` [P] are on photographs of which the model has these `log_odds` [P]."""
+    config, gaps = expectation.config, np.abs(_KNOTS[:, None] - _KNOTS)
+    covariance = np.pad(config.shift**2 + config.bend**2 * np.exp(-gaps / _REACH), (0, 1))
+    covariance[-1, -1] = config.overlooked_spread**2
+    expected, features = _terms(expectation, log_odds)
+    observed = bayes.Observed(features, answers, np.ones(len(answers)), expected)
+    prior = bayes.Belief(np.zeros(len(covariance)), covariance)
+    return cls(expectation, bayes.sample(prior, observed, _SIMULATIONS, random))
+
+  def totals(
+    self, log_odds: np.ndarray, frames: np.ndarray, random: np.random.Generator
+  ) -> np.ndarray:
+    """Returns the finds [S] among some photographs, each in an event of so many `frames` [P]."""
+    steps, places, counts = np.unique(
+      np.round(log_odds / _STEP), return_inverse=True, return_counts=True
+    )
+    expected, features = _terms(self.expectation, _STEP * steps)
+    chances = sigmoid(expected + self.coefficients @ features.T)
+    # The frames of a burst stand or fall together.
+    bursts = np.ceil(counts**2 / np.bincount(places, frames)).astype(int)
+    return random.binomial(bursts, chances) @ (counts / bursts)
+
+
 def count(judged: Judged, check: Check, allowed: np.ndarray, config: ConfigDict) -> Count:
   """Counts among the `allowed` [P] photographs."""
   events, is_confirmed = judged.search.snapshot.events, judged.is_confirmed & allowed
-  is_answered = check.is_answered & ~np.isnan(judged.log_odds)
+  is_open, is_answered = (each & judged.is_seen for each in (check.is_open, check.is_answered))
   found = np.unique(events[is_confirmed])
   known = Count(int(is_confirmed.sum()), len(found), int(is_answered.sum()))
-  is_open = check.is_open & ~np.isnan(judged.log_odds)
-  if is_open.any() and judged.classifier.lack and known.checked < _LEAST_CHECKED:
+  if not is_open.any():
+    return Count(*known[:3], *_summary([known.confirmed]), *_summary([len(found)]))
+  if not judged.credit.is_full and known.checked < _LEAST_CHECKED:
     return known
-  random = np.random.default_rng(0)
-  errors = _errors(judged, np.flatnonzero(is_answered), config, random)
+
+  random, answers = np.random.default_rng(0), is_confirmed[is_answered]
+  errors = Errors.given(judged.expectation(config), _held_out(judged, is_answered), answers, random)
   log_odds = judged.log_odds[is_open]
   open_events, owners, sizes = np.unique(events[is_open], return_inverse=True, return_counts=True)
+  photographs = known.confirmed + errors.totals(log_odds, sizes[owners], random)
+  if sizes.max() == 1 and not np.isin(open_events, found).any():  # Each open one is an event.
+    return Count(*known[:3], *_summary(photographs), *_summary(photographs - known[0] + known[1]))
   best = np.full(len(open_events), -np.inf)
   np.maximum.at(best, owners, log_odds)
   best = best[~np.isin(open_events, found)]
-  photographs = known.confirmed + _simulated(log_odds, sizes[owners], errors, random)
-  visits = len(found) + _simulated(best, np.ones(len(best)), errors, random)
-  return Count(*known[:3], *_summary(photographs), *_summary(visits))
+  visits = len(found) + errors.totals(best, np.ones(len(best)), random)
+  return Count(*known[:3], *_summary(photographs), *_summary(np.minimum(visits, photographs)))
 
 
-def _errors(
-  judged: Judged, answered: np.ndarray, config: ConfigDict, random: np.random.Generator
-) -> np.ndarray:
-  """Returns draws [S, K] of what the log odds lack at each knot."""
+def _held_out(judged: Judged, which: np.ndarray) -> np.ndarray:
+  """An answer is a mark, which the model has learned. Returns its log odds [P] without that."""
   snapshot, level = judged.search.snapshot, classifier.level_of(judged.search)
-  # The answers are marks, which the model has learned from.
-  unseen = map(judged.classifier.without, snapshot.event_keys(snapshot.numbers[answered]))
-  pairs = zip(answered[:, None], unseen, strict=True)
-  log_odds = np.array([judging.log_odds(level, one, [each]).item() for one, each in pairs])
-  gaps = _KNOTS[:, None] - _KNOTS
-  covariance = config.shift**2 + config.bend**2 * np.exp(-np.abs(gaps) / 4)
-  answers = judged.is_confirmed[answered]
-  observed = bayes.Observed(_between_knots(log_odds), answers, np.ones(len(answers)), log_odds)
-  prior = bayes.Belief(np.zeros(len(_KNOTS)), covariance)
-  return bayes.sample(prior, observed, _SIMULATIONS, random)
+  unseen = map(judged.classifier.without, snapshot.event_keys(snapshot.numbers[which]))
+  pairs = zip(np.argwhere(which), unseen, strict=True)
+  return np.array([judging.log_odds(level, position, [each]).item() for position, each in pairs])
 
 
-def _simulated(
-  log_odds: np.ndarray, frames: np.ndarray, errors: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
-  """Returns totals [S] of some photographs, each of which is in an event of so many `frames`."""
-  steps, places, counts = np.unique(
-    np.round(log_odds / _STEP), return_inverse=True, return_counts=True
-  )
-  chances = sigmoid(_STEP * steps + errors @ _between_knots(_STEP * steps).T)
-  # The frames of a burst stand or fall together.
-  bursts = np.ceil(counts**2 / np.bincount(places, frames)).astype(int)
-  return random.binomial(bursts, chances) @ (counts / bursts)
+def _terms(expectation: Expectation, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """Returns the expected log odds [P], and the weight [P, F] of each error in them."""
+  expected = expectation.log_odds(log_odds)
+  between = [np.interp(expected, _KNOTS, knot) for knot in np.eye(len(_KNOTS))]
+  return expected, np.column_stack([*between, 1 - np.exp(log_odds - expected)])
 
 
-def _between_knots(log_odds: np.ndarray) -> np.ndarray:
-  """Returns the weights [P, K] of linear interpolation."""
-  return np.column_stack([np.interp(log_odds, _KNOTS, knot) for knot in np.eye(len(_KNOTS))])
-
-
-def _summary(totals: np.ndarray) -> tuple[float, int, int]:
+def _summary(totals: np.ndarray | list[int]) -> tuple[float, int, int]:
   low, middle, high = np.quantile(totals, (0.025, 0.5, 0.975))
   return float(middle), int(np.floor(low)), int(np.ceil(high))

@@ -9,8 +9,10 @@ from ml_collections import ConfigDict
 
 from comparative_sim.index.marks import RIGHT, Mark
 from comparative_sim.index.snapshot import Snapshot
-from comparative_sim.search.labelling import classifier
+from comparative_sim.search.labelling import classifier, credit
 from comparative_sim.search.labelling.classifier import Classifier
+from comparative_sim.search.labelling.credit import Credit
+from comparative_sim.search.labelling.expectation import Expectation
 from comparative_sim.search.levels import Level
 from comparative_sim.search.ranking import Search
 
@@ -22,9 +24,18 @@ class Judged(NamedTuple):
 
   search: Search
   classifier: Classifier
+  credit: Credit
   log_odds: np.ndarray  # [P] the model's. NaN: it was not asked for, or has no vectors.
   is_confirmed: np.ndarray  # [P] it has a right mark.
   is_rejected: np.ndarray  # [P] it has only other marks.
+
+  @property
+  def is_seen(self) -> np.ndarray:
+    """Tells which photographs [P] have been classified."""
+    return ~np.isnan(self.log_odds)
+
+  def expectation(self, config: ConfigDict) -> Expectation:
+    return Expectation.of(self.log_odds[self.is_seen], self.credit.is_full, config)
 
 
 def judge(searches: Iterable[Search], allowed: np.ndarray, config: ConfigDict) -> list[Judged]:
@@ -34,9 +45,13 @@ def judge(searches: Iterable[Search], allowed: np.ndarray, config: ConfigDict) -
     snapshot, marks = search.snapshot, search.marks
     is_confirmed = having(snapshot, (mark for mark in marks if mark.verdict == RIGHT))
     is_rejected = having(snapshot, marks) & ~is_confirmed
-    fitted, unknown = classifier.of_search(search, config), np.full(len(snapshot), np.nan)
-    found.append(Judged(search, fitted, unknown, is_confirmed, is_rejected))
-    by_level[classifier.level_of(search)].append(found[-1])
+    level, fitted = classifier.level_of(search), classifier.of_search(search, config)
+    earned, unknown = (
+      credit.earned(fitted, level.background, config),
+      np.full(len(snapshot), np.nan),
+    )
+    found.append(Judged(search, fitted, earned, unknown, is_confirmed, is_rejected))
+    by_level[level].append(found[-1])
   for level, some in by_level.items():
     positions = np.flatnonzero(allowed & (level.counts > 0))
     values = log_odds(level, positions, [each.classifier for each in some])

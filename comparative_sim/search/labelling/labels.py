@@ -44,8 +44,7 @@ def decided(judged: Judged, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]
   """Returns the probabilities [P] and decisions [P]. A mark overrides the model."""
   least = 10.0**-_DIGITS
   probabilities = sigmoid(judged.log_odds).round(_DIGITS).clip(least, 1 - least)
-  if judged.classifier.lack:
-    probabilities[:] = np.nan
+  probabilities[probabilities < judged.credit.least] = np.nan
   signs = (probabilities >= config.yes).astype(int) - (probabilities < config.no)
   probabilities[judged.is_confirmed], signs[judged.is_confirmed] = 1, 1
   probabilities[judged.is_rejected], signs[judged.is_rejected] = 0, -1
@@ -55,7 +54,7 @@ def decided(judged: Judged, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]
 def of_judged(judged: Judged, positions: np.ndarray, count: Count, config: ConfigDict) -> Labelled:
   probabilities, decisions = (each[positions] for each in decided(judged, config))
   is_marked = (judged.is_confirmed | judged.is_rejected)[positions]
-  advice = judged.classifier.lack if not is_marked.all() else ""
+  advice = judged.credit.advice if not is_marked.all() else ""
   return Labelled(judged.search.query.category, probabilities, decisions, is_marked, count, advice)
 
 

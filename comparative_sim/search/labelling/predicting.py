@@ -21,7 +21,7 @@ def predicted(categories: Sequence[Judged], config: ConfigDict) -> Iterator[Pred
   is_named = np.False_
   for judged in categories:
     probabilities, decisions = labels.decided(judged, config)
-    is_decided = ~(np.isnan(probabilities) | np.isnan(judged.log_odds) | judged.is_confirmed)
+    is_decided = ~(np.isnan(probabilities) | judged.is_confirmed) & judged.is_seen
     yield from _boxed(judged, np.flatnonzero(is_decided & (decisions != NO)), config)
     is_no = is_decided & (decisions == NO)
     for position in np.flatnonzero(is_no & (~is_named | (is_no.cumsum() == 1))):
@@ -36,10 +36,10 @@ def likely(categories: Sequence[Judged], config: ConfigDict) -> Iterator[Predict
   They are those of which the review page asks at a find, and the other categories' `yes`.
   """
   for judged in categories:
-    search, is_judged = judged.search, ~np.isnan(judged.log_odds)
+    search = judged.search
     is_yes = labels.decided(judged, config)[1] == YES
     yield from _boxed(judged, np.flatnonzero(is_yes & ~judged.is_confirmed), config)
-    for position in np.flatnonzero(judged.is_confirmed & is_judged):
+    for position in np.flatnonzero(judged.is_confirmed & judged.is_seen):
       number = int(search.snapshot.numbers[position])
       for hit in ranking.others(search, position):
         yield Prediction(search.query.category, number, hit.box, config.yes, YES)
