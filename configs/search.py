@@ -15,10 +15,13 @@ def get_config() -> ConfigDict:
   # A box's score is its own plus that of its view, times this.
   config.view_weight = 0.4
   # A view that scores above `clear` knows better than the detector, and gains this much more.
-  config.clear = -6.0
-  config.clear_weight = 3.0
-  # What a crop's score loses beside that of the whole photograph.
-  config.crop_cost = 0.0
+  config.clear = -2.5
+  config.clear_weight = 5.0
+  # If the name or a like scores `known` in some view, views show one thing each, and not scenes.
+  config.known = -1.0
+  config.known_gain = 6.0  # A view is then clear at so much less.
+  # What a crop's score loses beside that of the whole photograph. It may show only a part.
+  config.crop_cost = 2.0
 
   # A name is in doubt if no view scores `doubt` for it, and no box scores `box_doubt`.
   config.doubt = -2.0
@@ -61,10 +64,10 @@ def _views() -> ConfigDict:
   config.distinctness = 0.0  # How much of a box's objectness counts towards every text.
 
   # The first hypothesis: the name is right.
-  config.own_weight = 0.4  # Of a row's own score, as it is smoothed with its neighbours'.
+  config.own_weight = 0.3  # Of a row's own score, as it is smoothed with its neighbours'.
   config.rivals = 0.75  # The loss where another category's name fits better.
   config.rival_likes = 0.2  # The loss where a like's name fits better.
-  config.agreement = 5.5  # The loss for being far from likes that are present,
+  config.agreement = 8.0  # The loss for being far from likes that are present,
   config.name_being_like = 0.4  # and for being one of them.
   config.expansion = 0.0  # The gain from looking like the name's best hits.
   config.leaders = 20  # How many hits those are.
@@ -84,10 +87,10 @@ def _views() -> ConfigDict:
   config.too_near = 3.3  # The loss for going past that.
   config.being_like = 6.0  # The loss for being a like,
   config.being_rival = 4.7  # or another category.
-  config.like_name = 0.5  # The weight of the name, which may still say something.
+  config.like_name = 0.4  # The weight of the name, which may still say something.
   config.objectness = 0.0  # The weight of being a distinct thing.
-  config.like_level = -2.0  # The score of this hypothesis's best row,
-  config.like_absence = 2.0  # less this much of what the best like lacks to a score of 0.
+  config.like_level = -1.0  # The score of this hypothesis's best row,
+  config.like_absence = 2.3  # less this much of what the best like lacks to a score of 0.
 
   config.unlike = 0.5  # The loss for what an unlike names.
 
@@ -96,6 +99,7 @@ def _views() -> ConfigDict:
   config.name_doubt = 0.25  # With n wrong hits and no find, `like_name` shrinks by 1 + n x this.
   config.name_fade = 0.5  # With n examples, 1 / (1 + n x this) of the name's score is left,
   config.like_fade = 1.0  # and likewise of the likes'.
+  config.faded = -23.0  # The score to which they fade. Examples must make a view clear from there.
 
   # Eq. 2 and 3. The loss sees (score - threshold) / margin.
   config.threshold = -2.0
@@ -119,9 +123,9 @@ def _boxes() -> ConfigDict:
   config.update(dimensions=384, shrinkage=1.0, meaning_length=0.5)
   config.update(candidates=32, background=1024, steep=0.0)
   config.update(typical=0.0, deviation=1.0, distinctness=0.3)
-  config.update(rivals=0.0, rival_likes=0.0, agreement=0.0, name_being_like=0.0, expansion=0.4)
+  config.update(rivals=0.0, rival_likes=0.3, agreement=0.0, name_being_like=0.0, expansion=0.4)
   config.update(present=3.0, like_words=1.0, like_nearness=0.0, being_like=0.0, being_rival=0.0)
   config.update(like_name=0.0, objectness=0.2, like_level=0.0, like_absence=0.0, unlike=1.0)
-  config.update(too_near=0.0, distrust=0.0, name_fade=0.0)
-  config.update(threshold=5.0, margin=4.0, regularization=0.3, wrong_weight=0.15)
+  config.update(too_near=0.0, distrust=0.0, name_fade=0.0, faded=0.0)
+  config.update(threshold=5.0, margin=5.0, regularization=0.3, wrong_weight=0.15)
   return config

@@ -220,7 +220,7 @@ def report(title, pool):
   else:
     weak = results[SIGLIP][:, 0] < WEAK
     groups = {"All": weak | True, "Weak names": weak, "Other names": ~weak}
-  print(f"\n{title}. Photo AP / box AP, then the change from the third row, with its paired error.")
+  print(f"\n{title}. Photo AP / box AP, then the paired change from {ALONE!r}.")
   heads = [f"{name} ({which.sum()})" for name, which in groups.items()]
   print(f"| Method | {' | '.join(heads)} |{' Change |' * len(groups)}")
   needless = "With examples" if pool.is_rooms else "Without examples"

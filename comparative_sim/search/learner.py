@@ -86,7 +86,7 @@ def learn(problem: Problem, config: Config, shape: Shape) -> Learned:
   # A like's own rows are those near its best score, whether they are one or a thousand.
   members = jax.nn.softmax(config["like_sharpness"] * texts[FIRST_LIKE:], where=seen > 0)
   shown = _has(roles, LIKE, SIMILAR)
-  is_shown = jnp.zeros_like(seen)
+  is_shown: Array = jnp.zeros_like(seen)
   if shape.is_steep:
     cosines = dot(centers[: shape.evidence], centers.T)
     is_shown = prior.of_same_kind(jnp.where(shown[: shape.evidence, None], cosines, -1), config)
@@ -145,7 +145,7 @@ def _trust(name: Array, likes: Array, problem: Problem, config: Config) -> tuple
 
   def trust(exists: Scalar, fade: Scalar, loss: Scalar, otherwise: Scalar) -> Trust:
     slope = exists / (1 + fade * examples)
-    return Trust(slope, jnp.where(exists, (1 - slope) * config["typical"] - loss, otherwise))
+    return Trust(slope, jnp.where(exists, (1 - slope) * config["faded"] - loss, otherwise))
 
   # Only the balance between the two matters, so the one that has failed less loses nothing.
   balance = dot(failed, 2 * blame - 1) * has_likes * said.name

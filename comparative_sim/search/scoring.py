@@ -85,9 +85,12 @@ def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
   return sources(category.scorers[name], category.levels[name].rows(numbers)).total
 
 
-def of_views(scores: np.ndarray, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
+def of_views(category: Category, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
   """Returns what views with these `scores` add to every box in them, and what to the best."""
-  clarity = config.clear_weight * np.asarray(prior.softplus(scores - config.clear))
+  config, learned = category.config, category.scorers[VIEWS].learned
+  is_known = prior.sigmoid(2 * (max(learned.name_peak, *learned.peaks) - config.known))
+  clear = config.clear - config.known_gain * is_known
+  clarity = config.clear_weight * np.asarray(prior.softplus(scores - clear))
   return config.view_weight * (scores - config.views.typical), clarity
 
 
@@ -101,7 +104,7 @@ def of_photographs(category: Category, positions: np.ndarray) -> Scores:
   shown_in = columns.view_of(boxes, crops[:, 1:])
   # A box is in the whole photograph too, so its crop counts only if that is the better view.
   chosen = np.where(np.take_along_axis(seen, shown_in, 1) > seen[:, :1], shown_in, 0)
-  shared, clarity = of_views(np.take_along_axis(seen, chosen, 1), category.config)
+  shared, clarity = of_views(category, np.take_along_axis(seen, chosen, 1))
   # A clear view is of one thing. Its other boxes are parts of that, or what stands around it.
   is_best = np.zeros(scores.shape, bool)
   for view in range(seen.shape[1]):

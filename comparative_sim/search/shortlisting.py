@@ -64,7 +64,7 @@ def _by_views(
     more = level.rows(new := np.setdiff1d(found, numbers))
     numbers, rows = np.append(numbers, new), _joined(rows, more)
     scores = np.append(scores, scoring.sources(scorer, more).total)
-  added = np.add(*scoring.of_views(scores, category.config))
+  added = np.add(*scoring.of_views(category, scores))
   return _by_photograph(level.owners(numbers), added, len(allowed))
 
 
