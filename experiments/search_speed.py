@@ -119,7 +119,7 @@ def categories():
 
 
 def posed(index, kind, query):
-  """Returns a query of that kind, having made its marks. The name's best hits stand for the truth."""
+  """Returns a query of that kind, with its marks made. The name's best hits stand for truth."""
   if kind in KINDS[3:]:
     hits = {hit.digest: hit for hit in index.search(query.category, top=100).hits[::-1]}
     verdicts = ["right"] if kind == "one example" else ["right", "wrong", "similar"] * 8
