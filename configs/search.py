@@ -20,11 +20,12 @@ def get_config() -> ConfigDict:
   # If the name or a like scores `known` in some view, views show one thing each, and not scenes.
   config.known = -1.0
   config.known_gain = 6.0  # A view is then clear at so much less.
+  config.prominence = 1.5  # And a box then gains by being its photograph's subject.
   # What a crop's score loses beside that of the whole photograph. It may show only a part.
   config.crop_cost = 2.0
 
   # A name is in doubt if no view scores `doubt` for it, and no box scores `box_doubt`.
-  config.doubt = -2.0
+  config.doubt = -3.0
   config.box_doubt = 5.0
   # While it is, so many first hits are each chosen as if those before it were wrong.
   config.first_looks = 8

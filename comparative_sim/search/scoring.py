@@ -14,13 +14,17 @@ from comparative_sim import core
 from comparative_sim.core.kernels import Array
 from comparative_sim.features import columns
 from comparative_sim.features.columns import BOXES
-from comparative_sim.search import learner, prior
+from comparative_sim.search import learner, prior, space
 from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.space import Rows
 from comparative_sim.search.training import Scorer
 
 _BLOCK = 256  # Rows that meet the kernel at once. One shape is compiled for any number of rows.
 _TYPICAL_ROWS = 512
+_AREA_POWER, _LARGE = (
+  0.7,
+  0.25,
+)  # A box is more prominent as it grows, up to that share of the frame.
 
 _outputs = jax.jit(core.score)
 
@@ -87,21 +91,24 @@ def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
 
 def of_views(category: Category, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
   """Returns what views with these `scores` add to every box in them, and what to the best."""
-  config, learned = category.config, category.scorers[VIEWS].learned
-  is_known = prior.sigmoid(2 * (max(learned.name_peak, *learned.peaks) - config.known))
-  clear = config.clear - config.known_gain * is_known
+  config = category.config
+  clear = config.clear - config.known_gain * _is_known(category)
   clarity = config.clear_weight * np.asarray(prior.softplus(scores - clear))
   return config.view_weight * (scores - config.views.typical), clarity
 
 
 def of_photographs(category: Category, positions: np.ndarray) -> Scores:
   """Scores every box of the photographs at these `positions` [P]."""
-  boxes, scores, _ = _padded(category, BOXES, positions)
+  places, scores, _ = _padded(category, BOXES, positions)
+  boxes = places["box"]
   if VIEWS not in category.scorers:
     return Scores(boxes, scores, np.full(scores.shape, -1), np.zeros_like(scores))
+  # Where the detector does not know the name, its best box may be any speck.
+  favoured = scores + category.config.prominence * _is_known(category) * _prominence(places)
+  scores = favoured + (scores.max(1) - favoured.max(1))[:, None]
   crops, seen, numbers = _padded(category, VIEWS, positions)
   seen[:, 1:] -= category.config.crop_cost
-  shown_in = columns.view_of(boxes, crops[:, 1:])
+  shown_in = columns.view_of(boxes, crops["box"][:, 1:])
   # A box is in the whole photograph too, so its crop counts only if that is the better view.
   chosen = np.where(np.take_along_axis(seen, shown_in, 1) > seen[:, :1], shown_in, 0)
   shared, clarity = of_views(category, np.take_along_axis(seen, chosen, 1))
@@ -123,17 +130,31 @@ def typical(category: Category, name: str) -> float:
   return float(np.quantile(scores, 0.5 ** (np.count_nonzero(level.counts) / len(level))))
 
 
+def _is_known(category: Category) -> float:
+  """From 0 to 1: the words match some view so well that views must each show one thing."""
+  learned = category.scorers[VIEWS].learned
+  return float(prior.sigmoid(2 * (max(learned.name_peak, *learned.peaks) - category.config.known)))
+
+
+def _prominence(places: np.ndarray) -> np.ndarray:
+  """Returns how likely each box [P, W] is to be its photograph's subject, in log odds."""
+  boxes = places["box"].astype(np.float32)
+  frames = (boxes[..., :2] + boxes[..., 2:]).max(1, keepdims=True).prod(-1)
+  shares = (boxes[..., 2:].prod(-1) + 1) / (frames + 1)
+  return space.sound(places["objectness"]) + _AREA_POWER * np.log(np.minimum(shares, _LARGE))
+
+
 def _padded(
   category: Category, name: str, positions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-  """Returns the places [P, n, 4], scores [P, n] and numbers [P, n] of one level's rows."""
+  """Returns the places [P, n], scores [P, n] and numbers [P, n] of one level's rows."""
   level = category.levels[name]
   counts, numbers = level.counts[positions], level.numbers(positions)
   is_row = np.arange(counts.max(initial=1)) < counts[:, None]
-  places = np.zeros((*is_row.shape, 4), np.int32)
+  places = np.zeros(is_row.shape, columns.PLACE)
   scores, numbered = np.full(is_row.shape, -np.inf, np.float32), np.full(is_row.shape, -1)
   if len(numbers):
-    places[is_row], numbered[is_row] = level.places(numbers)["box"], numbers
+    places[is_row], numbered[is_row] = level.places(numbers), numbers
     scores[is_row] = of_rows(category, name, numbers)
   if not counts.all():
     scores[counts == 0, 0] = typical(category, name)

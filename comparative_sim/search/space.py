@@ -40,11 +40,11 @@ class Space(NamedTuple):
     count = len(records[self.columns[0].name])
     sizes = [(column.size + 1) * column.reads_text for column in self.columns]
     meaning = np.zeros((count, sum(sizes) + 2), np.float32)
-    meaning[:, -2] = _sound(records[BOXES]["objectness"]) if BOXES in records else 0
+    meaning[:, -2] = sound(records[BOXES]["objectness"]) if BOXES in records else 0
     meaning[:, -1] = 1
     widths = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
     appearance = np.empty((count, widths[-1]), np.float32)
-    steps = np.array([_sound(records[column.name]["step"]) for column in self.columns])
+    steps = np.array([sound(records[column.name]["step"]) for column in self.columns])
     lengths = unit((steps > 0).T * np.array(self.lengths, np.float32)).T
     # Most of a large search's time is spent here, so each column is written in its place.
     texts, parts = np.split(meaning, np.cumsum(sizes), 1), np.split(appearance, widths, 1)
@@ -52,7 +52,7 @@ class Space(NamedTuple):
       values = records[column.name]["values"].astype(np.float32)
       if column.reads_text:
         np.multiply(values, steps[n, :, None], out=texts[n][:, :-1])
-        texts[n][:, -1] = _sound(records[column.name]["bias"])
+        texts[n][:, -1] = sound(records[column.name]["bias"])
       values *= 1 / _lengths(values)
       values -= self.means[n]
       whitened = values @ self.whitenings[n]
@@ -84,6 +84,6 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
   return np.maximum(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)), 1e-12)[..., None]
 
 
-def _sound(values: np.ndarray) -> np.ndarray:
+def sound(values: np.ndarray) -> np.ndarray:
   """One damaged number, such as NaN, must not spoil every score."""
   return np.where(np.abs(values) < 1e4, values, np.float32(0))
