@@ -30,7 +30,7 @@ def get_config() -> ConfigDict:
   # While it is, so many first hits are each chosen as if those before it were wrong.
   config.first_looks = 8
   config.spread = 0.1  # How much a hit then loses by resembling an earlier one.
-  config.spread_after_failure = 0.4  # The same, for any name whose marks hold no find yet.
+  config.spread_after_failure = 1.0  # The same, for any name whose marks hold no find yet.
 
   # The examples that are read of a category, and of each like. Each may cost a pass.
   config.examples = 64
