@@ -24,9 +24,9 @@ def get_config() -> ConfigDict:
   # What a crop's score loses beside that of the whole photograph. It may show only a part.
   config.crop_cost = 2.0
 
-  # A name is in doubt if no view scores `doubt` for it, and no box scores `box_doubt`.
+  # A name is in doubt if no view scores `doubt` for it, and no box has log odds of `box_doubt`.
   config.doubt = -3.0
-  config.box_doubt = 5.0
+  config.box_doubt = -2.0
   # While it is, so many first hits are each chosen as if those before it were wrong.
   config.first_looks = 8
   config.spread = 0.1  # How much a hit then loses by resembling an earlier one.

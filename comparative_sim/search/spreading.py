@@ -14,9 +14,13 @@ _CONSIDERED = 64  # Photographs, from which the first looks are taken.
 
 def means_little(category: Category) -> bool:
   """Tells whether there is a name, and nothing in the collection matches it well."""
-  least = {VIEWS: category.config.doubt, BOXES: category.config.box_doubt}
-  named = {name: s.learned for name, s in category.scorers.items() if s.learned.said.name}
-  return VIEWS in named and all(each.name_peak < least[name] for name, each in named.items())
+  views, boxes = (category.scorers.get(name) for name in (VIEWS, BOXES))
+  if not (views and views.learned.said.name) or views.learned.name_peak >= category.config.doubt:
+    return False
+  # Standard deviations would not do for boxes: a common thing stands out from none of them.
+  if not (boxes and boxes.learned.said.name):
+    return True
+  return boxes.words.unscaled(boxes.learned.name_peak) < category.config.box_doubt
 
 
 def strength(category: Category, evidence: Evidence) -> float:

@@ -42,6 +42,11 @@ class Words(NamedTuple):
       found[channel] = each.max(0, initial=ABSENT)
     return found
 
+  def unscaled(self, score: float) -> float:
+    """Returns a box's `score` for the name as the detector's own log odds."""
+    scale, _, offset = self.name[0, -3:]  # A meaning ends with a bias, the objectness and 1.
+    return (score - offset) / max(scale, 1e-6)
+
 
 def of_queries(
   asked: Sequence[Query],
