@@ -33,7 +33,7 @@ from comparative_sim.search import learner
 from comparative_sim.search.labelling import classifier, credit, judging
 
 STEPS = flags.DEFINE_list("steps", ["labels", "counts"], "What to measure on the test pool.")
-LARGE = flags.DEFINE_string("large", None, "Times `label` of 20 species on this index.")
+LARGE = flags.DEFINE_string("large", None, "Times `label` of 20 categories on this index.")
 FIGURE = flags.DEFINE_string("figure", None, "Draws the reliability diagram into this file.")
 
 FOLDS, DRAWS, TIMED = 8, 30, 20
@@ -319,7 +319,7 @@ def main(_):
       continue
     print(f"\n{kind.title()}, with the preset {shared.PRESET.value}")
     home = Side(pool := pool_of(kind, "tune"), pool.queries)
-    if LARGE.value and kind == "species":
+    if LARGE.value:
       timed(home)
     if shared.SPLIT.value == "tune":
       cross_validate(home)

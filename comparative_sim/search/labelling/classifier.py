@@ -64,11 +64,11 @@ class Regression(NamedTuple):
     nearness = kernel @ self.weights * (1 + self.config.few / max(self.finds, 1))
     return np.column_stack([np.ones_like(nearness), nearness, rows.meaning @ self.name])
 
-  def without(self, event: int) -> "Regression":
-    """Returns what would have been learned without the marks of one event."""
-    own = self.marked.events == event
+  def without(self, events: np.ndarray) -> "Regression":
+    """Returns what would have been learned without the marks of one event, or of several."""
+    own = np.isin(self.marked.events, events)
     change = self.inverse[:, own] @ np.linalg.solve(self.inverse[own][:, own], self.weights[own])
-    finds = self.finds - int(self.marked.is_right[own].any())
+    finds = self.finds - len(set(self.marked.events[own & self.marked.is_right]))
     return self._replace(weights=self.weights - change, finds=finds)
 
 
@@ -83,8 +83,8 @@ class Classifier(NamedTuple):
     """Returns those [N] of a row's being the category."""
     return self.calibration.log_odds(self.regression.features(rows))
 
-  def without(self, event: int) -> "Classifier":
-    return self._replace(regression=self.regression.without(event))
+  def without(self, events: np.ndarray) -> "Classifier":
+    return self._replace(regression=self.regression.without(events))
 
 
 def level_of(search: Search) -> Level:

@@ -3,7 +3,7 @@
 The expected log odds are taken to be off by an unknown smooth function of themselves. The answers
 of a check narrow that function down, and the photographs that nobody judged are then simulated.
 
-P: photographs, S: simulations, F: the coefficients of the error.
+P: photographs, S: simulations, F: the coefficients of the error, R: readings of the answers.
 """
 
 from typing import NamedTuple
@@ -52,14 +52,16 @@ class Errors(NamedTuple):
     answers: np.ndarray,
     random: np.random.Generator,
   ) -> "Errors":
-    """`answers` [P] are on photographs of which the model has these `log_odds` [P]."""
+    """`answers` [P] are on photographs of which the model had one of these `log_odds` [R, P]."""
     config, gaps = expectation.config, np.abs(_KNOTS[:, None] - _KNOTS)
     covariance = np.pad(config.shift**2 + config.bend**2 * np.exp(-gaps / _REACH), (0, 1))
     covariance[-1, -1] = config.overlooked_spread**2
-    expected, features = _terms(expectation, log_odds)
-    observed = bayes.Observed(features, answers, np.ones(len(answers)), expected)
-    prior = bayes.Belief(np.zeros(len(covariance)), covariance)
-    return cls(expectation, bayes.sample(prior, observed, _SIMULATIONS, random))
+    prior, drawn = bayes.Belief(np.zeros(len(covariance)), covariance), []
+    for reading in log_odds:
+      expected, features = _terms(expectation, reading)
+      observed = bayes.Observed(features, answers, np.ones(len(answers)), expected)
+      drawn.append(bayes.sample(prior, observed, _SIMULATIONS // len(log_odds), random))
+    return cls(expectation, np.vstack(drawn))
 
   def totals(
     self, log_odds: np.ndarray, frames: np.ndarray, random: np.random.Generator
@@ -101,11 +103,21 @@ def count(judged: Judged, check: Check, allowed: np.ndarray, config: ConfigDict)
 
 
 def _held_out(judged: Judged, which: np.ndarray) -> np.ndarray:
-  """An answer is a mark, which the model has learned. Returns its log odds [P] without that."""
+  """An answer is a mark, which the model has learned. Returns its log odds [2, P] without that.
+
+  Without its own event alone, the model is flattered: a surprising find leads to others like it,
+  which then explain it. Without all later marks too, the model is worse than it is by now.
+  """
   snapshot, level = judged.search.snapshot, classifier.level_of(judged.search)
-  unseen = map(judged.classifier.without, snapshot.event_keys(snapshot.numbers[which]))
-  pairs = zip(np.argwhere(which), unseen, strict=True)
-  return np.array([judging.log_odds(level, position, [each]).item() for position, each in pairs])
+  marks = sorted(judged.search.marks, key=lambda mark: mark.changed or 0)
+  keys = snapshot.event_keys(mark.photograph for mark in marks)
+  places = {mark.photograph: place for place, mark in enumerate(marks)}
+  found = np.zeros((2, which.sum()))
+  for number, position in enumerate(np.argwhere(which)):
+    since = keys[places[snapshot.numbers[position].item()] :]
+    unseen = [judged.classifier.without(events) for events in (since[:1], since)]
+    found[:, number] = judging.log_odds(level, position, unseen)[:, 0]
+  return found
 
 
 def _terms(expectation: Expectation, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

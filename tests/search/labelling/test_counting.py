@@ -1,0 +1,78 @@
+"""`Index.check` and `Index.count`, where the true number is known."""
+
+import pytest
+
+import comparative_sim as cs
+from tests.search import world
+
+QUICK = {"label.draws": 12}
+
+
+def answer(index, category, hits, holds):
+  for hit in hits:
+    index.mark(category, hit.digest, hit.box, "right" if holds(hit.photo.id) else "wrong")
+
+
+def teach(index, category="a0"):
+  world.mark(index, category, "right", "a0", 3)
+  for relative in ("a1", "b0", "c0"):
+    world.mark(index, category, "wrong", relative, 2)
+
+
+def test_a_check_favours_the_likely_and_narrows_the_interval(species):
+  teach(species)
+  before, drawn = species.count("a0"), species.check("a0")
+  assert len({hit.digest for hit in drawn} - {mark.digest for mark in species.marks()}) == 30
+  assert world.species_of(drawn).count("a0") == 3  # A uniform draw would find 0.2.
+  answer(species, "a0", drawn, lambda name: name.startswith("a0"))
+  after = species.count("a0")
+  assert (before.checked, after.checked, after.confirmed) == (0, 30, 6)
+  assert before.low <= 6 <= before.high
+  assert after.low == 6 and after.high - after.low < before.high - before.low
+
+
+def test_a_check_reveals_what_the_marks_did_not_teach(species):
+  """A third of the collection is the category, and the marks show one species of it."""
+  teach(species, world.UNKNOWN)
+  holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
+  for _ in range(2):
+    answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
+  count = species.count(world.UNKNOWN)
+  assert count.confirmed < count.low <= 6 + 5 * 24 <= count.high < 250
+
+
+def test_a_check_gives_a_count_without_any_find(species):
+  assert species.count(world.UNKNOWN).estimate is None
+  answer(species, world.UNKNOWN, species.check(world.UNKNOWN), lambda _: False)
+  count = species.count(world.UNKNOWN)
+  assert count.low == 0 and 0 < count.high < 0.12 * len(species)
+
+
+def test_draws_stay_until_they_are_answered(species):
+  teach(species)
+  first = species.check("a0", config=QUICK)
+  answer(species, "a0", first[:5], lambda _: False)
+  species.rename("a0", "serval")
+  again = cs.Index(species.path, encoder=world.Network()).check("serval", config=QUICK)
+  shared = {hit.digest for hit in first} & {hit.digest for hit in again}
+  assert (len(again), shared) == (12, {hit.digest for hit in first[5:]})
+  assert species.count("serval").checked == 5
+  species.unmark(species.marks("serval")[-1].id)
+  assert species.count("serval").checked == 4
+
+
+def test_a_wrong_box_leaves_its_photograph_open(scenes):
+  hit = scenes.search("serval", top=1).hits[0]
+  scenes.mark("serval", hit.digest, hit.box, "wrong")
+  drawn = scenes.check("serval")
+  assert len(drawn) == len(scenes) and scenes.count("serval").checked == 0
+  answer(scenes, "serval", drawn, lambda name: name < "05")
+  assert scenes.count("serval")[:6] == (5, 5, len(scenes), 5, 5, 5)
+  assert scenes.check("serval") == []
+
+
+def test_the_checks_of_a_later_release_are_refused(species):
+  teach(species)
+  species.set_notes("a0", {"check": {"version": 2}})
+  with pytest.raises(cs.InputError, match="Upgrade"):
+    species.count("a0")
