@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+# For a test of the page's logic alone, which has no layout, pointer, download or race in it.
+in_one_browser = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request, tmp_path_factory):

@@ -24,14 +24,22 @@ def draw(path, number, **options):
   picture.save(path, **options)
 
 
-@pytest.fixture(scope="session")
-def singles(tmp_path_factory):
-  """Forty-eight photographs with no dates."""
-  folder = tmp_path_factory.mktemp("singles")
-  for number in range(48):
+def undated(folder, count):
+  for number in range(count):
     draw(folder / f"photos/trip/{number:02}.png", number)
   Index.build(folder / "photos", folder / "my.index", preset="windows")
   return folder / "my.index"
+
+
+@pytest.fixture(scope="session")
+def singles(tmp_path_factory):
+  """Two sheets of hits, and little more, since the page fetches them all ahead."""
+  return undated(tmp_path_factory.mktemp("singles"), 18)
+
+
+@pytest.fixture(scope="session")
+def many(tmp_path_factory):
+  return undated(tmp_path_factory.mktemp("many"), 48)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 PATCH = (40, 30, 48, 48)
+VERDICTS = {"y": "right", "m": "similar", "n": "wrong"}
 # A script for a tab that hears nothing of the others, as if it were in another browser.
 ALONE = """
 BroadcastChannel = class { postMessage() {} };
@@ -17,11 +18,11 @@ addEventListener("DOMContentLoaded", () => {
   new MutationObserver(note).observe(said, { childList: true });
 });"""
 # It is asked in the page, since Playwright would look only twice a second.
-_SETTLE = """async () => {
+_SETTLE = """async (main) => {
   const holders = `#viewer:not([hidden], .whole) #close-up, #viewer:not([hidden]) #frames div,
     #viewer.whole:not([hidden]) #stage, .paged .tile .picture, .tile[aria-current=true] .picture`;
   const isSettled = () =>
-    document.querySelector("body:not(.waiting) main[aria-busy=false]") &&
+    document.querySelector(`body:not(.waiting) ${main}`) &&
     !document.querySelector(`:is(${holders}):not([data-shown-at], .lost)`);
   for (const end = Date.now() + 120000; !isSettled(); ) {
     if (Date.now() > end) throw new Error("The page does not settle.");
@@ -62,12 +63,16 @@ class Tab:
 
   def settle(self):
     """Waits until all is stored, and the pictures on the screen and ahead have arrived."""
-    self.page.evaluate(_SETTLE)
+    self.page.evaluate(_SETTLE, "main[aria-busy=false]")
 
   def press(self, *keys):
-    for key in keys:
+    """Presses the keys and settles. After a verdict, the next key waits only for its picture."""
+    for number, key in enumerate(keys, 1):
       self.page.keyboard.press(key)
-      self.settle()
+      if key in VERDICTS and number < len(keys):
+        self.page.evaluate(_SETTLE, "main")
+      else:
+        self.settle()
 
   def hurry(self, *keys):
     """Presses the keys with no wait for the page."""

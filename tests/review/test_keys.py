@@ -12,6 +12,7 @@ from tests.review.tabs import stored
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
+@pytest.mark.parametrize("index", ["many"], indirect=True)
 def test_thirty_verdicts_need_nothing_from_the_server(tab, index):
   tab.network(slow=".")
   verdicts = ["right", "wrong", "similar"] * 10

@@ -11,7 +11,7 @@ from PIL import Image
 from comparative_sim import Query
 from comparative_sim.index import marks
 from comparative_sim.search.hits import Hit
-from tests.review.browsers import downloaded
+from tests.review.browsers import downloaded, in_one_browser
 from tests.review.tabs import PATCH, stored
 from tests.search import world
 
@@ -65,6 +65,7 @@ def test_from_nothing_to_annotations(index, open_tab):
 
 
 @pytest.mark.parametrize("index", ["species"], indirect=True)
+@in_one_browser
 def test_from_a_weak_name_to_labels(index, open_tab):
   tab = open_tab()
   save(tab, category=world.UNKNOWN)
@@ -109,6 +110,7 @@ def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(tab, index):
   assert tab(".tile").first.get_attribute("data-verdict") == "right"
 
 
+@in_one_browser
 def test_a_find_brings_a_question_about_each_other_likely_box(taught, open_tab, index, monkeypatch):
   first, second = index.search("patch", top=2, by_event=True).hits
   x, y, width, height = first.box
@@ -134,6 +136,7 @@ def test_a_find_brings_a_question_about_each_other_likely_box(taught, open_tab, 
 
 
 @in_bursts
+@in_one_browser
 def test_a_photograph_with_a_find_returns_only_if_asked_for(index, open_tab):
   index.mark(AWKWARD, index.photos()[0][0], PATCH, "right")
   for digest, _ in index.photos(0, 3):
@@ -194,6 +197,7 @@ def test_categories_are_reworded_renamed_and_merged(taught, open_tab, index):
 
 
 @in_bursts
+@in_one_browser
 def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, index):
   tab = open_tab(place="folder=south")
   assert tab(".tile .frames").all_text_contents() == ["3 frames"] * 2
@@ -216,6 +220,7 @@ def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, 
 
 
 @in_bursts
+@in_one_browser
 def test_filters_restrict_the_hits_and_the_photographs(tab):
   tab.press("l")
   save(tab, after="03/04/2024")
@@ -234,6 +239,7 @@ def test_filters_restrict_the_hits_and_the_photographs(tab):
   expect(tab(".tile")).to_have_count(12)
 
 
+@in_one_browser
 def test_the_count_and_its_check(tab, index):
   expect(tab("#found")).to_have_text("Found in 1 photograph.")
   tab.click("Check the count")

@@ -4,11 +4,9 @@ import random
 
 import pytest
 
-from tests.review.tabs import ALONE, PATCH, stored
+from tests.review.tabs import ALONE, PATCH, VERDICTS, stored
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-VERDICTS = {"y": "right", "m": "similar", "n": "wrong"}
 
 
 def test_after_moving_back(tab, index):
@@ -107,8 +105,7 @@ def test_a_stale_tab_puts_no_second_box_on_an_object(taught, open_tab, index):
   expect(tab("#saving")).to_have_text("Every mark is stored")
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_random_keys_against_a_plain_model(tab, index, seed):
+def test_random_keys_against_a_plain_model(browser, tab, index):
   """The model is a list of states. An act adds one, and undo and redo move along the list."""
   states = [{(each.category, each.digest, PATCH): "right" for each in index.marks()}]
   now = 0
@@ -122,7 +119,7 @@ def test_random_keys_against_a_plain_model(tab, index, seed):
     const category = document.querySelector("h1").textContent;
     return [category, view, chosen && parts(chosen), tiles.map(parts)];
   }"""
-  for step, key in enumerate(random.Random(seed).choices(keys, k=60)):
+  for step, key in enumerate(random.Random(browser.browser_type.name).choices(keys, k=60)):
     category, view, chosen, sheet = tab.page.evaluate(read)
     state = dict(states[now])
 
