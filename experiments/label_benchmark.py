@@ -52,8 +52,13 @@ class Peer(NamedTuple):
   threshold: float = 0.5
 
 
-GRID = [*itertools.product((3, 30, 1000), (0, 0.03, 0.1), (0, 128), (None, "balanced"))]
-PEER = Peer(30, 0.1, 0, None)  # The best on the flowers under --split=tune.
+GRID = [
+  *itertools.product((3, 30, 1000), (0, 0.03, 0.1), (0, 64), (None, "balanced")),
+  *itertools.product((30,), (0.2, 0.3, 0.5), (64,), ("balanced",)),
+  (3, 0.2, 64, "balanced"),
+  (3, 0.1, 256, "balanced"),
+]
+PEER = Peer(30, 0.3, 64, "balanced", 0.646)  # The best of those within the flowers' `tune` pool.
 
 
 class Side(NamedTuple):

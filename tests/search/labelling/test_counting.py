@@ -35,10 +35,13 @@ def test_a_check_reveals_what_the_marks_did_not_teach(species):
   """A third of the collection is the category, and the marks show one species of it."""
   teach(species, world.UNKNOWN)
   holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
-  for _ in range(2):
-    answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
-  count = species.count(world.UNKNOWN)
-  assert count.confirmed < count.low <= 6 + 5 * 24 <= count.high < 250
+  assert species.count(world.UNKNOWN).high < 30
+  answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
+  assert 80 < species.count(world.UNKNOWN).high < 250
+  # The second check draws the kin of the first one's surprises, which must still count as such.
+  answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
+  (labelled,) = species.label().categories
+  assert labelled.count.high > 1.5 * (labelled.decisions == "yes").sum()
 
 
 def test_a_check_gives_a_count_without_any_find(species):
