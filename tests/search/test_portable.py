@@ -126,6 +126,15 @@ def test_it_can_be_reworded_renamed_and_forgotten(abroad, model):
   assert abroad.queries() == []
 
 
+@pytest.mark.parametrize("format", ["coco", "csv", "megadetector"])
+def test_a_model_alone_confirms_nothing_but_it_predicts(abroad, format, tmp_path):
+  world.mark(abroad, "d1", "right", "d1")
+  with pytest.raises(cs.InputError, match="No box has been marked right"):
+    abroad.export(format, tmp_path / "out", "dhole")
+  done = abroad.export(format, tmp_path / "out", "dhole", predicted=True)
+  assert done.boxes == 0 < done.predicted
+
+
 def test_an_earlier_model_that_knows_more_is_kept(species, model):
   species.ask(cs.Query("dhole"))
   (kept,) = species.export("model", model).kept
