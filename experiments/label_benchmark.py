@@ -32,7 +32,9 @@ from comparative_sim.index.marks import Mark
 from comparative_sim.search import learner
 from comparative_sim.search.labelling import classifier, credit, judging
 
-STEPS = flags.DEFINE_list("steps", ["labels", "counts"], "What to measure on the test pool.")
+STEPS = flags.DEFINE_list(
+  "steps", ["labels", "counts", "home"], "What to measure. `home` counts in the marked pool."
+)
 LARGE = flags.DEFINE_string("large", None, "Times `label` of 20 categories on this index.")
 FIGURE = flags.DEFINE_string("figure", None, "Draws the reliability diagram into this file.")
 
@@ -271,6 +273,7 @@ def counted(title, index, side):
     "a uniform sample": [uniform_interval(own, p != 1, random) for own, p in pairs],
     "plain DISCount": [importance_interval(own, p, p != 1, random) for own, p in pairs],
   }
+  print("| Interval | Categories | Holds the truth | Median width |")
   for method, ends in intervals.items():
     low, high = np.array(ends, float).T
     given, total = ~np.isnan(low), truth.sum(1)
@@ -328,16 +331,17 @@ def main(_):
       timed(home)
     if shared.SPLIT.value == "tune":
       cross_validate(home)
-    elif STEPS.value:
+      continue
+    if {"labels", "counts"} & {*STEPS.value}:
       away, model = Side(pool_of(kind, "test"), home.queries), home.beside("model")
       shutil.rmtree(model, ignore_errors=True)
       taught(home).export("model", model)
-      if "labels" in STEPS.value:
-        results[kind] = labelled(away, model), away.truth
-      if "counts" in STEPS.value:
-        print("| Interval | Categories | Holds the truth | Median width |")
-        counted("New photographs", away.copy("checked", model=model), away)
-        counted("Those that were marked", home.copy("checked", taught(home).path), home)
+    if "labels" in STEPS.value:
+      results[kind] = labelled(away, model), away.truth
+    if "counts" in STEPS.value:
+      counted("New photographs", away.copy("checked", model=model), away)
+    if "home" in STEPS.value:
+      counted("Those that were marked", home.copy("checked", taught(home).path), home)
   if FIGURE.value:
     draw_reliability(results, FIGURE.value)
 
