@@ -253,7 +253,7 @@ def test_the_count_and_its_check(tab, index):
   expect(tab("#found")).to_have_text(f"Found in {count.confirmed} photographs.")
   missed = [round(total - count.confirmed) for total in (count.low, count.high)]
   wanted = "({} to {})".format(*missed) if missed[1] else "Probably none is missed."
-  assert wanted in tab("#missed").inner_text()
+  expect(tab("#missed")).to_contain_text(wanted)
 
 
 def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
@@ -278,14 +278,12 @@ def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
 
 def test_the_rest_are_wrong_in_a_grid_that_scrolls(taught, open_tab, index):
   tab = open_tab(390, 600)
-  tab.press("g")
+  tab.press("g", "r")  # The first eight were seen in the strip.
+  assert len(stored(index)) == 8
   tab.click("The rest are wrong")  # It marks those that have been in view, and shows the others.
-  assert 0 < len(stored(index)) < 8
+  assert 8 < len(stored(index)) < 16
   assert "You had not seen the other" in tab.said
-  tab.click("The rest are wrong")
-  assert stored(index) == ["wrong"] * 8
-  frames = "new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))"
-  for card in tab(".tile .picture").all():
-    card.evaluate(f"(card) => (card.scrollIntoView(), {frames})")
-  tab.click("The rest are wrong")
+  while (before := len(stored(index))) < 16:
+    tab.click("The rest are wrong")
+    assert len(stored(index)) > before
   assert stored(index) == ["wrong"] * 16
