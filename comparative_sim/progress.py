@@ -44,9 +44,12 @@ def _with_lines(items: Iterable[T], description: str, total: int | None) -> Iter
     yield item
     if (now := time.monotonic()) - last > _SECONDS_A_LINE:
       recent = (now - last) / (done - done_before)
-      pace = recent if pace is None else (pace + recent) / 2
+      if done > 1:  # The first item alone is mostly the wait for its networks.
+        pace = recent if pace is None else (pace + recent) / 2
       line = f"{description}: {done:,}" + (f" of {total:,}" if total else "")
-      log.info(line + (f", about {_span(pace * (total - done))} left" if done < total else ""))
+      if pace and done < total:
+        line += f", about {_span(pace * (total - done))} left"
+      log.info(line)
       done_before, last = done, now
 
 

@@ -46,6 +46,9 @@ def _views() -> ConfigDict:
   # Appearance: each column is whitened over the collection, and the columns are joined.
   config.dimensions = 256  # Principal components that are kept of a column.
   config.shrinkage = 8.0  # Added to each variance, in units of their mean.
+  # A collection of few kinds varies in few directions, and whitening would flatten the kinds
+  # themselves. So where it has fewer directions than this, `shrinkage` grows in proportion.
+  config.variety = 40.0
   config.meaning_length = 0.7  # Of a column that also reads text, beside 1 for the others.
 
   # The machine's buffer of kernel centres.
@@ -121,7 +124,7 @@ def _views() -> ConfigDict:
 def _boxes() -> ConfigDict:
   """What differs for boxes. There are many of them, so their machine is linear."""
   config = _views()
-  config.update(dimensions=384, shrinkage=1.0, meaning_length=0.5)
+  config.update(dimensions=384, shrinkage=1.0, variety=0.0, meaning_length=0.5)
   config.update(candidates=32, background=1024, steep=0.0)
   config.update(typical=0.0, deviation=1.0, distinctness=0.3)
   config.update(rivals=0.0, rival_likes=0.3, agreement=0.0, name_being_like=0.0, expansion=0.4)
