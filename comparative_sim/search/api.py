@@ -221,8 +221,10 @@ class Index(Collection):
     (judged,), *_ = self._judged([query := self.worded(category)], where, config)
     check = checking.read(judged, self.notes(category))
     random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
-    hits = ranking.best_of_each(judged.search, checking.draw(judged, check, settings, random))
-    offered = judged.search.snapshot.positions(self.photograph(hit.digest).number for hit in hits)
+    drawn = checking.draw(judged, check, settings, random)
+    hits = ranking.best_of_each(judged.search, drawn)
+    digests = [each.digest for each in judged.search.snapshot.photographs(drawn)]
+    offered = drawn[[digest in {hit.digest for hit in hits} for digest in digests]]
     self.ask(query)
     self.set_notes(category, self.notes(category) | checking.noted(check, judged, offered))
     return hits

@@ -1,5 +1,6 @@
 """A decision for every photograph and category, and their table. P: photographs."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,8 @@ _DIGITS = 4
 _DECISIONS = np.array([NO, UNSURE, YES], object)
 
 
-class Labelled(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Labelled:
   """One category in some photographs."""
 
   category: str
@@ -43,7 +45,7 @@ class Labels(NamedTuple):
 def decided(judged: Judged, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
   """Returns the probabilities [P] and decisions [P]. A mark overrides the model."""
   least = 10.0**-_DIGITS
-  probabilities = sigmoid(judged.log_odds).round(_DIGITS).clip(least, 1 - least)
+  probabilities = np.asarray(sigmoid(judged.log_odds)).round(_DIGITS).clip(least, 1 - least)
   probabilities[probabilities < judged.credit.least] = np.nan
   signs = (probabilities >= config.yes).astype(int) - (probabilities < config.no)
   probabilities[judged.is_confirmed], signs[judged.is_confirmed] = 1, 1

@@ -39,7 +39,7 @@ def likely(categories: Sequence[Judged], config: ConfigDict) -> Iterator[Predict
     search = judged.search
     is_yes = labels.decided(judged, config)[1] == YES
     yield from _boxed(judged, np.flatnonzero(is_yes & ~judged.is_confirmed), config)
-    for position in np.flatnonzero(judged.is_confirmed & judged.is_seen):
+    for position in np.flatnonzero(judged.is_confirmed & judged.is_seen).tolist():
       number = int(search.snapshot.numbers[position])
       for hit in ranking.others(search, position):
         yield Prediction(search.query.category, number, hit.box, config.yes, YES)
