@@ -38,7 +38,7 @@ def edit(request: Request) -> Response:
   overwrite a verdict nor put a second box on an object. Sending a change twice does no harm.
   """
   given, index = request.json(), request.index
-  changes = []
+  changes: list[Change] = []
   with request.writing:
     category = categories.stored(request, requests.name(given)).category
     marked = index.marks(category)
