@@ -3,7 +3,7 @@
 N: rows, P: photographs, W: a photograph's boxes, V: its views.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
@@ -53,6 +53,9 @@ class Category(NamedTuple):
   config: ConfigDict  # `config.search`
 
 
+OfRows = Callable[[Category, str, np.ndarray], np.ndarray]  # As `of_rows`.
+
+
 class Scores(NamedTuple):
   """The boxes of some photographs. One that has none gets an empty box, which stands for all."""
 
@@ -97,16 +100,16 @@ def of_views(category: Category, scores: np.ndarray) -> tuple[np.ndarray, np.nda
   return config.view_weight * (scores - config.views.typical), clarity
 
 
-def of_photographs(category: Category, positions: np.ndarray) -> Scores:
-  """Scores every box of the photographs at these `positions` [P]."""
-  places, scores, _ = _padded(category, BOXES, positions)
+def of_photographs(category: Category, positions: np.ndarray, score: OfRows = of_rows) -> Scores:
+  """Scores every box of the photographs at these `positions` [P], from each row's `score`."""
+  places, scores, _ = _padded(category, BOXES, positions, score)
   boxes = places["box"]
   if VIEWS not in category.scorers:
     return Scores(boxes, scores, np.full(scores.shape, -1), np.zeros_like(scores))
   # Where the detector does not know the name, its best box may be any speck.
   favoured = scores + category.config.prominence * _is_known(category) * _prominence(places)
   scores = favoured + (scores.max(1) - favoured.max(1))[:, None]
-  crops, seen, numbers = _padded(category, VIEWS, positions)
+  crops, seen, numbers = _padded(category, VIEWS, positions, score)
   seen[:, 1:] -= category.config.crop_cost
   shown_in = columns.view_of(boxes, crops["box"][:, 1:])
   # A box is in the whole photograph too, so its crop counts only if that is the better view.
@@ -145,7 +148,7 @@ def _prominence(places: np.ndarray) -> np.ndarray:
 
 
 def _padded(
-  category: Category, name: str, positions: np.ndarray
+  category: Category, name: str, positions: np.ndarray, score: OfRows
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
   """Returns the places [P, n], scores [P, n] and numbers [P, n] of one level's rows."""
   level = category.levels[name]
@@ -155,7 +158,7 @@ def _padded(
   scores, numbered = np.full(is_row.shape, -np.inf, np.float32), np.full(is_row.shape, -1)
   if len(numbers):
     places[is_row], numbered[is_row] = level.places(numbers), numbers
-    scores[is_row] = of_rows(category, name, numbers)
+    scores[is_row] = score(category, name, numbers)
   if not counts.all():
     scores[counts == 0, 0] = typical(category, name)
   return places, scores, numbered

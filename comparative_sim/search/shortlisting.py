@@ -7,9 +7,10 @@ Nothing here knows the score's formula. P: photographs, N: rows, D: the size of 
 
 import numpy as np
 
+from comparative_sim.features import columns
 from comparative_sim.features.columns import BOXES
 from comparative_sim.search import scoring, space, training
-from comparative_sim.search.levels import VIEWS
+from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.scoring import Category
 from comparative_sim.search.space import Rows
 from comparative_sim.search.training import Scorer
@@ -20,43 +21,49 @@ _LEADERS, _GROUPS = 32, 8  # The best views, and the groups of them around which
 _ROUNDS = 3
 # For each photograph that is asked for:
 _SCANNED_BOXES = 256
-_BOXED_PHOTOGRAPHS = 3  # Whose views are scored because of their boxes.
+_WIDER = 3  # Photographs that get a second look for their boxes, and likewise for their views.
 _VIEWS_A_PROBE = 2
 
 
 def promising(category: Category, allowed: np.ndarray, count: int) -> np.ndarray:
   """Returns the positions of the `count` likeliest of the `allowed` [P] photographs."""
-  guesses = np.where(allowed, 0, -np.inf)
-  if BOXES in category.scorers:
-    guesses += _by_boxes(category, allowed, count)
-  if VIEWS in category.scorers:
-    guesses += _by_views(category, allowed, count, guesses)
-  return np.sort(_best(guesses, count))
+  barred, wider = np.where(allowed, 0, -np.inf), min(_WIDER * count, allowed.sum())
+  if BOXES not in category.scorers:
+    views = _views(category, allowed, count, np.zeros(0, int))
+    return np.sort(_best(barred + _by_photograph(category.levels[VIEWS], views), count))
+  boxes, rough = _boxes(category, allowed, count)
+  by_boxes = barred + (rough.min() if len(rough) else 0)
+  by_boxes[category.levels[BOXES].owners(boxes)] = rough
+  if VIEWS not in category.scorers:
+    return np.sort(_best(by_boxes, count))
+  views = _views(category, allowed, count, _best(by_boxes, wider))
+  added = scoring.of_views(category, _by_photograph(category.levels[VIEWS], views))
+  by_views = barred + np.add(*added)
+  positions = np.unique([_best(each, wider) for each in (by_boxes, by_views, by_boxes + by_views)])
+  return np.sort(positions[_best(_together(category, positions, boxes, views), count)])
 
 
-def _by_boxes(category: Category, allowed: np.ndarray, count: int) -> np.ndarray:
-  """Returns about the score [P] of each photograph's best box, up to a constant."""
+def _boxes(category: Category, allowed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+  """Returns the best box of many good photographs, and its rough score, up to a constant."""
   level, scorer = category.levels[BOXES], category.scorers[BOXES]
   sample = level.background.take(slice(_SAMPLE))
   probe = _stand_in(_features(scorer), sample, scoring.sources(scorer, sample).total)
   numbers, rough = level.scan(probe, _SCANNED_BOXES * count, allowed)
-  return _by_photograph(level.owners(numbers), rough, len(allowed))
+  order = np.argsort(-rough)
+  best = order[np.unique(level.owners(numbers[order]), return_index=True)[1]]
+  return numbers[best], rough[best]
 
 
-def _by_views(
-  category: Category, allowed: np.ndarray, count: int, by_boxes: np.ndarray
-) -> np.ndarray:
-  """Returns what each photograph's best view adds [P].
+def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray) -> np.ndarray:
+  """Returns the scores [N] of all views. Those not reached get the least of the others.
 
   A view's score has a peak for each kind of thing that may be the category. So this climbs from
-  the best views that are known to their neighbours, some rounds over.
+  the best views that are known to their neighbours. It `also` scores some photographs' views.
   """
   level, scorer = category.levels[VIEWS], category.scorers[VIEWS]
   features, sample = _features(scorer), level.background.take(slice(_SAMPLE))
   probes = _joined(features, _leads(features, sample, scoring.sources(scorer, sample).total))
-  numbers = level.shortlist(probes, count // 2, allowed)
-  if BOXES in category.scorers:
-    numbers = np.union1d(numbers, level.numbers(_best(by_boxes, _BOXED_PHOTOGRAPHS * count)))
+  numbers = np.union1d(level.shortlist(probes, count // 2, allowed), level.numbers(also))
   rows = level.rows(numbers)
   scores = scoring.sources(scorer, rows).total
   for _ in range(_ROUNDS if level.is_large and len(numbers) else 0):
@@ -64,8 +71,37 @@ def _by_views(
     more = level.rows(new := np.setdiff1d(found, numbers))
     numbers, rows = np.append(numbers, new), _joined(rows, more)
     scores = np.append(scores, scoring.sources(scorer, more).total)
-  added = np.add(*scoring.of_views(category, scores))
-  return _by_photograph(level.owners(numbers), added, len(allowed))
+  guesses = np.full(len(level), scores.min() if len(scores) else 0, np.float32)
+  guesses[numbers] = scores
+  return guesses
+
+
+def _together(
+  category: Category, positions: np.ndarray, best: np.ndarray, of_views: np.ndarray
+) -> np.ndarray:
+  """Returns about the scores of some photographs, given the scores [N] of all views.
+
+  A crop counts only for the boxes that it shows. So those are scored, along with the `best` ones,
+  and any other box is taken for an ordinary one.
+  """
+  boxes, views = category.levels[BOXES], category.levels[VIEWS]
+  counts = views.counts[positions]
+  is_view = np.arange(counts.max(initial=1)) < counts[:, None]
+  places = np.zeros((*is_view.shape, 4), int)
+  places[is_view] = views.places(views.numbers(positions))["box"]
+  crops = np.repeat(places[:, 1:], boxes.counts[positions], 0)
+  sample = boxes.background.take(slice(_SAMPLE))
+  ordinary = np.median(scoring.sources(category.scorers[BOXES], sample).total)
+
+  def guessed(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
+    if name == VIEWS:
+      return of_views[numbers]
+    is_shown = columns.view_of(boxes.places(numbers)["box"][:, None], crops)[:, 0] > 0
+    chosen, scores = is_shown | np.isin(numbers, best), np.full(len(numbers), ordinary)
+    scores[chosen] = scoring.of_rows(category, BOXES, numbers[chosen])
+    return scores
+
+  return scoring.of_photographs(category, positions, guessed).scores.max(1)
 
 
 def _features(scorer: Scorer) -> Rows:
@@ -99,10 +135,10 @@ def _stand_in(features: Rows, rows: Rows, scores: np.ndarray) -> Rows:
   return Rows(*(weights[None] @ part for part in features))
 
 
-def _by_photograph(owners: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-  """Returns each photograph's best of some `scores` [N]. One that has none gets the worst."""
-  best = np.full(count, scores.min() if len(scores) else 0, np.float32)
-  np.maximum.at(best, owners, scores)
+def _by_photograph(level: Level, scores: np.ndarray) -> np.ndarray:
+  """Returns each photograph's best [P] of a level's `scores` [N]. With no row it gets the worst."""
+  best, has_rows = np.full(len(level.counts), scores.min()), level.counts > 0
+  best[has_rows] = np.maximum.reduceat(scores, level.starts[has_rows])
   return best
 
 
