@@ -37,7 +37,8 @@ _SEARCH_SIZES = {
 _SEARCH_RANGES = {  # Any other is a weight, from 0 up.
   **dict.fromkeys(("clear", "known", "crop_cost", "doubt", "box_doubt", "typical"), (-50, 50)),
   **dict.fromkeys(("present", "like_level", "faded", "threshold", "C"), (-50, 50)),
-  **dict.fromkeys(("shrinkage", "meaning_length", "deviation", "own_weight"), (0.001, 1000)),
+  **dict.fromkeys(("shrinkage", "meaning_shrinkage", "meaning_length"), (0.001, 1000)),
+  **dict.fromkeys(("deviation", "own_weight"), (0.001, 1000)),
   **dict.fromkeys(("margin", "regularization", "half_weight", "linear", "gamma"), (0.001, 1000)),
 }
 _SEARCH_KEYS = {

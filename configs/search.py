@@ -46,8 +46,9 @@ def _views() -> ConfigDict:
   # Appearance: each column is whitened over the collection, and the columns are joined.
   config.dimensions = 256  # Principal components that are kept of a column.
   config.shrinkage = 8.0  # Added to each variance, in units of their mean.
+  config.meaning_shrinkage = 8.0  # The same, for a column that also reads text.
   # A collection of few kinds varies in few directions, and whitening would flatten the kinds
-  # themselves. So where it has fewer directions than this, `shrinkage` grows in proportion.
+  # themselves. So where it has fewer directions than this, both grow in proportion.
   config.variety = 40.0
   config.meaning_length = 0.7  # Of a column that also reads text, beside 1 for the others.
 
@@ -75,6 +76,7 @@ def _views() -> ConfigDict:
   config.name_being_like = 0.4  # and for being one of them.
   config.expansion = 0.0  # The gain from looking like the name's best hits.
   config.leaders = 20  # How many hits those are.
+  config.expansion_fade = 3.0  # With n examples, 1 / (1 + n x this) of that gain is left.
 
   # The second: the category is near its likes, but is none of them.
   config.present = -2.2  # The score from which a text has found what it names.
@@ -124,12 +126,13 @@ def _views() -> ConfigDict:
 def _boxes() -> ConfigDict:
   """What differs for boxes. There are many of them, so their machine is linear."""
   config = _views()
-  config.update(dimensions=384, shrinkage=1.0, variety=0.0, meaning_length=0.5)
+  config.update(dimensions=384, shrinkage=2.0, meaning_shrinkage=0.5)
+  config.update(variety=0.0, meaning_length=0.5)
   config.update(candidates=32, background=1024, steep=0.0)
   config.update(typical=0.0, deviation=1.0, distinctness=0.3)
   config.update(rivals=0.0, rival_likes=0.3, agreement=0.0, name_being_like=0.0, expansion=0.4)
   config.update(present=3.0, like_words=1.0, like_nearness=0.0, being_like=0.0, being_rival=0.0)
   config.update(like_name=0.0, objectness=0.2, like_level=0.0, like_absence=0.0, unlike=1.0)
   config.update(too_near=0.0, distrust=0.0, name_fade=0.0, faded=0.0)
-  config.update(threshold=5.0, margin=5.0, regularization=0.3, wrong_weight=0.15)
+  config.update(threshold=5.0, margin=8.0, regularization=0.15, wrong_weight=0.15)
   return config

@@ -161,7 +161,8 @@ def _trust(name: Array, likes: Array, problem: Problem, config: Config) -> tuple
 def _expansion(name: Array, problem: Problem, config: Config) -> jax.Array:
   """Query expansion: the direction [D] of the name's best hits, in standard deviations.
 
-  It takes those hits to be right, which ends when a person says that some are not.
+  It takes those hits to be right, which ends when a person says that some are not. Examples show
+  the thing's looks better than those hits do, so it fades with them.
   """
   roles, centers = problem.roles, problem.centers
   order = jnp.argsort(jnp.where(roles == CANDIDATE, -name, jnp.inf))
@@ -169,7 +170,8 @@ def _expansion(name: Array, problem: Problem, config: Config) -> jax.Array:
   direction = dot((roles == CANDIDATE) * (ranks < config["leaders"]) / (1 + ranks), centers)
   deviation = jnp.sqrt(dot(_shares(roles, BACKGROUND), dot(centers, direction) ** 2))
   is_on = problem.said.name * (1 - _has(roles, SIMILAR, WRONG).max())
-  return is_on * config["expansion"] * direction / jnp.maximum(deviation, 1e-6)
+  weight = config["expansion"] / (1 + config["expansion_fade"] * _has(roles, OWN).sum())
+  return is_on * weight * direction / jnp.maximum(deviation, 1e-6)
 
 
 def _train(

@@ -14,7 +14,7 @@ from comparative_sim.features.columns import BOXES, Column
 Records = Mapping[str, np.ndarray]  # [N] by column, and places under BOXES. Zeros: not computed.
 
 # The settings on which a space depends.
-KEYS = ("dimensions", "shrinkage", "variety", "meaning_length")
+KEYS = ("dimensions", "shrinkage", "meaning_shrinkage", "variety", "meaning_length")
 
 
 class Rows(NamedTuple):
@@ -72,7 +72,8 @@ def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> 
     variances, axes = np.linalg.eigh(centred.T @ centred / len(vectors))
     # The largest variance is left out, since it mostly tells crops from whole photographs.
     directions = (variances[:-1].sum() ** 2 + 1e-12) / (np.square(variances[:-1]).sum() + 1e-12)
-    floor = config.shrinkage * max(1, config.variety / directions) * variances.mean() + 1e-12
+    shrinkage = config.meaning_shrinkage if column.reads_text else config.shrinkage
+    floor = shrinkage * max(1, config.variety / directions) * variances.mean() + 1e-12
     whitening = (axes / np.sqrt(variances.clip(0) + floor))[:, ::-1][:, : config.dimensions]
     whitenings.append(np.ascontiguousarray(whitening, np.float32))
   lengths = [config.meaning_length if column.reads_text else 1.0 for column in columns]

@@ -20,7 +20,7 @@ def means_little(category: Category) -> bool:
   # Standard deviations would not do for boxes: a common thing stands out from none of them.
   if not (boxes and boxes.learned.said.name):
     return True
-  return boxes.words.unscaled(boxes.learned.name_peak) < category.config.box_doubt
+  return boxes.words.unscaled(float(boxes.learned.name_peak)) < category.config.box_doubt
 
 
 def strength(category: Category, evidence: Evidence) -> float:
