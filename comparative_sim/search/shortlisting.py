@@ -17,8 +17,8 @@ from comparative_sim.search.training import Scorer
 
 _SAMPLE = 1024  # Random rows, whose exact scores give the first probes.
 _FITTED = 512  # A stand-in is fitted to so many of the best rows.
-_LEADERS, _GROUPS = 32, 8  # The best views, and the groups of them around which more are sought.
-_ROUNDS = 3
+_LEADERS, _GROUPS = 64, 16  # The best views, and the groups of them around which more are sought.
+_ROUNDS, _ROUNDS_WITH_BOXES = 3, 1  # Of that. With boxes, `_neighbours` makes another.
 # For each photograph that is asked for:
 _SCANNED_BOXES = 256
 _WIDER = 3  # Photographs that get a second look for their boxes, and likewise for their views.
@@ -40,7 +40,12 @@ def promising(category: Category, allowed: np.ndarray, count: int) -> np.ndarray
   added = scoring.of_views(category, _by_photograph(category.levels[VIEWS], views))
   by_views = barred + np.add(*added)
   positions = np.unique([_best(each, wider) for each in (by_boxes, by_views, by_boxes + by_views)])
-  return np.sort(positions[_best(_together(category, positions, boxes, views), count)])
+  guesses = _together(category, positions, boxes, views)
+  # The best photographs need not be those with the best views, so their neighbours get a look too.
+  leaders = positions[_best(guesses, _LEADERS)]
+  more = np.setdiff1d(_neighbours(category, leaders, views, allowed, count), positions)
+  guesses = np.append(guesses, _together(category, more, boxes, views) if len(more) else [])
+  return np.sort(np.append(positions, more)[_best(guesses, count)])
 
 
 def _boxes(category: Category, allowed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +71,8 @@ def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray
   numbers = np.union1d(level.shortlist(probes, count // 2, allowed), level.numbers(also))
   rows = level.rows(numbers)
   scores = scoring.sources(scorer, rows).total
-  for _ in range(_ROUNDS if level.is_large and len(numbers) else 0):
+  rounds = _ROUNDS_WITH_BOXES if BOXES in category.scorers else _ROUNDS
+  for _ in range(rounds if level.is_large and len(numbers) else 0):
     found = level.shortlist(_leads(features, rows, scores), _VIEWS_A_PROBE * count, allowed)
     more = level.rows(new := np.setdiff1d(found, numbers))
     numbers, rows = np.append(numbers, new), _joined(rows, more)
@@ -74,6 +80,23 @@ def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray
   guesses = np.full(len(level), scores.min() if len(scores) else 0, np.float32)
   guesses[numbers] = scores
   return guesses
+
+
+def _neighbours(
+  category: Category, leaders: np.ndarray, scores: np.ndarray, allowed: np.ndarray, count: int
+) -> np.ndarray:
+  """Returns the photographs near some `leaders`, having put their views into the `scores` [N]."""
+  level = category.levels[VIEWS]
+  numbers = level.numbers(leaders)
+  if not len(numbers):
+    return numbers
+  order = numbers[np.argsort(-scores[numbers])]
+  rows = level.rows(order[np.unique(level.owners(order), return_index=True)[1]])
+  near = training.probes(rows.meaning[:0], _groups(rows.appearance))
+  found = level.shortlist(near, count, allowed)
+  unknown = found[scores[found] == scores.min()]
+  scores[unknown] = scoring.of_rows(category, VIEWS, unknown)
+  return np.unique(level.owners(found))
 
 
 def _together(
