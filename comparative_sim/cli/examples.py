@@ -18,14 +18,14 @@ from comparative_sim.errors import InputError
 from comparative_sim.features import windows
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
+from comparative_sim.index import marks
+from comparative_sim.index.marks import Mark
 from comparative_sim.model import add
 from comparative_sim.model.add import Examples
 from comparative_sim.model.model import Aspect, Model
 from comparative_sim.progress import log
 from comparative_sim.reports import crops
-from comparative_sim.index import marks
 from comparative_sim.search import example_reader
-from comparative_sim.index.marks import Mark
 
 
 def from_data(run: restoring.Run, source: DataSpec, wanted: Sequence[str]) -> dict[str, Examples]:

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from comparative_sim.features import windows
 from comparative_sim.evaluation import boxes as geometry
+from comparative_sim.features import windows
 
 
 @given(st.integers(0, 1000))
