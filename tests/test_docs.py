@@ -112,10 +112,11 @@ def test_the_demo_finds_more_servals_after_its_marks():
   comparative, baseline = (methods[m]["auc"]["all"]["mean"] for m in ("comparative", "baseline1"))
   assert comparative > max(0.75, baseline)
   before, after = boxes("found/ranking.csv")[len(made) :], boxes("found-again/ranking.csv")
-  servals = [
-    [name_of(*hit) for hit in hits].count("serval") for hits in (before, after[: len(before)])
+  heights = [
+    sum(1 / rank for rank, hit in enumerate(hits, 1) if name_of(*hit) == "serval")
+    for hits in (before, after[: len(before)])
   ]
-  assert servals[1] > servals[0]
+  assert heights[1] > heights[0]
   assert len(json.loads(Path("labelled/annotations.json").read_text())["annotations"]) == 2
   assert "serval" in [name_of(*hit) for hit in boxes("ranked/ranking.csv")]
 

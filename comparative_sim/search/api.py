@@ -282,7 +282,7 @@ class Index(Collection):
     told: list[exports.Prediction] | None = [] if predicted else None
     if predicted and format in exports.OF_BOXES:
       told = self._predicted(wanted, where, config)
-    likely = self._likely(config) if format in exports.FOR_TRAINING else []
+    likely = self._likely(config) if format in exports.FOR_TRAINING else ()
     return exports.write(self, format, Path(out), wanted, where, told, likely=likely)
 
   def learn(
@@ -387,19 +387,21 @@ class Index(Collection):
         self.ask(query)
     return list(predicting.predicted(judged, configuration.get_config(config).label))
 
-  def _likely(self, config: configuration.Source) -> list["exports.Prediction"]:
-    """Marks can be exported even where the networks cannot be loaded."""
+  def _likely(self, config: configuration.Source) -> Iterator["exports.Prediction"]:
+    """Marks can be exported even where the networks cannot be loaded.
+
+    It is lazy, so that an export which is refused has not waited for the networks first.
+    """
     marks, settings = self.marks(), configuration.get_config(config).label
     found = {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}
     try:
       searches = list(self.learn([q for q in self.queries() if q.category in found], config=config))
     except InputError as error:
       progress.log.warning(f"The photographs were not searched for unmarked objects. {error}")
-      return []
-    if not searches:
-      return []
-    is_marked = judging.having(searches[0].snapshot, marks)
-    return list(predicting.likely(judging.judge(searches, is_marked, settings), settings))
+      return
+    if searches:
+      is_marked = judging.having(searches[0].snapshot, marks)
+      yield from predicting.likely(judging.judge(searches, is_marked, settings), settings)
 
   def _prepare(self) -> None:
     if len(self.snapshot()):

@@ -91,7 +91,9 @@ def marked(cli, demo, tmp_path):
   return path
 
 
-def test_index_search_and_export_refuse_a_users_file(refused, marked, tmp_path):
+def test_index_search_and_export_refuse_a_users_file(cli, refused, marked, tmp_path):
+  cli.export(index=marked, out=(trial := tmp_path / "trial"), format="yolo")
+  picture, labels = (min(trial.glob(f"{kind}/*/*.*")) for kind in ("images", "labels"))
   out, photos = tmp_path / "paper", tmp_path / "project/images"
   search = {"category": "fox", "keep_confirmed": True, "truth": mine(tmp_path / "tags.csv")}
   for verb, name, flags in [
@@ -100,8 +102,8 @@ def test_index_search_and_export_refuse_a_users_file(refused, marked, tmp_path):
     ("export", "annotations.json", {}),
     ("export", "annotations.csv", {"format": "csv"}),
     ("export", "data.yaml", {"format": "yolo"}),
-    ("export", "images/train/photo_003_3.jpg", {"format": "yolo"}),  # The only owl trains.
-    ("export", "labels/train/photo_003_3.txt", {"format": "yolo"}),
+    ("export", picture.relative_to(trial), {"format": "yolo"}),
+    ("export", labels.relative_to(trial), {"format": "yolo"}),
     ("export", "originals.csv", {}),
     ("export", "megadetector.json", {"format": "megadetector"}),
     ("export", "marks.json", {"format": "marks"}),

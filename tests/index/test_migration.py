@@ -90,7 +90,7 @@ def test_dropped_pictures_and_marks_of_gone_photographs_keep_their_vectors(old):
   rows = np.fromfile(FIXTURES / "index1/rows.bin", ROW)
   described = index.described([gone, dropped])
   np.testing.assert_array_equal(described[1]["patches"]["values"], rows["appearance"][3])
-  assert described[0].keys() == described[1].keys() == {"boxes", "detections", "patches"}
+  assert described[0].keys() == described[1].keys() == {"boxes", "detections", "patches", "event"}
 
 
 def test_damaged_rows_and_marks_of_format_1_cost_only_themselves(old, caplog):

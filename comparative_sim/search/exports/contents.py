@@ -68,7 +68,7 @@ class Request(NamedTuple):
   categories: Sequence[str] | None = None
   photographs: Set[int] | None = None
   predicted: Sequence[Prediction] | None = None
-  likely: Sequence[Prediction] = ()  # See `annotated`.
+  likely: Iterable[Prediction] = ()  # See `annotated`.
 
 
 class Rest(NamedTuple):

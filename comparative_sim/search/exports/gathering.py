@@ -38,7 +38,7 @@ def write(
   where: Filter | None = None,
   predicted: Sequence[Prediction] | None = None,
   *,
-  likely: Sequence[Prediction] = (),
+  likely: Iterable[Prediction] = (),
 ) -> Exported:
   """Writes an index's marks into the folder `out`. docs/export.md describes the files.
 

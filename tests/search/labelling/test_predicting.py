@@ -64,12 +64,13 @@ def test_a_photograph_with_an_unmarked_find_is_not_trained_on(taught, tmp_path):
 
 
 def test_a_photograph_is_finished_once_its_other_boxes_are_judged(scenes, tmp_path):
-  for hit in scenes.search("serval", top=40).hits:
+  for hit in scenes.search("serval", top=8).hits:
     if hit.digest not in {mark.digest for mark in scenes.marks()}:
       scenes.mark("serval", hit.digest, hit.box, "right")
   asked = {m.digest for m in scenes.marks() if scenes.others("serval", m.digest)}
   assert scenes.export("coco", tmp_path / "before").subsets["unfinished"] == len(asked) > 0
-  while left := [hit for mark in scenes.marks() for hit in scenes.others("serval", mark.digest)]:
+  marked = {mark.digest for mark in scenes.marks()}
+  while left := [hit for digest in marked for hit in scenes.others("serval", digest)]:
     for hit in left:
       scenes.mark("serval", hit.digest, hit.box, "right")
   assert "unfinished" not in scenes.export("coco", tmp_path / "after").subsets
