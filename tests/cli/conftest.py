@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from comparative_sim.cli import main
 from comparative_sim.data.demo import scenes
+from comparative_sim.reports import charts
 
 QUICK = {"config.budget": 256, "config.steps": 30, "config.tune": False}
 FEW_WORDS = {
@@ -70,6 +72,15 @@ class Results:
 
   def files(self):
     return {path: path.read_bytes() for path in self.path.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(autouse=True)
+def blank_figures(monkeypatch):
+  """Rendering is most of a small run's time. tests/reports and tests/test_docs.py do render."""
+  save = charts.save
+  monkeypatch.setattr(
+    charts, "save", lambda folder, drawn: save(folder, drawn._replace(figure=Figure((1, 1))))
+  )
 
 
 @pytest.fixture(scope="session")
