@@ -263,7 +263,8 @@ def report_misled(pool):
     "No name, with the true likes": (True, [cs.Query("x", q.like, use_name=False) for q in meant]),
   }
   print(f"\nShare of the photographs that are found under a misleading name ({len(meant)}):")
-  for row, (tells_similar, asked) in rows.items():
+  for row in filter(is_wanted, rows):
+    tells_similar, asked = rows[row]
     pairs = zip(meant, asked, strict=True)
     print_shares(row, [found_by_marking(pool, a, tells_similar, settings(), b) for a, b in pairs])
 
