@@ -72,7 +72,7 @@ def _views() -> ConfigDict:
   config.own_weight = 0.3  # Of a row's own score, as it is smoothed with its neighbours'.
   config.rivals = 0.75  # The loss where another category's name fits better.
   config.rival_likes = 0.2  # The loss where a like's name fits better.
-  config.agreement = 8.0  # The loss for being far from likes that are present,
+  config.agreement = 4.0  # The loss for being far from likes that are present,
   config.name_being_like = 0.4  # and for being one of them.
   config.expansion = 0.0  # The gain from looking like the name's best hits.
   config.leaders = 20  # How many hits those are.
@@ -95,7 +95,7 @@ def _views() -> ConfigDict:
   config.being_rival = 4.7  # or another category.
   config.like_name = 0.4  # The weight of the name, which may still say something.
   config.objectness = 0.0  # The weight of being a distinct thing.
-  config.like_level = -1.0  # The score of this hypothesis's best row,
+  config.like_level = -2.0  # The score of this hypothesis's best row,
   config.like_absence = 2.3  # less this much of what the best like lacks to a score of 0.
 
   config.unlike = 0.5  # The loss for what an unlike names.

@@ -67,3 +67,16 @@ def test_the_real_networks_find_and_box_things(real_data, real_presets, tmp_path
   found = index.measure(cs.Query("toilet", like="sink"), tmp_path)
   assert found.search[:2] == (1, 1)
   assert found.name_alone.photo_ap == 1
+
+
+def test_the_likes_do_not_displace_a_known_name_among_few_kinds(real_data, real_presets, tmp_path):
+  """Among four kinds, nothing is near the likes but the likes themselves."""
+  rows = [line.split(",") for line in (real_data / "flowers/tune.csv").read_text().splitlines()]
+  names = {}
+  for kind in ("sunflower", "black-eyed susan", "gazania", "rose"):
+    for image in [image for image, name in rows if name == kind][:6]:
+      names[image] = kind
+      (tmp_path / image).write_bytes((real_data / "flowers/tune" / image).read_bytes())
+  index = cs.Index.build(tmp_path, tmp_path / "my.index", preset="whole")
+  hits = index.search("sunflower", like="black-eyed susan; gazania", top=6).hits
+  assert [names[hit.photo.id] for hit in hits].count("sunflower") >= 5
