@@ -43,7 +43,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data():
-  """The folder that holds `nyu` and `formats`."""
+  """The folder that holds `nyu`, `flowers` and `formats`."""
   folder = os.environ.get("COMPARATIVE_SIM_DATA")
   if not folder:
     pytest.skip("COMPARATIVE_SIM_DATA is not set")

@@ -45,7 +45,7 @@ def main(args: options.Arguments) -> str:
   if any(contents.UNSURE in each.decisions or not each.count.checked for each in done.categories):
     model = {"model": args.model} if args.model else {}
     review = layout.command("review", index=args.index, **model)
-    lines.append(f"To settle `unsure`, mark more hits. To narrow a total, press Check: {review}")
+    lines.append(f"To settle `unsure`, mark more hits, or press Check the count: {review}")
   return "\n".join(lines)
 
 
