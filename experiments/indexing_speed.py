@@ -149,15 +149,13 @@ def reference_side(args: argparse.Namespace, plan: Row) -> list[Row]:
   return []
 
 
-def indexing(photos: Path, preset: str, warm_up: int, **models: str) -> float:
+def indexing(photos: Path, preset: str, **models: str) -> float:
   """Returns the seconds that `Index.build` takes for each photograph, once it has compiled."""
   import comparative_sim as cs
 
   with tempfile.TemporaryDirectory() as folder:
-    (first := Path(folder, "photos")).mkdir()
-    for path in sorted(photos.iterdir())[:warm_up]:
-      shutil.copy(path, first)
-    cs.Index.build(first, Path(folder, "first"), preset=preset, **models)
+    # Only the same photographs are sure to need the same sizes of batch.
+    cs.Index.build(photos, Path(folder, "first"), preset=preset, **models)
     start = time.perf_counter()
     cs.Index.build(photos, Path(folder, "index"), preset=preset, **models)
     return (time.perf_counter() - start) / len(list(photos.iterdir()))
@@ -165,7 +163,7 @@ def indexing(photos: Path, preset: str, warm_up: int, **models: str) -> float:
 
 def baseline_side(args: argparse.Namespace, plan: Row) -> list[Row]:
   models = {"detector": plan["models"]["owlvit"], "encoder": plan["models"]["dinov2"]}
-  return [{"seconds": indexing(args.workdir / "small", "default", 1, **models)}]
+  return [{"seconds": indexing(args.workdir / "small", "default", **models)}]
 
 
 # The peers' side.
@@ -378,16 +376,14 @@ def report_towers(args: argparse.Namespace, plan: Row, rate: float) -> bool:
 
 
 def report_indexing(args: argparse.Namespace) -> None:
-  from comparative_sim.features import devices
-
-  times, batch = {}, devices.batch_size()
+  times = {}
   if args.baseline:
     (row,) = elsewhere("baseline", sys.executable, PYTHONPATH=str(args.baseline.resolve()))
     times["The baseline's default"] = row["seconds"]
   for preset in args.presets:
-    times[preset] = indexing(args.workdir / "small", preset, batch)
+    times[preset] = indexing(args.workdir / "small", preset)
     if preset == "whole":  # Here decoding is the largest share.
-      times["whole, 12 megapixels"] = indexing(args.workdir / "large", preset, 1)
+      times["whole, 12 megapixels"] = indexing(args.workdir / "large", preset)
   first = next(iter(times.values()))
   lines = ([name, f"{seconds:.3f}", f"{first / seconds:.2f} x"] for name, seconds in times.items())
   table(["Indexing", "Seconds a photograph", "Speed beside the first"], *lines)
