@@ -85,7 +85,7 @@ def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray
 def _neighbours(
   category: Category, leaders: np.ndarray, scores: np.ndarray, allowed: np.ndarray, count: int
 ) -> np.ndarray:
-  """Returns the photographs near some `leaders`, having put their views into the `scores` [N]."""
+  """Returns the photographs near some `leaders`, given the `scores` [N] of all views."""
   level = category.levels[VIEWS]
   numbers = level.numbers(leaders)
   if not len(numbers):
@@ -93,28 +93,26 @@ def _neighbours(
   order = numbers[np.argsort(-scores[numbers])]
   rows = level.rows(order[np.unique(level.owners(order), return_index=True)[1]])
   near = training.probes(rows.meaning[:0], _groups(rows.appearance))
-  found = level.shortlist(near, count, allowed)
-  unknown = found[scores[found] == scores.min()]
-  scores[unknown] = scoring.of_rows(category, VIEWS, unknown)
-  return np.unique(level.owners(found))
+  return np.unique(level.owners(level.shortlist(near, count, allowed)))
 
 
 def _together(
   category: Category, positions: np.ndarray, best: np.ndarray, of_views: np.ndarray
 ) -> np.ndarray:
-  """Returns about the scores of some photographs, given the scores [N] of all views.
+  """Returns about the scores of some photographs, and completes theirs among `of_views` [N].
 
   A crop counts only for the boxes that it shows. So those are scored, along with the `best` ones,
-  and any other box is taken for an ordinary one.
+  and any other box is taken for an ordinary photograph's best.
   """
   boxes, views = category.levels[BOXES], category.levels[VIEWS]
-  counts = views.counts[positions]
+  counts, seen = views.counts[positions], views.numbers(positions)
+  unknown = seen[of_views[seen] == of_views.min()]
+  of_views[unknown] = np.maximum(scoring.of_rows(category, VIEWS, unknown), of_views.min())
   is_view = np.arange(counts.max(initial=1)) < counts[:, None]
   places = np.zeros((*is_view.shape, 4), int)
-  places[is_view] = views.places(views.numbers(positions))["box"]
+  places[is_view] = views.places(seen)["box"]
   crops = np.repeat(places[:, 1:], boxes.counts[positions], 0)
-  sample = boxes.background.take(slice(_SAMPLE))
-  ordinary = np.median(scoring.sources(category.scorers[BOXES], sample).total)
+  ordinary = scoring.typical(category, BOXES)
 
   def guessed(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
     if name == VIEWS:
