@@ -18,7 +18,7 @@ from comparative_sim.search.training import Scorer
 _SAMPLE = 1024  # Random rows, whose exact scores give the first probes.
 _FITTED = 512  # A stand-in is fitted to so many of the best rows.
 _LEADERS, _GROUPS = 64, 16  # The best views, and the groups of them around which more are sought.
-_ROUNDS, _ROUNDS_WITH_BOXES = 3, 1  # Of that. With boxes, `_neighbours` makes another.
+_ROUNDS, _ROUNDS_WITH_BOXES = 3, 2  # Of that. With boxes, the best photographs lead, not views.
 # For each photograph that is asked for:
 _SCANNED_BOXES = 256
 _WIDER = 3  # Photographs that get a second look for their boxes, and likewise for their views.
@@ -42,10 +42,12 @@ def promising(category: Category, allowed: np.ndarray, count: int) -> np.ndarray
   positions = np.unique([_best(each, wider) for each in (by_boxes, by_views, by_boxes + by_views)])
   guesses = _together(category, positions, boxes, views)
   # The best photographs need not be those with the best views, so their neighbours get a look too.
-  leaders = positions[_best(guesses, _LEADERS)]
-  more = np.setdiff1d(_neighbours(category, leaders, views, allowed, count), positions)
-  guesses = np.append(guesses, _together(category, more, boxes, views) if len(more) else [])
-  return np.sort(np.append(positions, more)[_best(guesses, count)])
+  for _ in range(_ROUNDS_WITH_BOXES):
+    leaders = positions[_best(guesses, _LEADERS)]
+    more = np.setdiff1d(_neighbours(category, leaders, views, allowed, count), positions)
+    guesses = np.append(guesses, _together(category, more, boxes, views) if len(more) else [])
+    positions = np.append(positions, more)
+  return np.sort(positions[_best(guesses, count)])
 
 
 def _boxes(category: Category, allowed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -62,8 +64,8 @@ def _boxes(category: Category, allowed: np.ndarray, count: int) -> tuple[np.ndar
 def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray) -> np.ndarray:
   """Returns the scores [N] of all views. Those not reached get the least of the others.
 
-  A view's score has a peak for each kind of thing that may be the category. So this climbs from
-  the best views that are known to their neighbours. It `also` scores some photographs' views.
+  A view's score has a peak for each kind of thing that may be the category. So, without boxes, this
+  climbs from the best known views to their neighbours. It `also` scores some photographs' views.
   """
   level, scorer = category.levels[VIEWS], category.scorers[VIEWS]
   features, sample = _features(scorer), level.background.take(slice(_SAMPLE))
@@ -71,8 +73,8 @@ def _views(category: Category, allowed: np.ndarray, count: int, also: np.ndarray
   numbers = np.union1d(level.shortlist(probes, count // 2, allowed), level.numbers(also))
   rows = level.rows(numbers)
   scores = scoring.sources(scorer, rows).total
-  rounds = _ROUNDS_WITH_BOXES if BOXES in category.scorers else _ROUNDS
-  for _ in range(rounds if level.is_large and len(numbers) else 0):
+  climbs = level.is_large and len(numbers) and BOXES not in category.scorers
+  for _ in range(_ROUNDS if climbs else 0):
     found = level.shortlist(_leads(features, rows, scores), _VIEWS_A_PROBE * count, allowed)
     more = level.rows(new := np.setdiff1d(found, numbers))
     numbers, rows = np.append(numbers, new), _joined(rows, more)
