@@ -85,9 +85,7 @@ def _views() -> ConfigDict:
   config.same_kind = 0.5  # So is a row that has this cosine with one that was shown as similar.
   config.kind_sharpness = 24.0  # How suddenly that begins.
   config.like_words = 0.6  # The weight of the likes' scores.
-  config.words_enough = (
-    4.0  # They count up to so much below its best, or the like itself would win.
-  )
+  config.words_enough = 4.0  # They count up to so much below its best, or the like would win.
   config.like_nearness = 22.0  # The weight of the cosine with the likes' own rows,
   config.near_enough = 0.3  # which counts up to this.
   config.too_near = 3.3  # The loss for going past that.

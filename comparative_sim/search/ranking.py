@@ -86,7 +86,8 @@ def ranking(
 def ordered(search: Search, allowed: np.ndarray, exact: bool = False) -> Iterator[Found]:
   """Yields the `allowed` [P] photographs in the order in which they are shown."""
   strength = spreading.strength(search.category, search.evidence)
-  for number, found in enumerate(retrieval.batches(search.category, allowed, exact)):
+  marked = int(np.isin(search.snapshot.numbers[allowed], list(_marked(search))).sum())
+  for number, found in enumerate(retrieval.batches(search.category, allowed, exact, marked)):
     yield _spread(search, found, strength) if strength and not number else found
 
 

@@ -22,18 +22,24 @@ class Found(NamedTuple):
     return Found(self.positions[which], Scores(*(field[which] for field in self.scores)))
 
 
-def batches(category: Category, allowed: np.ndarray, exact: bool = False) -> Iterator[Found]:
-  """Yields the `allowed` [P] photographs, best first. Take only as many batches as are needed."""
+def batches(
+  category: Category, allowed: np.ndarray, exact: bool = False, spare: int = 0
+) -> Iterator[Found]:
+  """Yields the `allowed` [P] photographs, best first. Take only as many batches as are needed.
+
+  A batch has room for so many `spare` photographs, which may score well and yet give no hit.
+  """
   left, count, ceiling = allowed & searchable(category), _PHOTOGRAPHS, np.inf
+  spare = min(spare, _PHOTOGRAPHS)
   while left.any():
     if not _is_large(category):  # What is held in memory is quickest to score as a whole.
       found = scored(category, np.flatnonzero(searchable(category)))
       found = found.take(left[found.positions])
-    elif exact or left.sum() <= 3 * count:
+    elif exact or left.sum() <= 3 * count + spare:
       found = scored(category, np.flatnonzero(left))
     else:
-      found = scored(category, shortlisting.promising(category, left, count))
-      found = found.take(slice(count // 2))
+      found = scored(category, shortlisting.promising(category, left, count + spare))
+      found = found.take(slice(count // 2 + spare))
     # A photograph that an earlier batch missed is no longer put above that batch. So the first
     # hits are the same, however many are asked for.
     scores = found.scores.scores

@@ -20,11 +20,10 @@ from comparative_sim.search.space import Rows
 from comparative_sim.search.training import Scorer
 
 _BLOCK = 256  # Rows that meet the kernel at once. One shape is compiled for any number of rows.
+_READ = 2048  # Rows of a large level that are read at once, so that they stay in the cache.
 _TYPICAL_ROWS = 512
-_AREA_POWER, _LARGE = (
-  0.7,
-  0.25,
-)  # A box is more prominent as it grows, up to that share of the frame.
+# A box is more prominent as it grows, up to that share of the frame.
+_AREA_POWER, _LARGE = 0.7, 0.25
 
 _outputs = jax.jit(core.score)
 
@@ -89,7 +88,9 @@ def sources(scorer: Scorer, rows: Rows) -> Sources:
 
 def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
   """Returns the scores [N] of some rows of the level with that `name`."""
-  return sources(category.scorers[name], category.levels[name].rows(numbers)).total
+  level, scorer = category.levels[name], category.scorers[name]
+  blocks = np.split(numbers, range(_READ, len(numbers), _READ) if level.is_large else ())
+  return np.concatenate([sources(scorer, level.rows(block)).total for block in blocks])
 
 
 def of_views(category: Category, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
