@@ -27,7 +27,9 @@ SEEDS = flags.DEFINE_list("seeds", [], "Real indexes of one preset, from which i
 SIZE = flags.DEFINE_integer("size", 100_000, "Its photographs.")
 SIMILAR = flags.DEFINE_list("similar", None, "Tables of the seeds' categories and their likes.")
 QUERIES = flags.DEFINE_integer("queries", 4, "Categories for each kind of query.")
-SEED = flags.DEFINE_integer("seed", 1, "Draws the categories. The settings were chosen with 0.")
+SEED = flags.DEFINE_integer(
+  "seed", 2, "Draws the categories. The settings were chosen with 0 and 1."
+)
 STEPS = flags.DEFINE_list("steps", ["build", "recall", "time"], "What to do.")
 
 KINDS = ("name", "name and likes", "likes alone", "one example", "name, likes and 24 marks")
