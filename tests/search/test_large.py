@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.search import levels, ranking, retrieval
+from comparative_sim.search import levels, ranking, retrieval, scoring, shortlisting
 from tests.search import world
 
 TOP = 8
@@ -52,6 +52,16 @@ def test_boxes_are_shortlisted_too(scenes, monkeypatch):
   monkeypatch.setattr(retrieval, "_PHOTOGRAPHS", 6)
   quick, exact = both(scenes, cs.Query("cat", like="dog"), top=3)
   assert quick == exact
+
+
+def test_a_shortlisted_photograph_is_judged_by_views_that_no_scan_reached(scenes):
+  (search,) = scenes.learn([cs.Query("cat", like="dog")])
+  category, positions = search.category, np.arange(len(scenes))
+  boxes, views = category.levels["boxes"], category.levels["views"]
+  unreached = np.full(len(views), -1e3, np.float32)
+  guesses = shortlisting._together(category, positions, boxes.numbers(positions), unreached)
+  exact = scoring.of_photographs(category, positions).scores.max(1)
+  np.testing.assert_allclose(guesses, exact, atol=1e-3)
 
 
 def test_stored_codes_serve_new_photographs_and_models_and_may_be_damaged(species, tmp_path):
