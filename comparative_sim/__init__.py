@@ -18,8 +18,8 @@ if TYPE_CHECKING:
   from comparative_sim.estimator import ComparativeClassifier
   from comparative_sim.index.categories import Query
   from comparative_sim.index.filters import Filter
+  from comparative_sim.index_api import Index
   from comparative_sim.model.model import Model
-  from comparative_sim.search.api import Index
 
 __all__ = [
   "ComparativeClassifier",
@@ -44,7 +44,7 @@ __all__ = [
 _HOMES = {
   "ComparativeClassifier": "estimator",
   "Filter": "index.filters",
-  "Index": "search.api",
+  "Index": "index_api",
   "Model": "model.model",
   "Query": "index.categories",
   "core": "core",

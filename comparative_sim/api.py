@@ -18,9 +18,9 @@ from ml_collections import ConfigDict
 
 from comparative_sim import arguments, configuration
 from comparative_sim import names as spelling
+from comparative_sim.annotations import similarity
+from comparative_sim.annotations.similarity import GENERAL, Table
 from comparative_sim.core.objective import MarginLoss
-from comparative_sim.data import similarity
-from comparative_sim.data.similarity import GENERAL, Table
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import add as adding

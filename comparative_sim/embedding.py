@@ -10,16 +10,16 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from comparative_sim import configuration
+from comparative_sim.annotations import shapes
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.configs import FOR_PHOTOS
-from comparative_sim.data import images as pictures
-from comparative_sim.data import shapes
-from comparative_sim.data.regions import Photo, Region
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, extraction
 from comparative_sim.features.base import Descriptor
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
+from comparative_sim.photos import images as pictures
+from comparative_sim.photos.regions import Photo, Region
 
 _BATCH = 16  # Images that are on disk at a time, if they came from memory.
 

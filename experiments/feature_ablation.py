@@ -20,14 +20,15 @@ from absl import app, flags, logging
 from benchmarks import measuring
 
 from comparative_sim import configuration
-from comparative_sim.data import parallel, reading, similarity, splits
-from comparative_sim.data.regions import Photo, PhotoSet
-from comparative_sim.data.similarity import GENERAL, Table
+from comparative_sim.annotations import reading, similarity, splits
+from comparative_sim.annotations.similarity import GENERAL, Table
 from comparative_sim.evaluation.metrics import estimate
 from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.picture import Picture
 from comparative_sim.model import meaning, problem, sample, tune
 from comparative_sim.model.trainer import Solver
+from comparative_sim.photos import parallel
+from comparative_sim.photos.regions import Photo, PhotoSet
 
 _DATA = flags.DEFINE_string("data", None, "Annotated photographs.", required=True)
 _SIMILAR = flags.DEFINE_string("similar", None, "The similarity table.", required=True)

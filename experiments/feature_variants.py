@@ -6,9 +6,9 @@ Each function takes a picture, and returns the rows [N, D] of its regions.
 import cv2
 import numpy as np
 
-from comparative_sim.data.regions import Box, Photo, Region
 from comparative_sim.features import dinov2
 from comparative_sim.features.picture import Picture, resized
+from comparative_sim.photos.regions import Box, Photo, Region
 
 _DEFAULT = dinov2.Dinov2()
 _CROP_PATCHES = 9

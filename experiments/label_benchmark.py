@@ -29,8 +29,8 @@ from comparative_sim import names
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.index.collection import Change
 from comparative_sim.index.marks import Mark
+from comparative_sim.label import classifier, credit, judging
 from comparative_sim.search import learner
-from comparative_sim.search.labelling import classifier, credit, judging
 
 STEPS = flags.DEFINE_list(
   "steps", ["labels", "counts", "home"], "What to measure. `home` counts in the marked pool."

@@ -15,10 +15,10 @@ import pandas as pd
 from absl import app, flags
 
 from comparative_sim import InputError, progress
+from comparative_sim.annotations import splits
+from comparative_sim.annotations.reading import DataSpec
 from comparative_sim.cli import layout, preparing, results, run
 from comparative_sim.cli.preparing import Job
-from comparative_sim.data import splits
-from comparative_sim.data.reading import DataSpec
 from comparative_sim.model import tune
 from comparative_sim.storage import workdir
 

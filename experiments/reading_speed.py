@@ -23,8 +23,9 @@ import numpy as np
 from absl import app, flags
 from PIL import Image
 
-from comparative_sim.data import files, images, reading
-from comparative_sim.data.regions import Photo
+from comparative_sim.annotations import reading
+from comparative_sim.photos import files, images
+from comparative_sim.photos.regions import Photo
 
 _REGIONS = flags.DEFINE_list("regions", "30000,300000", "The sizes of the generated sets.")
 _FORMATS = flags.DEFINE_list("formats", "coco,voc,label_maps", "Their formats.")

@@ -29,9 +29,10 @@ from absl import app, flags
 
 import comparative_sim as cs
 from comparative_sim import configuration, names, progress
-from comparative_sim.data import parallel, reading, similarity
+from comparative_sim.annotations import reading, similarity
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.features import cache, columns, owlvit, picture, proposers
+from comparative_sim.photos import parallel
 from comparative_sim.search import evidence, ranking, selection, truth
 
 FLOWERS = flags.DEFINE_string("flowers", None, "The species.")

@@ -18,7 +18,7 @@ from absl import app, flags
 
 import comparative_sim as cs
 from comparative_sim import names
-from comparative_sim.data import similarity
+from comparative_sim.annotations import similarity
 from comparative_sim.index import catalogue, vectors
 from comparative_sim.search import ranking, scoring
 

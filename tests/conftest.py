@@ -8,7 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-pytest_plugins = ["tests.networks"]
+pytest_plugins = ["tests.networks", "tests.search.indexes", "tests.annotations.reader"]
 
 hypothesis.settings.register_profile(
   "seeded",

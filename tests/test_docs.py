@@ -15,9 +15,9 @@ from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
 from comparative_sim.cli import main
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features.picture import Picture
 from comparative_sim.index import marks
+from comparative_sim.photos.regions import Photo, Region
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

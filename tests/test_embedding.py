@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import comparative_sim as cs
+from comparative_sim.annotations import similarity
 from comparative_sim.cli import preparing
-from comparative_sim.data import similarity
 from comparative_sim.model import score, tune
 from comparative_sim.model.problem import Problem
 from comparative_sim.model.sample import Labels

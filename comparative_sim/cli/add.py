@@ -26,7 +26,7 @@ with epy.lazy_imports():
   from comparative_sim.storage import checkpoint, ownership, workdir
 
 if TYPE_CHECKING:
-  from comparative_sim.data.reading import DataSpec
+  from comparative_sim.annotations.reading import DataSpec
   from comparative_sim.index.marks import Mark
   from comparative_sim.model.model import Model
 

@@ -12,14 +12,14 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import configuration
-  from comparative_sim.data import similarity
+  from comparative_sim.annotations import similarity
   from comparative_sim.index import categories, filters
 
 if TYPE_CHECKING:
   from ml_collections import ConfigDict
 
   from comparative_sim.index.categories import Query
-  from comparative_sim.search.api import Index
+  from comparative_sim.index_api import Index
 
 
 def declare_words(flags: options.Parser, category: str) -> None:

@@ -15,8 +15,8 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import configuration
+  from comparative_sim.annotations import reading
   from comparative_sim.cli import preparing, restoring, results
-  from comparative_sim.data import reading
   from comparative_sim.storage import workdir
 
 _ADJUSTABLE = ("test_regions_per_name", "table_levels", "memory_mb")

@@ -8,12 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from comparative_sim import names
+from comparative_sim.annotations.reading import DataSpec
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.cli import pool as pools
 from comparative_sim.cli import restoring
-from comparative_sim.data import parallel
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Dataset, Photo, PhotoSet, Region
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.features import windows
 from comparative_sim.features.base import Descriptor
@@ -23,6 +21,8 @@ from comparative_sim.index.marks import Mark
 from comparative_sim.model import add
 from comparative_sim.model.add import Examples
 from comparative_sim.model.model import Aspect, Model
+from comparative_sim.photos import parallel
+from comparative_sim.photos.regions import Dataset, Photo, PhotoSet, Region
 from comparative_sim.progress import log
 from comparative_sim.reports import crops
 from comparative_sim.search import example_reader

@@ -14,8 +14,9 @@ from comparative_sim import names
 from comparative_sim.cli import asking, layout, options
 
 with epy.lazy_imports():
-  from comparative_sim.search import api, exports
-  from comparative_sim.search.exports import subsets
+  from comparative_sim import export as exports
+  from comparative_sim import index_api
+  from comparative_sim.export import subsets
 
 _FORMATS = ("coco", "yolo", "csv", "megadetector", "marks", "model")
 _FEW_TO_VALIDATE = 10
@@ -35,7 +36,7 @@ def declare(flags: options.Parser) -> None:
 
 def main(args: options.Arguments) -> str:
   where, categories = asking.where(args), options.items(args.category) or None
-  index = api.Index(args.index, model=args.model)
+  index = index_api.Index(args.index, model=args.model)
   config = asking.config(args)
   done = index.export(
     args.format, args.out, categories, where=where, predicted=args.predicted, config=config

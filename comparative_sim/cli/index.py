@@ -13,8 +13,8 @@ from comparative_sim import names
 from comparative_sim.cli import layout, options
 
 with epy.lazy_imports():
+  from comparative_sim import index_api
   from comparative_sim.index import indexing
-  from comparative_sim.search import api
 
 
 def declare(flags: options.Parser) -> None:
@@ -57,7 +57,7 @@ def update(args: options.Arguments, model: Path | None) -> str:
   if done is None:
     return ""
   indexing.warn_of_skipped(done)
-  index = api.Index(args.index)
+  index = index_api.Index(args.index)
   index.keep_crops()
   index._prepare()
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))

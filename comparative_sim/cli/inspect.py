@@ -19,7 +19,8 @@ from comparative_sim.cli import options
 
 with epy.lazy_imports():
   from comparative_sim import names
-  from comparative_sim.data import naming, reading, regions, sheets, splits
+  from comparative_sim.annotations import naming, reading, sheets, splits
+  from comparative_sim.photos import regions
   from comparative_sim.storage import workdir
 
 _TAIL = ((1, 1), (2, 5), (6, 20), (21, 100))  # Regions a name; the last band is open.

@@ -14,12 +14,11 @@ from comparative_sim import names
 from comparative_sim.cli import asking, layout, options
 
 with epy.lazy_imports():
-  from comparative_sim.search import api
-  from comparative_sim.search.exports import contents
-  from comparative_sim.search.labelling import labels
+  from comparative_sim import index_api
+  from comparative_sim.label import decisions, labels
 
 if TYPE_CHECKING:
-  from comparative_sim.search.labelling.counting import Count
+  from comparative_sim.label.counting import Count
 
 
 def declare(flags: options.Parser) -> None:
@@ -33,7 +32,7 @@ def declare(flags: options.Parser) -> None:
 
 def main(args: options.Arguments) -> str:
   where, config = asking.where(args), asking.config(args)
-  index = api.Index(args.index, model=args.model)
+  index = index_api.Index(args.index, model=args.model)
   done = index.label(options.items(args.category) or None, out=args.out, where=where, config=config)
   events = [each.event for each in done.photographs]
   lines = [line for each in done.categories for line in _summary(each, events)]
@@ -42,7 +41,7 @@ def main(args: options.Arguments) -> str:
     f"{names.counted(len(done.photographs), 'photograph')} to {args.out / labels.FILE}."
   )
   lines += done.notes
-  if any(contents.UNSURE in each.decisions or not each.count.checked for each in done.categories):
+  if any(decisions.UNSURE in each.decisions or not each.count.checked for each in done.categories):
     model = {"model": args.model} if args.model else {}
     review = layout.command("review", index=args.index, **model)
     lines.append(f"To settle `unsure`, mark more hits, or press Check the count: {review}")
@@ -50,9 +49,9 @@ def main(args: options.Arguments) -> str:
 
 
 def _summary(labelled: labels.Labelled, events: Sequence[int]) -> Iterator[str]:
-  count, is_yes = labelled.count, labelled.decisions == contents.YES
+  count, is_yes = labelled.count, labelled.decisions == decisions.YES
   visits = len({events[position] for position in is_yes.nonzero()[0]})
-  unsure, no = ((labelled.decisions == each).sum() for each in (contents.UNSURE, contents.NO))
+  unsure, no = ((labelled.decisions == each).sum() for each in (decisions.UNSURE, decisions.NO))
   yield labelled.category
   yield f"  Confirmed:  {_amount(count.confirmed, count.confirmed_events)}"
   yield f"  Decided:    yes for {_amount(is_yes.sum(), visits)}; {unsure:,} unsure; {no:,} no"

@@ -19,16 +19,17 @@ from comparative_sim.errors import InputError
 with epy.lazy_imports():
   import numpy as np
 
+  from comparative_sim.annotations import sheets
   from comparative_sim.cli import preparing, restoring
-  from comparative_sim.data import files, sheets
   from comparative_sim.evaluation import matching
   from comparative_sim.model import score
+  from comparative_sim.photos import files
   from comparative_sim.storage import workdir
 
 if TYPE_CHECKING:
-  from comparative_sim.data.reading import DataSpec
-  from comparative_sim.data.regions import RegionIndex
+  from comparative_sim.annotations.reading import DataSpec
   from comparative_sim.model.model import Model
+  from comparative_sim.photos.regions import RegionIndex
 
 _HEADER = ("image", "x", "y", "width", "height", "annotated", "name", "score")
 

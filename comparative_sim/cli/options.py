@@ -19,7 +19,7 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import configuration
-  from comparative_sim.data import reading
+  from comparative_sim.annotations import reading
   from comparative_sim.features import processes
 
 # A value for each flag, and two more. `overrides`: each --config.KEY's value, by key.

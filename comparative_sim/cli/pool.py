@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from comparative_sim import names
+from comparative_sim.annotations import reading
+from comparative_sim.annotations.reading import DataSpec
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.cli import restoring
-from comparative_sim.data import images, reading
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import FeatureSet
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
-from comparative_sim.search.pools import FeaturePool, PhotoPool, Pool
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import FeatureSet
+from comparative_sim.runs.pools import FeaturePool, PhotoPool, Pool
 
 
 def read(model: Model, source: DataSpec, detector: str | None = None) -> Pool:

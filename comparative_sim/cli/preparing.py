@@ -10,12 +10,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import configuration, names
+from comparative_sim.annotations import reading, similarity, splits
+from comparative_sim.annotations.reading import DataSpec
+from comparative_sim.annotations.similarity import GENERAL, NAME, NEIGHBOURS, Table
 from comparative_sim.cli import inspect, unlabelled
 from comparative_sim.configs import FOR_DEMO, FOR_PHOTOS, default
-from comparative_sim.data import reading, similarity, splits
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Dataset, FeatureSet, Photo, PhotoSet, RegionIndex
-from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS, Table
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, handcrafted, processes
 from comparative_sim.features.base import Descriptor
@@ -24,6 +23,7 @@ from comparative_sim.model import meaning, problem
 from comparative_sim.model.model import resolve_kernel
 from comparative_sim.model.problem import AspectData, Problem
 from comparative_sim.model.sample import UNLABELLED, Labels
+from comparative_sim.photos.regions import Dataset, FeatureSet, Photo, PhotoSet, RegionIndex
 from comparative_sim.progress import log
 from comparative_sim.reports import crops
 

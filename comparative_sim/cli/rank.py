@@ -17,7 +17,7 @@ with epy.lazy_imports():
   from comparative_sim.cli import restoring
   from comparative_sim.features import proposers
   from comparative_sim.reports import gallery
-  from comparative_sim.search import run_ranking
+  from comparative_sim.runs import run_ranking
 
 
 def declare(flags: options.Parser) -> None:

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from comparative_sim import configuration, names
+from comparative_sim.annotations import splits
+from comparative_sim.annotations.reading import DataSpec
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.cli import layout, preparing
-from comparative_sim.data import splits
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Dataset, FeatureSet
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.features import cache, handcrafted
 from comparative_sim.features.base import Descriptor
@@ -21,6 +20,7 @@ from comparative_sim.index import marks
 from comparative_sim.index.marks import Mark
 from comparative_sim.model import score
 from comparative_sim.model.model import Model
+from comparative_sim.photos.regions import Dataset, FeatureSet
 from comparative_sim.storage import checkpoint, workdir
 
 ORIGIN = "data.json"

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from comparative_sim import configuration, names
+from comparative_sim.annotations.reading import DataSpec
+from comparative_sim.annotations.similarity import GENERAL, Table
 from comparative_sim.cli import inspect, layout
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Dataset, PhotoSet
-from comparative_sim.data.similarity import GENERAL, Table
 from comparative_sim.evaluation import evaluation as evaluations
 from comparative_sim.evaluation.evaluation import (
   FINAL,
@@ -26,6 +25,7 @@ from comparative_sim.evaluation.evaluation import (
 from comparative_sim.features import descriptors
 from comparative_sim.model import sample, score
 from comparative_sim.model.model import Aspect, Model
+from comparative_sim.photos.regions import Dataset, PhotoSet
 from comparative_sim.progress import log
 from comparative_sim.reports import comparison, files, page, tables
 from comparative_sim.reports.comparison import RunInfo

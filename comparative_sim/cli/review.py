@@ -17,9 +17,8 @@ from comparative_sim.cli import asking, layout, options
 from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
-  from comparative_sim import progress
+  from comparative_sim import index_api, progress
   from comparative_sim.review import server
-  from comparative_sim.search import api
 
 
 def declare(flags: options.Parser) -> None:
@@ -33,7 +32,7 @@ def declare(flags: options.Parser) -> None:
 
 
 def main(args: options.Arguments) -> str:
-  index = api.Index(args.index, model=args.model)
+  index = index_api.Index(args.index, model=args.model)
   if not any(root.is_dir() for root in index.roots):
     raise InputError(
       f"The photographs of {args.index} are no longer at {index.root}. If they have moved: "

@@ -25,9 +25,9 @@ with epy.lazy_imports():
   import jax
 
   from comparative_sim import configuration, progress
+  from comparative_sim.annotations import reading, similarity
+  from comparative_sim.annotations.demo import scenes
   from comparative_sim.cli import preparing, restoring, results
-  from comparative_sim.data import reading, similarity
-  from comparative_sim.data.demo import scenes
   from comparative_sim.features import cache, processes
   from comparative_sim.model import tune
   from comparative_sim.storage import checkpoint, workdir

@@ -16,10 +16,10 @@ from comparative_sim.cli import asking, hit_files, index, layout, measures, opti
 from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
-  from comparative_sim import progress
+  from comparative_sim import index_api, progress
   from comparative_sim.index import catalogue, marks, model_files
   from comparative_sim.reports import gallery
-  from comparative_sim.search import api, truth
+  from comparative_sim.search import truth
 
 if TYPE_CHECKING:
   from comparative_sim.search.hits import Ranking
@@ -99,9 +99,9 @@ def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
   )
 
 
-def _opened(args: options.Arguments) -> api.Index:
+def _opened(args: options.Arguments) -> index_api.Index:
   networks = {"detector": args.detector, "encoder": args.encoder or None}
-  opened = api.Index(args.index, model=args.model, **networks)
+  opened = index_api.Index(args.index, model=args.model, **networks)
   if args.preset not in (None, opened.networks.preset) and not args.data:
     raise InputError(
       f"This index has the preset {opened.networks.preset}, not {args.preset}. Leave --preset out, "
@@ -110,7 +110,7 @@ def _opened(args: options.Arguments) -> api.Index:
   return opened
 
 
-def _import_marks(opened: api.Index, path: Path) -> list[str]:
+def _import_marks(opened: index_api.Index, path: Path) -> list[str]:
   if not (lost := opened.import_marks(path)):
     return []
   if len(lost) == len(marks.read(path, withdrawn=True)) and not any(mark.digest for mark in lost):

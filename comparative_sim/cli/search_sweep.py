@@ -13,7 +13,9 @@ from comparative_sim.errors import InputError
 from comparative_sim.storage import workdir
 
 with epy.lazy_imports():
-  from comparative_sim.search import api, sweep, truth
+  from comparative_sim import index_api
+  from comparative_sim import index_sweep as sweep
+  from comparative_sim.search import truth
 
 TABLE = "sweep.csv"
 _FLAGS = ("truth", "examples", "category", "like", "unlike", "description", "alone")
@@ -47,7 +49,7 @@ def main(args: options.Arguments, grid: Mapping[str, Sequence[Any]]) -> str:
       f"A sweep of search takes a truth, a table and a grid, but no --data: {command}"
     )
   with workdir.updating(args.workdir, replaces=[TABLE], inputs=args.inputs) as folder:
-    index = api.Index(args.index)
+    index = index_api.Index(args.index)
     cells = sweep.sweep(
       index,
       asking.queries(args, index, wanted, rows),

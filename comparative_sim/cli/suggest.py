@@ -11,8 +11,8 @@ from comparative_sim.cli import options
 
 with epy.lazy_imports():
   from comparative_sim import configuration
+  from comparative_sim.annotations import reading, similarity, splits
   from comparative_sim.cli import preparing
-  from comparative_sim.data import reading, similarity, splits
   from comparative_sim.model import meaning
   from comparative_sim.storage import workdir
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from comparative_sim.data import images, reading
-from comparative_sim.data.regions import Photo
+from comparative_sim.annotations import reading
 from comparative_sim.errors import InputError
 from comparative_sim.features import windows
 from comparative_sim.model.sample import UNLABELLED
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Photo
 from comparative_sim.progress import log
 
 _MOST_PHOTOS = 256

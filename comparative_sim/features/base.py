@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache, weights
+from comparative_sim.photos.regions import Photo, Region
 
 if TYPE_CHECKING:  # A model on plain arrays needs no image decoder.
   from comparative_sim.features.picture import Picture

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import dinov2, handcrafted, sift, siglip
 from comparative_sim.features.base import Descriptor, Pretrained
+from comparative_sim.photos.regions import Photo
 
 KINDS: dict[str, type[Descriptor]] = {
   "sift": sift.Sift,

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from comparative_sim.data.regions import Region
 from comparative_sim.features import base, transformer, weights
 from comparative_sim.features.picture import Picture, resized
+from comparative_sim.photos.regions import Region
 
 MODEL = "facebook/dinov2-small"
 

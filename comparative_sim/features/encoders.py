@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import handcrafted, sift, texts
 from comparative_sim.features.picture import Picture, resized
 from comparative_sim.features.recipes import Decoded, Network, Pretrained
+from comparative_sim.photos.regions import Photo, Region
 
 _VIEW_SIDE = 224
 _TEXTURE = sift.Sift(words=128, step=6)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from comparative_sim import progress
-from comparative_sim.data import parallel
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache, windows
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos import parallel
+from comparative_sim.photos.regions import Photo, Region
 
 _BATCH = 4  # Regions in one pass through a network. More are no faster on a CPU.
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from comparative_sim.data.regions import Region
 from comparative_sim.features import base
 from comparative_sim.features.picture import Picture, unit_sum
+from comparative_sim.photos.regions import Region
 
 _CHROMA_SCALE = 20  # Half of the a and b bins lie within this distance of grey.
 _OCTAVES = 6  # Sides from 1/64 of the image's to all of it are told apart.

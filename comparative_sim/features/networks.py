@@ -12,7 +12,6 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim.configs import index as configs
-from comparative_sim.data.regions import Photo
 from comparative_sim.features import (
   cache,
   columns,
@@ -31,6 +30,7 @@ from comparative_sim.features.presets import CODEBOOK_PHOTOS as CODEBOOK_PHOTOS
 from comparative_sim.features.recipes import Decoded, Network, Recipe
 from comparative_sim.features.stages import Stage
 from comparative_sim.features.weights import Unusable
+from comparative_sim.photos.regions import Photo
 
 # To add a kind of network, subclass `OfBoxes` or `OfViews`, and list it here and in `presets`.
 _KINDS: dict[str, type[Network]] = {

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from PIL import Image
 
-from comparative_sim.data import images
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features import cache
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Photo, Region
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from ml_collections import ConfigDict
 
 from comparative_sim import names
 from comparative_sim.configs import index as configs
-from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import columns, custom, encoders, proposers, weights
 from comparative_sim.features.recipes import Network, Pretrained
+from comparative_sim.photos.regions import Photo
 
 CODEBOOK_PHOTOS = 32  # From which the windows' SIFT words are learned.
 

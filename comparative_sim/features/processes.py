@@ -10,11 +10,11 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, extraction
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
+from comparative_sim.photos.regions import Photo
 from comparative_sim.progress import log
 
 _HEARTBEAT_SECONDS = 30  # A process that is silent for so long is taken for dead.

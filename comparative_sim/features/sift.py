@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from comparative_sim import progress
-from comparative_sim.data import images, parallel
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import base, cache
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos import images, parallel
+from comparative_sim.photos.regions import Photo, Region
 
 _BINS_ACROSS = 4
 _BIN_WIDTH = 1.5  # OpenCV's, in units of a keypoint's size.

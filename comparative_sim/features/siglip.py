@@ -19,9 +19,9 @@ import numpy as np
 
 from comparative_sim import names as spelling
 from comparative_sim import progress
-from comparative_sim.data.regions import Box, Region
 from comparative_sim.features import base, cache, devices, transformer, weights
 from comparative_sim.features.picture import Picture, resized
+from comparative_sim.photos.regions import Box, Region
 
 MODEL = "google/siglip-base-patch16-224"
 

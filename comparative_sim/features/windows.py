@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from comparative_sim.data.regions import Region
 from comparative_sim.features import cache
 from comparative_sim.features.base import Descriptor
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos.regions import Region
 
 # Side as a share of the image's mean side, aspect ratios, and stride as a share of the window.
 _SCALES = (

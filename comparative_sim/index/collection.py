@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Described
 from comparative_sim.features.networks import Networks
@@ -39,6 +38,7 @@ from comparative_sim.index.pictures import Given, Source
 from comparative_sim.index.portable import Portable
 from comparative_sim.index.roots import Roots
 from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
+from comparative_sim.photos.regions import Photo
 
 
 class _Contents(NamedTuple):

@@ -7,13 +7,13 @@ import math
 import numpy as np
 from PIL import Image
 
-from comparative_sim.data import images
-from comparative_sim.data.regions import Box
 from comparative_sim.index import catalogue, frames
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.marks import Crop
 from comparative_sim.index.pictures import Source
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Box
 
 _MARGIN = 0.25  # On each side, as a share of the box's longer side.
 _SIDE = 384  # Pixels along a crop's longer side.

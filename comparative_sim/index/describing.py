@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.data import images, parallel
 from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks, Stage
 from comparative_sim.index import migration
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.pictures import Identity, Source
+from comparative_sim.photos import images, parallel
 
 CHANGED = "It changed while it was being indexed. Index again."
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from comparative_sim.data.regions import Box
+from comparative_sim.photos.regions import Box
 
 # What each EXIF orientation does to stored pixels: swap the axes, then mirror across and down.
 _TURNS = {

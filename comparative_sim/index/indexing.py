@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparative_sim import names, progress
-from comparative_sim.data import files, images, sheets
-from comparative_sim.data.regions import Photo
+from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.features import networks as features
 from comparative_sim.features.networks import Networks
@@ -33,6 +32,8 @@ from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
 from comparative_sim.index.portable import Portable
 from comparative_sim.index.snapshot import SEARCHABLE
+from comparative_sim.photos import files, images
+from comparative_sim.photos.regions import Photo
 
 OMISSIONS = "not_shown.csv"
 

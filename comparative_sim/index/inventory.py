@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from comparative_sim.data.files import Listed, Listing
 from comparative_sim.index import catalogue, identities, migration, roots
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.describing import Result, Task
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.pictures import Identity, printable
 from comparative_sim.index.snapshot import SEARCHABLE
+from comparative_sim.photos.files import Listed, Listing
 
 
 class Scan(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.data.regions import Box
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.index import catalogue, categories, crops, frames, photographs
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.marks import WITHDRAWN, Crop, Mark
 from comparative_sim.index.roots import Roots
+from comparative_sim.photos.regions import Box
 
 SAME_OBJECT = 0.6  # Boxes whose IoU is above this are on one object.
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.index import (
   catalogue,
@@ -25,6 +24,7 @@ from comparative_sim.index.marks import WITHDRAWN, Crop, Mark
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.pictures import Identity, Source
 from comparative_sim.index.roots import Roots
+from comparative_sim.photos.regions import Box
 
 
 class Change(NamedTuple):

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from comparative_sim import names
-from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
 from comparative_sim.index.categories import Query
+from comparative_sim.photos.regions import Box, Photo
 
 RIGHT, WRONG, SIMILAR = VERDICTS = ("right", "wrong", "similar")  # The last: like it, but not it.
 WITHDRAWN = "withdrawn"  # It takes back an earlier mark on the same box.

@@ -18,7 +18,6 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim import names, progress
-from comparative_sim.data import images
 from comparative_sim.errors import InputError
 from comparative_sim.features import format_1
 from comparative_sim.features.networks import Networks, described, parts_of_format_1
@@ -37,6 +36,7 @@ from comparative_sim.index.catalogue import Catalogue, Database
 from comparative_sim.index.categories import Query
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.pictures import Source
+from comparative_sim.photos import images
 
 DECODED_AT = "format_1_size"  # A setting: the size at which signatures were made.
 KEPT = "catalogue.format1.sqlite"  # The old catalogue, if not all of it could be read.

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.roots import Roots
+from comparative_sim.photos.regions import Photo
 
 
 class Photograph(NamedTuple):

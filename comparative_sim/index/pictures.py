@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 
 from PIL import Image
 
-from comparative_sim.data import images
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.frames import Frame
+from comparative_sim.photos import images
 
 Given: TypeAlias = Image.Image | bytes | str | os.PathLike
 

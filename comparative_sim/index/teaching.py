@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.data import images
-from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.features import columns
@@ -23,6 +21,8 @@ from comparative_sim.index.marks import Mark
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.pictures import Source
 from comparative_sim.index.snapshot import Snapshot
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Box
 
 _CROPS_A_COMMIT = 64
 

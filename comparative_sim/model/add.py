@@ -9,9 +9,15 @@ import jax
 import numpy as np
 
 from comparative_sim import names
+from comparative_sim.annotations import similarity
+from comparative_sim.annotations.similarity import (
+  GENERAL,
+  Category,
+  Likeness,
+  Statement,
+  Vocabulary,
+)
 from comparative_sim.core import Terms
-from comparative_sim.data import similarity
-from comparative_sim.data.similarity import GENERAL, Category, Likeness, Statement, Vocabulary
 from comparative_sim.model import fit, problem
 from comparative_sim.model.model import Aspect, Model, NameAspect, put
 from comparative_sim.model.problem import LOOKALIKE, REJECTED

@@ -12,8 +12,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import names
+from comparative_sim.annotations.similarity import GENERAL, NAME, Likeness
 from comparative_sim.core import Machine
-from comparative_sim.data.similarity import GENERAL, NAME, Likeness
 from comparative_sim.model import problem, sample, score
 from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect
 from comparative_sim.model.online import OnlineTrainer

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence, Sized
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data.similarity import GENERAL, NAME, NEIGHBOURS, Category, Likeness, Table
+from comparative_sim.annotations.similarity import (
+  GENERAL,
+  NAME,
+  NEIGHBOURS,
+  Category,
+  Likeness,
+  Table,
+)
 from comparative_sim.errors import InputError
 from comparative_sim.features import name_vectors
 from comparative_sim.features.base import Descriptor

@@ -14,10 +14,10 @@ import optax
 from ml_collections import ConfigDict
 
 from comparative_sim import names
+from comparative_sim.annotations.similarity import GENERAL, NAME, Likeness, Table
 from comparative_sim.core import Kernel, Machine, Terms
 from comparative_sim.core.kernels import namespace
 from comparative_sim.core.objective import MarginLoss
-from comparative_sim.data.similarity import GENERAL, NAME, Likeness, Table
 from comparative_sim.errors import InputError
 from comparative_sim.model import problem
 from comparative_sim.model.problem import COMPARATIVE, Setting

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from comparative_sim import core, names
+from comparative_sim.annotations.similarity import GENERAL, NEIGHBOURS, Category, Likeness, Table
 from comparative_sim.core import Roles, Terms
-from comparative_sim.data.similarity import GENERAL, NEIGHBOURS, Category, Likeness, Table
 from comparative_sim.errors import InputError
 from comparative_sim.model import sample as sampling
 from comparative_sim.model.sample import Labels, Sample

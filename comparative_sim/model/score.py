@@ -16,9 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from comparative_sim import core, names, progress
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.core import Machine
 from comparative_sim.core.kernels import namespace
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.evaluation.evaluation import FINAL, ScoreBlock, ScoreKey
 from comparative_sim.model import devices, problem
 from comparative_sim.model.model import Aspect, Known, Model, NameAspect

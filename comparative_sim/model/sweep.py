@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.core import Machine
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, tune

@@ -16,8 +16,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import core, names
+from comparative_sim.annotations.similarity import GENERAL, NAME, Category
 from comparative_sim.core import Machine
-from comparative_sim.data.similarity import GENERAL, NAME, Category
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, sample, score
 from comparative_sim.model.fit import Choices

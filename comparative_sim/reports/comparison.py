@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data.regions import Photo, Region, Skipped
-from comparative_sim.data.similarity import Table
+from comparative_sim.annotations.similarity import Table
 from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Group, ScoreKey
+from comparative_sim.photos.regions import Photo, Region, Skipped
 
 Subsets = dict[str, np.ndarray]  # A mask [C] of the categories, by label.
 

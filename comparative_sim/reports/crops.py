@@ -8,9 +8,9 @@ from typing import TypeVar
 from PIL import Image
 
 from comparative_sim import progress
-from comparative_sim.data import images, parallel
-from comparative_sim.data.regions import Box, Photo, Region
 from comparative_sim.errors import InputError
+from comparative_sim.photos import images, parallel
+from comparative_sim.photos.regions import Box, Photo, Region
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from comparative_sim.data import sheets
+from comparative_sim.annotations import sheets
 from comparative_sim.evaluation.evaluation import FINAL, GROUPS, MAIN, Evaluation, Metric, ScoreKey
 from comparative_sim.evaluation.metrics import Estimate, estimate
 from comparative_sim.reports import comparison, tables

@@ -14,11 +14,11 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim import names
-from comparative_sim.data import images
-from comparative_sim.data.regions import Box, Photo
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.marks import Mark
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Box, Photo
 from comparative_sim.reports import crops, rendering
 from comparative_sim.search.hits import Hit, Ranking
 

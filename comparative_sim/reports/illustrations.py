@@ -12,8 +12,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.evaluation.evaluation import MAIN, Evaluation
+from comparative_sim.photos.regions import Photo, Region
 from comparative_sim.reports import charts, crops
 from comparative_sim.reports.charts import Captioned
 from comparative_sim.reports.comparison import RunInfo

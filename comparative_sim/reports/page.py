@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.data.regions import Skipped
 from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Result, ScoreKey
+from comparative_sim.photos.regions import Skipped
 from comparative_sim.reports import charts, comparison, crops, illustrations, rendering, tables
 from comparative_sim.reports.comparison import MIN_REGIONS, RunInfo
 from comparative_sim.version import __version__

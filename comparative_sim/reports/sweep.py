@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from comparative_sim.data import sheets
+from comparative_sim.annotations import sheets
 from comparative_sim.reports import charts
 
 

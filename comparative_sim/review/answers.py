@@ -1,8 +1,8 @@
 """Photographs, hits, marks and queries as the page's scripts know them."""
 
-from comparative_sim.data.regions import Photo
 from comparative_sim.index.categories import Query
 from comparative_sim.index.marks import Mark
+from comparative_sim.photos.regions import Photo
 from comparative_sim.search.hits import Hit
 
 Data = dict[str, object]

@@ -10,11 +10,11 @@ from pathlib import Path
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
+from comparative_sim import export as exports
+from comparative_sim.label import labels
 from comparative_sim.review import requests
 from comparative_sim.review.answers import Data
 from comparative_sim.review.requests import Request
-from comparative_sim.search import exports
-from comparative_sim.search.labelling import labels
 
 LABELS = "labels"  # Beside the formats of `Index.export`.
 

@@ -5,11 +5,11 @@ import itertools
 from starlette.background import BackgroundTask
 from starlette.responses import JSONResponse, Response
 
-from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.collection import Change, Stale
 from comparative_sim.index.marks import Mark
+from comparative_sim.photos.regions import Box
 from comparative_sim.review import answers, categories, requests
 from comparative_sim.review.requests import Conflict, Request
 

@@ -6,8 +6,8 @@ import io
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from comparative_sim.data import images
 from comparative_sim.errors import InputError
+from comparative_sim.photos import images
 from comparative_sim.review import requests
 from comparative_sim.review.requests import Request
 

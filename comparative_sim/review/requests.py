@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from ml_collections import ConfigDict
 
 from comparative_sim import names
-from comparative_sim.data.regions import Box
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.filters import Filter
-from comparative_sim.search.api import Index
+from comparative_sim.index_api import Index
+from comparative_sim.photos.regions import Box
 
 MAX_UPLOAD = 50 * 2**20  # Bytes of a dropped picture, or of any other request.
 _T = TypeVar("_T")

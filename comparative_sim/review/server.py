@@ -22,10 +22,10 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from comparative_sim.errors import InputError
+from comparative_sim.index_api import Index, NothingToGoOn
 from comparative_sim.review import categories, downloads, marking, pictures, requests, searching
 from comparative_sim.review.guard import HOST, Guard
 from comparative_sim.review.requests import Conflict, Request
-from comparative_sim.search.api import Index, NothingToGoOn
 
 _Handler = Callable[[Request], object]
 _STATUSES: dict[type, int] = {Conflict: 409, NothingToGoOn: 422}

@@ -20,7 +20,7 @@ from comparative_sim.search import learner
 from comparative_sim.search.training import Evidence
 
 with epy.lazy_imports():  # A search by words needs neither of these.
-  from comparative_sim.data import parallel
+  from comparative_sim.photos import parallel
   from comparative_sim.search import example_reader
 
 Judged = Sequence[tuple[str, Described]]  # Verdicts and boxes, the oldest first.

@@ -14,12 +14,13 @@ from typing import NamedTuple, TypeAlias
 from PIL import Image
 
 from comparative_sim import names
-from comparative_sim.data import images, reading
-from comparative_sim.data.reading import DataSpec
-from comparative_sim.data.regions import Box, Dataset, FeatureSet, Photo, Region
+from comparative_sim.annotations import reading
+from comparative_sim.annotations.reading import DataSpec
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.marks import Mark
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Box, Dataset, FeatureSet, Photo, Region
 from comparative_sim.progress import log
 
 PictureLike: TypeAlias = (

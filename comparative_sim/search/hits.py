@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.data import sheets
-from comparative_sim.data.regions import Box, Photo
+from comparative_sim.annotations import sheets
+from comparative_sim.photos.regions import Box, Photo
 
 COCO_VERSION = 1
 NO_BOX = (0, 0, 1, 1)  # Stands in for the box of a row whose feature file has none.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.data.regions import Box
 from comparative_sim.features.columns import BOXES
 from comparative_sim.index.categories import Query
 from comparative_sim.index.marks import RIGHT, Mark
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.snapshot import Snapshot
+from comparative_sim.photos.regions import Box
 from comparative_sim.search import hits, learner, prior, retrieval, scoring, selection, spreading
 from comparative_sim.search import words as texts
 from comparative_sim.search.hits import Hit, Ranking

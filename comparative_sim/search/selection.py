@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data.regions import Box, Photo
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.evaluation.boxes import Peak
+from comparative_sim.photos.regions import Box, Photo
 
 HITS_PER_PHOTO = 3  # More would let one crowded photograph fill the page.
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.data import reading
-from comparative_sim.data.regions import FeatureSet, Photo
+from comparative_sim.annotations import reading
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.evaluation import metrics
@@ -18,6 +17,7 @@ from comparative_sim.features.columns import BOXES
 from comparative_sim.index import marks
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.photographs import Photograph
+from comparative_sim.photos.regions import FeatureSet, Photo
 from comparative_sim.search import ranking
 from comparative_sim.search.levels import VIEWS
 from comparative_sim.search.ranking import Search

@@ -13,8 +13,8 @@ import jax
 import numpy as np
 
 from comparative_sim import configuration
+from comparative_sim.annotations.similarity import GENERAL, Category, Likeness
 from comparative_sim.core import Kernel, Machine, Terms
-from comparative_sim.data.similarity import GENERAL, Category, Likeness
 from comparative_sim.errors import InputError
 from comparative_sim.model import trainer
 from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect

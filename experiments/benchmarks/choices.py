@@ -12,8 +12,8 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem
+from comparative_sim.annotations.similarity import GENERAL
 from comparative_sim.core import Terms, online
-from comparative_sim.data.similarity import GENERAL
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import problem as methods
 from comparative_sim.model import tune

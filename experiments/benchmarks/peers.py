@@ -18,7 +18,7 @@ import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, Regions
-from comparative_sim.data.similarity import GENERAL, Category, Table
+from comparative_sim.annotations.similarity import GENERAL, Category, Table
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, sample
 from comparative_sim.model.problem import likeness as likeness_of

@@ -12,8 +12,8 @@ import numpy as np
 
 import comparative_sim as cs
 from benchmarks import measuring
-from comparative_sim.data import similarity
-from comparative_sim.data.similarity import GENERAL, Table
+from comparative_sim.annotations import similarity
+from comparative_sim.annotations.similarity import GENERAL, Table
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import problem, tune
 from comparative_sim.model.sample import Labels

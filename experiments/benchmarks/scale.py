@@ -9,7 +9,7 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
-from comparative_sim.data.similarity import GENERAL, Category, Likeness
+from comparative_sim.annotations.similarity import GENERAL, Category, Likeness
 from comparative_sim.evaluation import evaluation
 from comparative_sim.model import problem, sample, score, tune
 

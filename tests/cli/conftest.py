@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from comparative_sim.annotations.demo import scenes
 from comparative_sim.cli import main
-from comparative_sim.data.demo import scenes
 from comparative_sim.reports import charts
 
 QUICK = {"config.budget": 256, "config.steps": 30, "config.tune": False}

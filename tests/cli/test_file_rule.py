@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from comparative_sim import index_api
 from comparative_sim.index import marks
-from comparative_sim.search import api
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def marked(cli, demo, tmp_path):
   for file in sorted(demo.photos.iterdir())[:3]:
     shutil.copy(file, photos)
   cli.index(data=photos, index=path, preset="windows")
-  index = api.Index(path)
+  index = index_api.Index(path)
   for file, category in zip(sorted(photos.iterdir()), ["fox", "fox", "owl"], strict=True):
     index.mark(category, marks.digest(file), (10, 10, 50, 50), "right")
   return path

@@ -7,12 +7,12 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
+from comparative_sim.annotations import reading
 from comparative_sim.cli import results as result_files
-from comparative_sim.data import reading
 from comparative_sim.features import sift, siglip, weights
 from comparative_sim.model import tune
 from comparative_sim.storage import workdir
-from tests.data import writers
+from tests.annotations import writers
 
 
 def test_the_reported_auc_is_scikit_learns_on_the_stored_scores(feature_run, results):

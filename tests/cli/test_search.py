@@ -12,8 +12,8 @@ from pycocotools.coco import COCO
 from sklearn.metrics import average_precision_score
 
 import comparative_sim as cs
-from comparative_sim.data import images
 from comparative_sim.index import marks
+from comparative_sim.photos import images
 from comparative_sim.review import server
 from tests import networks
 from tests.index.helpers import draw

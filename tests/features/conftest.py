@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region
+from comparative_sim.photos.regions import Photo, Region
 
 
 @pytest.fixture(autouse=True)

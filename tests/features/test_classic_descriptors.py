@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.cluster.vq import vq
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, extraction, handcrafted, sift
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos.regions import Photo, Region
 
 WORDS = {"words": 12}
 

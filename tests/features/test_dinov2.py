@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comparative_sim.data import images, reading
+from comparative_sim.annotations import reading
 from comparative_sim.features import descriptors, dinov2, extraction, transformer
+from comparative_sim.photos import images
 
 
 def describe(photos, model, **settings):

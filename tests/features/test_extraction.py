@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from comparative_sim.cli import unlabelled
-from comparative_sim.data import images
-from comparative_sim.data.regions import Region
 from comparative_sim.errors import InputError
 from comparative_sim.features import base, descriptors, extraction, windows
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Region
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos.regions import Photo, Region
 
 
 @dataclasses.dataclass(frozen=True)

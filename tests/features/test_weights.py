@@ -17,11 +17,11 @@ import pytest
 import safetensors.numpy
 from comparative_sim.configs import index as presets
 
-from comparative_sim.data import parallel
 from comparative_sim.errors import InputError
 from comparative_sim.features import descriptors, dinov2, extraction, owlvit, weights
 from comparative_sim.features.networks import Networks
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos import parallel
 from tests.networks import pattern
 
 FIRST, SECOND = "1" * 40, "2" * 40

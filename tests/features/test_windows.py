@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from comparative_sim.data import images
-from comparative_sim.data.regions import Region
 from comparative_sim.features import descriptors, extraction, windows
 from comparative_sim.features.picture import Picture
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Region
 
 
 @given(st.integers(1, 6000), st.integers(1, 6000))

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from comparative_sim.data import images
 from comparative_sim.errors import InputError
 from comparative_sim.index import indexing, inventory
 from comparative_sim.index.collection import Collection
+from comparative_sim.photos import images
 from tests.index.helpers import (
   BOX,
   Colours,

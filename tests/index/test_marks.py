@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from comparative_sim.data.regions import Photo
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
+from comparative_sim.photos.regions import Photo
 
 ENTRY = {"category": "café", "image": "a", "path": "in/a.jpg", "box": [1, 2, 3.0, 4], "right": True}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.data.similarity import Likeness
+from comparative_sim.annotations.similarity import Likeness
 from comparative_sim.model import add as adding
 from comparative_sim.model import score
 from tests.model import world

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import comparative_sim as cs
+from comparative_sim.annotations import similarity
 from comparative_sim.cli import preparing
-from comparative_sim.data import similarity
 from comparative_sim.features.sift import Scene
 from comparative_sim.model import score
 from comparative_sim.model.problem import Problem

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from comparative_sim import InputError
-from comparative_sim.data import similarity
+from comparative_sim.annotations import similarity
 from comparative_sim.features import name_vectors
 from comparative_sim.model import meaning
 

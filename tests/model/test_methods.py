@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import comparative_sim as cs
-from comparative_sim.data.similarity import Likeness
+from comparative_sim.annotations.similarity import Likeness
 from comparative_sim.model import problem, sample
 from comparative_sim.model.problem import Setting
 from tests.model import world

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import comparative_sim as cs
-from comparative_sim.data import similarity
+from comparative_sim.annotations import similarity
 from comparative_sim.model import tune
 from comparative_sim.model.problem import AspectData, Problem
 from comparative_sim.model.sample import Labels

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region, Skipped
-from comparative_sim.data.similarity import Category, Likeness
+from comparative_sim.annotations.similarity import Category, Likeness
 from comparative_sim.evaluation import evaluation
 from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, ScoreKey
+from comparative_sim.photos.regions import Photo, Region, Skipped
 from comparative_sim.reports.comparison import RunInfo
 
 LONG = "Amur leopard cat (Prionailurus bengalensis euptilurus), juvenile, seen at night"

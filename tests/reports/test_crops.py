@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from comparative_sim.data import images
-from comparative_sim.data.regions import Region
+from comparative_sim.photos import images
+from comparative_sim.photos.regions import Region
 from comparative_sim.reports import crops
 
 LEFT, RIGHT = Region("left", (10, 10, 40, 40)), Region("right", (100, 50, 40, 40))
@@ -19,7 +19,7 @@ def colour(jpeg):
 
 
 def test_large_photographs_are_cropped_one_at_a_time(photos, monkeypatch):
-  monkeypatch.setattr("comparative_sim.data.memory.PIXELS_AT_ONCE", 1)
+  monkeypatch.setattr("comparative_sim.photos.memory.PIXELS_AT_ONCE", 1)
   monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 64)
   held = []
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.data.regions import Photo, Region
 from comparative_sim.index import marks
+from comparative_sim.photos.regions import Photo, Region
 from comparative_sim.reports import crops, gallery
 from comparative_sim.search.hits import Hit, Ranking, Supporter
 from tests.review.browsers import browser as browser

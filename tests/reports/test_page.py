@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from comparative_sim.data.similarity import Category, Likeness
+from comparative_sim.annotations.similarity import Category, Likeness
 from comparative_sim.evaluation import evaluation as evaluations
 from comparative_sim.evaluation.evaluation import MAIN, GroundTruth, ScoreBlock
 from comparative_sim.reports import page

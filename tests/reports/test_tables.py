@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from comparative_sim.annotations import sheets
 from comparative_sim.cli import results
-from comparative_sim.data import sheets
 from comparative_sim.evaluation.evaluation import MAIN, ScoreKey
 from comparative_sim.evaluation.metrics import estimate
 from comparative_sim.reports import files, tables

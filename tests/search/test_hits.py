@@ -3,7 +3,7 @@
 import numpy as np
 from pycocotools.coco import COCO
 
-from comparative_sim.data.regions import Photo
+from comparative_sim.photos.regions import Photo
 from comparative_sim.search import hits
 from comparative_sim.search.hits import Hit, Ranking
 

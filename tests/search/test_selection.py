@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from comparative_sim.data.regions import Photo
+from comparative_sim.photos.regions import Photo
 from comparative_sim.search import selection
 
 BOXES = np.array([[0, 0, 10, 10], [1, 0, 10, 10], [50, 50, 10, 10]])

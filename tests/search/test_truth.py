@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import average_precision_score
 
 import comparative_sim as cs
-from comparative_sim.data import reading
+from comparative_sim.annotations import reading
 from comparative_sim.search import selection, truth
 
 

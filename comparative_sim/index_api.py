@@ -1,0 +1,442 @@
+"""Searching from Python. The command line and the review page do nothing that is not here."""
+
+import dataclasses
+import functools
+import numbers
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from etils import epy
+from ml_collections import ConfigDict
+
+from comparative_sim import configuration, names, progress
+from comparative_sim.errors import InputError
+from comparative_sim.features import texts
+from comparative_sim.features.columns import BOXES
+from comparative_sim.index.categories import Query, listed
+from comparative_sim.index.collection import Collection
+from comparative_sim.index.filters import Filter
+from comparative_sim.index.marks import RIGHT
+from comparative_sim.index.portable import Home
+from comparative_sim.index.snapshot import Snapshot
+from comparative_sim.search import space
+from comparative_sim.search.hits import Hit, Ranking
+from comparative_sim.search.levels import VIEWS, Level, of_snapshot
+
+with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
+  from comparative_sim import export as exports
+  from comparative_sim.annotations import reading
+  from comparative_sim.export import packing, predicting
+  from comparative_sim.label import checking, counting, judging, labels
+  from comparative_sim.search import evidence, learner, ranking, scoring, training, words
+  from comparative_sim.search import truth as truths
+  from comparative_sim.storage import workdir
+
+
+class NothingToGoOn(InputError):
+  """Nothing says what to look for."""
+
+
+class Index(Collection):
+  """Described photographs that can be searched, with the marks made on them.
+
+  Threads and processes may share it.
+  """
+
+  def __init__(
+    self,
+    path: str | os.PathLike,
+    *,
+    detector: Any = None,
+    encoder: Any = None,
+    model: str | os.PathLike | None = None,
+  ):
+    super().__init__(path, detector=detector, encoder=encoder, model=model)
+    self._levels_lock = threading.Lock()
+    self._levels: dict[Home | None, tuple[Snapshot | None, object, dict[str, Level]]] = {}
+
+  def search(
+    self,
+    category: str,
+    *,
+    like: str | Iterable[str] | None = None,
+    unlike: str | Iterable[str] | None = None,
+    description: str | None = None,
+    use_name: bool | None = None,
+    examples: Any = None,
+    top: int = 50,
+    keep_confirmed: bool = False,
+    config: configuration.Source = None,
+    where: Filter | None = None,
+    by_event: bool = False,
+    skip: Iterable[str] = (),
+  ) -> Ranking:
+    """Returns the best hits, using the category's marks. What is not given is as `ask` stored it.
+
+    Args:
+      category: what to find, in any words.
+      like: what it resembles, as a list or as "a; b".
+      unlike: what it should not be taken for.
+      description: a few words on how it looks.
+      use_name: False if the name means nothing to the model, such as a part number.
+      examples: crops, as PIL images or paths; or the path of a folder of crops or annotated data.
+      top: how many hits.
+      keep_confirmed: also look for further hits in photographs that have a right mark.
+      config: as for `get_config`, such as {"search.view_weight": 0.5}.
+      where: only photographs of some folder, period or camera.
+      by_event: give one hit for a burst, with the best of each other frame as its `frames`.
+      skip: the digests of photographs to leave out.
+    """
+    query = self.worded(
+      category, like=like, unlike=unlike, description=description, use_name=use_name
+    )
+    (found,) = self.search_all(
+      [query],
+      examples=examples,
+      top=top,
+      keep_confirmed=keep_confirmed,
+      config=config,
+      where=where,
+      by_event=by_event,
+      skip=skip,
+    )
+    return found
+
+  def search_all(
+    self,
+    queries: Sequence[Query],
+    *,
+    examples: Any = None,
+    top: int = 50,
+    keep_confirmed: bool = False,
+    config: configuration.Source = None,
+    where: Filter | None = None,
+    by_event: bool = False,
+    skip: Iterable[str] = (),
+  ) -> list[Ranking]:
+    """As `search`, for a table of categories. They are trained together, and are rivals.
+
+    Of several categories, one with nothing to go on gets no hits, and a note that says so.
+    """
+    searches = self.learn(queries, examples=examples, config=config)
+    how = {"keep_confirmed": keep_confirmed, "by_event": by_event}
+    return self.rankings(queries, searches, top=top, where=where, skip=skip, **how)
+
+  def rankings(
+    self,
+    queries: Sequence[Query],
+    searches: Iterable["ranking.Search"],
+    *,
+    top: int,
+    where: Filter | None = None,
+    skip: Iterable[str] = (),
+    **how: bool,
+  ) -> list[Ranking]:
+    """Returns the hits of what `learn` made of the `queries`. `how` is for `ranking.ranking`."""
+    if not isinstance(top, numbers.Integral) or top < 1:
+      raise InputError(f"`top` must be a whole number of at least 1; got {top!r}.")
+    digests = [skip] if isinstance(skip, str) else skip
+    skipped = [each.number for each in map(self.photograph, digests) if each]
+    found = {}
+    for search in searches:
+      allowed, undated = search.snapshot.selected(where or Filter())
+      allowed &= ~np.isin(search.snapshot.numbers, skipped)
+      hits = ranking.ranking(search, top, allowed, **how)
+      found[search.query] = dataclasses.replace(hits, notes=[*hits.notes, *_undated(undated)])
+    return [
+      found.get(query) or Ranking(query.category, query.like, [], [str(self._refusal(query))])
+      for query in queries
+    ]
+
+  def others(self, category: str, digest: str, config: configuration.Source = None) -> list[Hit]:
+    """Returns the unmarked boxes of one photograph that may well hold the category too."""
+    (search,) = self.learn([self.worded(category)], config=config)
+    found = self.photograph(digest)
+    (position,) = search.snapshot.positions([found and found.number])
+    return ranking.others(search, position) if position >= 0 else []
+
+  def label(
+    self,
+    categories: str | Iterable[str] | None = None,
+    *,
+    out: str | os.PathLike | None = None,
+    where: Filter | None = None,
+    config: configuration.Source = None,
+  ) -> "labels.Labels":
+    """Gives each photograph a probability and a decision for some categories, or for all.
+
+    With `out`, it also writes `labels.csv` into that folder.
+    """
+    if out is not None:
+      with workdir.updating(Path(out), replaces=[labels.FILE], inputs=self.roots) as staging:
+        done = self.label(categories, where=where, config=config)
+        labels.write(staging / labels.FILE, done)
+      return done
+    queries, settings = self._stored(categories), configuration.get_config(config).label
+    judged, allowed, undated = self._judged(queries, where, config)
+    snapshot, found = judged[0].search.snapshot, {}
+    positions = np.flatnonzero(allowed)
+    photographs = snapshot.photographs(positions)
+    order = sorted(range(len(positions)), key=lambda place: photographs[place].photo.id)
+    for each in judged:
+      check = checking.read(each, self.notes(each.search.query.category))
+      count = counting.count(each, check, allowed, settings)
+      found[each.search.query] = labels.of_judged(each, positions[order], count, settings)
+    return labels.Labels(
+      [photographs[place] for place in order],
+      [
+        found.get(q) or labels.unknown(q.category, len(order), str(self._refusal(q)))
+        for q in queries
+      ],
+      [*_undated(undated), *snapshot.notes()],
+    )
+
+  def count(
+    self, category: str, *, where: Filter | None = None, config: configuration.Source = None
+  ) -> "counting.Count":
+    """Returns how many photographs and events are confirmed, and how many there probably are."""
+    settings = configuration.get_config(config).label
+    (judged,), allowed, _ = self._judged([self.worded(category)], where, config)
+    return counting.count(judged, checking.read(judged, self.notes(category)), allowed, settings)
+
+  def check(
+    self, category: str, *, where: Filter | None = None, config: configuration.Source = None
+  ) -> list[Hit]:
+    """Draws photographs at random, favouring likely ones. Marking all of them narrows the count.
+
+    Each mark answers whether its photograph holds the category anywhere.
+    """
+    settings = configuration.get_config(config).label
+    (judged,), *_ = self._judged([query := self.worded(category)], where, config)
+    check = checking.read(judged, self.notes(category))
+    random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
+    drawn = checking.draw(judged, check, settings, random)
+    hits = ranking.best_of_each(judged.search, drawn)
+    digests = [each.digest for each in judged.search.snapshot.photographs(drawn)]
+    offered = drawn[[digest in {hit.digest for hit in hits} for digest in digests]]
+    self.ask(query)
+    self.set_notes(category, self.notes(category) | checking.noted(check, judged, offered))
+    return hits
+
+  def measure(
+    self,
+    query: Query,
+    truth: str | os.PathLike,
+    examples: Any = None,
+    config: configuration.Source = None,
+  ) -> "truths.Comparison":
+    """Measures a search against annotations or a table of image tags, beside the name alone."""
+    annotated = truths.read(self, reading.DataSpec(Path(truth)))
+    (search,) = self.learn([query], examples=examples, config=config)
+    if not (found := truths.compare(search, annotated)):
+      hint = names.hint(query.category, annotated.objects)
+      raise InputError(f"{truth} has no {query.category!r} in an indexed photograph. {hint}")
+    return found
+
+  def worded(self, category: str, **given: Any) -> Query:
+    """Returns a category's stored words, with any other fields of `Query` that are not None."""
+    query = Query(category)
+    stored = (q for q in self.queries() if names.fold(q.category) == names.fold(query.category))
+    changes = {field: value for field, value in given.items() if value is not None}
+    return dataclasses.replace(next(stored, query), **changes)
+
+  def ask(self, query: Query) -> None:
+    """Stores the words about a category, in place of earlier ones."""
+    networks = self.networks
+    given = [*[query.category] * query.use_name, *query.like, *query.unlike]
+    for column in (column for column in networks.columns if column.reads_text and given):
+      networks.embed_texts(column, given)  # Refuses what could not be searched.
+    super().ask(query)
+
+  def export(
+    self,
+    format: str,
+    out: str | os.PathLike,
+    categories: Iterable[str] | None = None,
+    *,
+    where: Filter | None = None,
+    predicted: bool = False,
+    config: configuration.Source = None,
+  ) -> "exports.Exported":
+    """Writes the confirmed boxes into the folder `out`, in one of `exports.FORMATS`.
+
+    With `predicted`, it adds what `label` decides. The format "model" holds what was learned.
+    """
+    wanted = None if categories is None else listed(categories)
+    if format == exports.MODEL:
+      if where or predicted:
+        raise InputError("A model holds all that was taught, with no filter and no predictions.")
+      queries = self.queries() if wanted is None else [*map(self.query, wanted)]
+      return packing.write(self, queries, self.learn(queries, config=config), Path(out))
+    told: list[exports.Prediction] | None = [] if predicted else None
+    if predicted and format in exports.OF_BOXES:
+      told = self._predicted(wanted, where, config)
+    likely = self._likely(config) if format in exports.FOR_TRAINING else ()
+    return exports.write(self, format, Path(out), wanted, where, told, likely=likely)
+
+  def learn(
+    self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None
+  ) -> Iterator["ranking.Search"]:
+    """Yields each category as learned from its words, examples and marks, if it has any."""
+    settings = configuration.get_config(config).search
+    described = evidence.examples(self.networks, examples, queries, settings)
+    return (each for (each,) in self.learn_under([settings], queries, described))
+
+  def learn_under(
+    self,
+    configs: Sequence[ConfigDict],
+    queries: Sequence[Query],
+    examples: Mapping[str, "evidence.Judged"],
+    *,
+    are_rivals: bool = True,
+  ) -> Iterator[list["ranking.Search"]]:
+    """As `learn`, under each of several `config.search` that `training.train` can take at once.
+
+    Without `are_rivals`, each query is learned as if it had been asked by itself.
+    """
+    if not queries:
+      return
+    snapshot, levels = self._current_levels(configs[0])
+    marks, model = functools.cache(self.marks), self.model
+
+    @functools.cache
+    def judged(name: str, with_model: bool) -> "evidence.Judged":
+      verdicts = [mark.verdict for mark in marks(name)]
+      described = self.described(marks(name)) if verdicts else []
+      carried = model.carried(name, marks(name)) if with_model else ()
+      earlier = [(each.verdict, each.described) for each in carried]
+      return [*earlier, *examples.get(names.fold(name), ()), *zip(verdicts, described, strict=True)]
+
+    homes = {query: model.home_of(query.category) for query in queries}
+    shown = {
+      query: evidence.of_query(query, functools.partial(judged, with_model=bool(home)))
+      for query, home in homes.items()
+    }
+    reads_text = any(c.reads_text for level in levels.values() if len(level) for c in level.columns)
+    asked = [query for query in queries if _has_lead(query, shown[query], reads_text)]
+    if not asked:
+      raise self._refusal(queries[0])
+    named = {
+      names.fold(q.category): q for q in (*self.queries(), *queries[: None if are_rivals else 0])
+    }
+
+    def at(home: Home | None) -> Iterator[list["ranking.Search"]]:
+      """Learns the categories that were taught on one collection. None is this one."""
+      own = [query for query in asked if homes[query] is home]
+      state, seen = self._current_levels(configs[0], home) if home else (snapshot, levels)
+      rivals = [query.category for query in named.values() if query.use_name]
+      rivals += [name for name in model.rivals if home and names.fold(name) not in named]
+      used = {name: level.reference for name, level in seen.items() if len(level)}
+      trained = [
+        training.train(
+          level,
+          words.of_queries(own, rivals, level, state.networks, configs[0][name]),
+          [shown[query] for query in own],
+          [config[name] for config in configs],
+        )
+        for name, level in used.items()
+      ]
+      for query, *scorers in zip(own, *trained, strict=True):
+        categories = (
+          scoring.Category(seen, dict(zip(used, each, strict=True)), config)
+          for config, *each in zip(configs, *scorers, strict=True)
+        )
+        marked = marks(query.category)
+        yield [ranking.Search(state, query, marked, shown[query], each) for each in categories]
+
+    learned = {home: at(home) for home in set(homes.values())}
+    yield from (next(learned[homes[query]]) for query in asked)
+
+  def _judged(
+    self, queries: Sequence[Query], where: Filter | None, config: configuration.Source
+  ) -> tuple[list["judging.Judged"], np.ndarray, int]:
+    """Classifies the photographs that a filter keeps. The rest is as from `Snapshot.selected`."""
+    searches = list(self.learn(queries, config=config))
+    allowed, undated = searches[0].snapshot.selected(where or Filter())
+    settings = configuration.get_config(config).label
+    return judging.judge(searches, allowed, settings), allowed, undated
+
+  def _stored(self, categories: str | Iterable[str] | None) -> list[Query]:
+    queries = self.queries() if categories is None else [*map(self.query, listed(categories))]
+    if not queries:
+      raise InputError(
+        "There is no category to label. Mark some hits in `review`, or give an exported model."
+      )
+    return queries
+
+  def _predicted(
+    self, categories: Iterable[str] | None, where: Filter | None, config: configuration.Source
+  ) -> list["exports.Prediction"]:
+    judged, *_ = self._judged(self._stored(categories), where, config)
+    for each in judged:
+      query, advice = each.search.query, each.credit.advice
+      if advice:
+        progress.log.warning(f"The predictions for {query.category!r} are incomplete. {advice}")
+      if query.category not in self.class_numbers():  # It came with a model.
+        self.ask(query)
+    return list(predicting.predicted(judged, configuration.get_config(config).label))
+
+  def _likely(self, config: configuration.Source) -> Iterator["exports.Prediction"]:
+    """Marks can be exported even where the networks cannot be loaded.
+
+    It is lazy, so that an export which is refused has not waited for the networks first.
+    """
+    marks, settings = self.marks(), configuration.get_config(config).label
+    found = {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}
+    try:
+      searches = list(self.learn([q for q in self.queries() if q.category in found], config=config))
+    except InputError as error:
+      progress.log.warning(f"The photographs were not searched for unmarked objects. {error}")
+      return
+    if searches:
+      is_marked = judging.having(searches[0].snapshot, marks)
+      yield from predicting.likely(judging.judge(searches, is_marked, settings), settings)
+
+  def _prepare(self) -> None:
+    if len(self.snapshot()):
+      for level in self._current_levels(configuration.get_config().search)[1].values():
+        level.prepare()
+
+  def _current_levels(
+    self, config: ConfigDict, home: Home | None = None
+  ) -> tuple[Snapshot, dict[str, Level]]:
+    """Another process may be adding to the index, so each query asks for it as it is now."""
+    snapshot = self.snapshot()
+    key = [config[name][each] for name in (BOXES, VIEWS) for each in space.KEYS]
+    with self._levels_lock:
+      known, known_key, levels = self._levels.get(home, (None, None, {}))
+      if known is not snapshot or known_key != key:
+        self._check_model(snapshot.networks)
+        earlier, levels = levels, of_snapshot(snapshot, config, self.cache_folder, home)
+        for name, level in earlier.items():
+          levels[name].codes = level.codes
+        self._levels[home] = snapshot, key, levels
+    if not any(map(len, levels.values())):
+      cure = " ".join(snapshot.notes()) or "Run `index`, or wait for it."
+      raise InputError(f"The index {self.path} holds no photograph to search yet. {cure}")
+    return snapshot, levels
+
+  def _refusal(self, query: Query) -> NothingToGoOn:
+    cure = (
+      "Use its name, say what it is like, describe it, or give an example."
+      if self.reads_text
+      else "This index's networks read no words, so give examples of it or of its likes."
+    )
+    return NothingToGoOn(f"There is nothing to go on for {query.category!r}. {cure}")
+
+
+def _undated(count: int) -> list[str]:
+  note = f"Left out by the dates: {names.counted(count, 'photograph')} with no time."
+  return [note] * bool(count)
+
+
+def _has_lead(query: Query, shown: "training.Evidence", reads_text: bool) -> bool:
+  """Tells whether anything says what to look for, and not only what to avoid."""
+  has_words = reads_text and bool(
+    query.use_name or texts.has_words(query.description) or query.like
+  )
+  return has_words or any(shown[role] for role in (learner.OWN, learner.LIKE, learner.SIMILAR))

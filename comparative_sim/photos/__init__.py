@@ -1,0 +1,1 @@
+"""Files to upright pictures, with their time and camera."""

@@ -1,0 +1,1 @@
+"""What `rank` does with the model of a run."""

@@ -1,0 +1,76 @@
+"""Photographs of a red box on grey, and the plain values that an index would give for them."""
+
+import hashlib
+import json
+
+import numpy as np
+from PIL import Image
+
+from comparative_sim.export import writing
+from comparative_sim.export.contents import Judgement, Photograph, Request, Source
+
+SIZE, BOX, OTHER_BOX = (120, 90), (10, 20, 30, 41), (70, 10, 40, 30)
+FRAME = (0, 0, *SIZE)
+ODD_NAME = "=1+1, 猫"
+
+
+def scene(seed):
+  pixels = np.full((SIZE[1], SIZE[0], 3), 90, np.uint8)
+  pixels[80:, : 4 + 4 * (seed % 28)] = 4 * (seed // 28)
+  x, y, width, height = BOX
+  pixels[y : y + height, x : x + width] = (250, 10, 10)
+  return Image.fromarray(pixels)
+
+
+class World:
+  """Stands in for an index of the folder `root`."""
+
+  def __init__(self, root):
+    self.root, self.photographs, self.judgements = root, {}, []
+    self.class_numbers = {"serval": 0, ODD_NAME: 1, "no": 2}
+
+  def add(self, name, *marks, event=None, orientation=1, save=None, **about):
+    """Saves a photograph, marks (category, box) as right on it, and returns its number."""
+    number, path = len(self.photographs) + 1, self.root / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if save:
+      save(scene(number), path)
+    elif orientation == 6:
+      (exif := Image.Exif())[0x0112] = 6
+      scene(number).transpose(Image.Transpose.ROTATE_90).save(path, exif=exif)
+    else:
+      scene(number).save(path)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    self.photographs[number] = Photograph(
+      number, name, path, digest, SIZE, event or number, **about
+    )
+    for category, box in marks:
+      self.mark(category, number, box)
+    return number
+
+  def mark(self, category, number, box, is_right=True):
+    self.judgements.append(Judgement(category, number, box, is_right))
+
+  def take_back(self, number):
+    self.judgements = [each for each in self.judgements if each.photograph != number]
+
+  def export(self, format, out, **request):
+    numbers = {each.digest: number for number, each in self.photographs.items()}
+    source = Source(self.photographs, self.judgements, self.class_numbers, [self.root], numbers.get)
+    return writing.write(format, out, source, Request(**request))
+
+
+def files(folder):
+  """Returns the content of each visible file."""
+  found = (path for path in folder.rglob("[!.]*") if path.is_file())
+  return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def in_coco(path):
+  document = json.loads(path.read_bytes())
+  images = {each["id"]: each["file_name"] for each in document["images"]}
+  categories = {each["id"]: each["name"] for each in document["categories"]}
+  return [
+    (images[each["image_id"]], categories[each["category_id"]], tuple(each["bbox"]))
+    for each in document["annotations"]
+  ]
