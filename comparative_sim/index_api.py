@@ -31,9 +31,9 @@ with epy.lazy_imports():  # Marking and exporting need neither JAX nor the reade
   from comparative_sim import export as exports
   from comparative_sim.annotations import reading
   from comparative_sim.export import packing, predicting
+  from comparative_sim.index import truth as truths
   from comparative_sim.label import checking, counting, judging, labels
-  from comparative_sim.search import evidence, learner, ranking, scoring, training, words
-  from comparative_sim.search import truth as truths
+  from comparative_sim.search import evidence, learner, measuring, ranking, scoring, training, words
   from comparative_sim.storage import workdir
 
 
@@ -228,11 +228,11 @@ class Index(Collection):
     truth: str | os.PathLike,
     examples: Any = None,
     config: configuration.Source = None,
-  ) -> "truths.Comparison":
+  ) -> "measuring.Comparison":
     """Measures a search against annotations or a table of image tags, beside the name alone."""
     annotated = truths.read(self, reading.DataSpec(Path(truth)))
     (search,) = self.learn([query], examples=examples, config=config)
-    if not (found := truths.compare(search, annotated)):
+    if not (found := measuring.compare(search, annotated)):
       hint = names.hint(query.category, annotated.objects)
       raise InputError(f"{truth} has no {query.category!r} in an indexed photograph. {hint}")
     return found

@@ -13,9 +13,10 @@ from comparative_sim import configuration, names, progress
 from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.features.columns import BOXES
+from comparative_sim.index import truth
 from comparative_sim.index.categories import Query
 from comparative_sim.index_api import Index
-from comparative_sim.search import evidence, training, truth
+from comparative_sim.search import evidence, measuring, training
 from comparative_sim.search.levels import VIEWS
 
 MOST_CELLS = 1024
@@ -24,11 +25,11 @@ _AT_ONCE = 16  # Settings in one call of the learner.
 
 class Cell(NamedTuple):
   values: Mapping[str, Any]  # By config key.
-  measures: Sequence[truth.Measures]  # Of each category.
+  measures: Sequence[measuring.Measures]  # Of each category.
 
   @property
-  def mean(self) -> truth.Measures:
-    return truth.means(self.measures)
+  def mean(self) -> measuring.Measures:
+    return measuring.means(self.measures)
 
 
 def sweep(
@@ -59,14 +60,14 @@ def sweep(
     groups[_problem_of(each)].append(number)
   batches = [g[n : n + _AT_ONCE] for g in groups.values() for n in range(0, len(g), _AT_ONCE)]
 
-  measured: list[list[truth.Measures]] = [[] for _ in cells]
+  measured: list[list[measuring.Measures]] = [[] for _ in cells]
   for batch in batches:
     shown = evidence.examples(index.networks, examples, queries, configs[batch[0]])
     learned = index.learn_under([configs[n] for n in batch], queries, shown, are_rivals=not alone)
     for searches in progress.track(learned, f"Measuring {names.counted(len(batch), 'setting')}"):
       if objects := annotated.objects.get(names.fold(searches[0].query.category)):
         for number, search in zip(batch, searches, strict=True):
-          measured[number].append(truth.of_search(search, objects))
+          measured[number].append(measuring.of_search(search, objects))
   if not measured[0]:
     raise InputError("There is nothing to go on for any of the categories that the truth has.")
   return list(map(Cell, cells, measured))
@@ -86,7 +87,7 @@ def write(path: Path, cells: Sequence[Cell]) -> None:
     figures = (None if np.isnan(each) else round(float(each), 6) for each in (*cell.mean, error))
     return [*cell.values.values(), *figures, len(gaps)]
 
-  header = [*cells[0].values, *truth.Measures._fields, "gap_error", "categories"]
+  header = [*cells[0].values, *measuring.Measures._fields, "gap_error", "categories"]
   sheets.write_csv(path, header, map(row, cells))
 
 

@@ -32,8 +32,9 @@ from comparative_sim import configuration, names, progress
 from comparative_sim.annotations import reading, similarity
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.features import cache, columns, owlvit, picture, proposers
+from comparative_sim.index import truth
 from comparative_sim.photos import parallel
-from comparative_sim.search import evidence, ranking, selection, truth
+from comparative_sim.search import evidence, measuring, ranking, selection
 
 FLOWERS = flags.DEFINE_string("flowers", None, "The species.")
 SMALL = flags.DEFINE_string("small", None, "The small species. It needs --flowers, for the likes.")
@@ -125,7 +126,7 @@ def ours(pool, variant):
     pool.examples if has_examples else {},
     are_rivals=variant.table,
   )
-  return np.array([truth.of_search(s, pool.objects_of(s.query))[:2] for (s,) in searches])
+  return np.array([measuring.of_search(s, pool.objects_of(s.query))[:2] for (s,) in searches])
 
 
 def siglip_scores(pool):
@@ -144,7 +145,7 @@ def siglip(pool):
   pairs = zip(pool.queries, siglip_scores(pool), strict=True)
   kind = selection.DETECTIONS
   return np.array(
-    [truth.measure(numbers, none, s[:, None], pool.objects_of(q), kind)[:2] for q, s in pairs]
+    [measuring.measure(numbers, none, s[:, None], pool.objects_of(q), kind)[:2] for q, s in pairs]
   )
 
 
@@ -174,7 +175,7 @@ def owl(pool):
   kind = selection.DETECTIONS._replace(peaks=peaks)
   return np.array(
     [
-      truth.measure(snapshot.numbers, boxes, logits[:, n], pool.objects_of(query), kind)[:2]
+      measuring.measure(snapshot.numbers, boxes, logits[:, n], pool.objects_of(query), kind)[:2]
       for n, query in enumerate(pool.queries)
     ]
   )

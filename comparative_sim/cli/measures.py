@@ -12,44 +12,45 @@ from etils import epy
 from comparative_sim import names
 
 with epy.lazy_imports():
-  from comparative_sim.search import truth
+  from comparative_sim.index import truth
+  from comparative_sim.search import measuring
 
 _MEASURES_VERSION = 1
 _FEW = 5  # Photographs of a category, below which its figures are rough.
 _MOST_LINES = 30
 
 
-def write(path: Path, measured: Mapping[str, truth.Comparison]) -> None:
-  def plain(measures: truth.Measures | None) -> dict[str, float | None] | None:
+def write(path: Path, measured: Mapping[str, measuring.Comparison]) -> None:
+  def plain(measures: measuring.Measures | None) -> dict[str, float | None] | None:
     return measures and {k: None if math.isnan(v) else v for k, v in measures._asdict().items()}
 
-  def entry(found: truth.Comparison) -> dict[str, object]:
+  def entry(found: measuring.Comparison) -> dict[str, object]:
     return found._asdict() | {"search": plain(found.search), "name_alone": plain(found.name_alone)}
 
   document = {
     "format": "comparative-sim search measures",
     "format_version": _MEASURES_VERSION,
-    "mean": entry(truth.mean(measured.values())) if measured else None,
+    "mean": entry(measuring.mean(measured.values())) if measured else None,
     "categories": {category: entry(found) for category, found in measured.items()},
   }
   path.write_text(json.dumps(document, indent=1), "ascii")
 
 
 def table(
-  measured: Mapping[str, truth.Comparison], searched: int, annotated: truth.Truth, indexed: int
+  measured: Mapping[str, measuring.Comparison], searched: int, annotated: truth.Truth, indexed: int
 ) -> list[str]:
   if not measured:
     known = ", ".join(sorted(annotated.objects)[:10])
     return [f"Nothing was measured: --truth has no searched category. Its names include {known}."]
 
-  def cells(measures: truth.Measures | None) -> str:
+  def cells(measures: measuring.Measures | None) -> str:
     return "".join(
       f"{'-' if math.isnan(v) else f'{v:.3f}':>10}" for v in measures or [math.nan] * 3
     )
 
   rows = list(measured.items()) if len(measured) <= _MOST_LINES else []
   if len(measured) > 1:
-    rows.append((f"Mean of {len(measured):,}", truth.mean(measured.values())))
+    rows.append((f"Mean of {len(measured):,}", measuring.mean(measured.values())))
   width = max(len("Category"), *(len(name) for name, _ in rows))
   titles = f"{'Photo AP':>10}{'Box AP':>10}{'P@10':>10}"
   lines = [

@@ -17,9 +17,9 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import index_api, progress
-  from comparative_sim.index import catalogue, marks, model_files
+  from comparative_sim.index import catalogue, marks, model_files, truth
   from comparative_sim.reports import gallery
-  from comparative_sim.search import truth
+  from comparative_sim.search import measuring
 
 if TYPE_CHECKING:
   from comparative_sim.search.hits import Ranking
@@ -64,7 +64,7 @@ def main(args: options.Arguments) -> str:
     annotated = args.truth and truth.read(opened, options.source(args, "truth"))
     examples = options.source(args, "examples") if args.examples and not has_marks else None
     learned = opened.learn(asked, examples=examples, config=config)
-    measured: dict[str, truth.Comparison] = {}
+    measured: dict[str, measuring.Comparison] = {}
     searches = progress.track(_measuring(learned, annotated, measured), "Searching", len(asked))
     rankings = opened.rankings(
       asked, searches, top=args.top, where=where, keep_confirmed=args.keep_confirmed
@@ -122,11 +122,13 @@ def _import_marks(opened: index_api.Index, path: Path) -> list[str]:
 
 
 def _measuring(
-  searches: Iterable[Search], annotated: truth.Truth | None, measured: dict[str, truth.Comparison]
+  searches: Iterable[Search],
+  annotated: truth.Truth | None,
+  measured: dict[str, measuring.Comparison],
 ) -> Iterator[Search]:
   """Adds to `measured` as the searches pass, so that no category is learned twice."""
   for search in searches:
-    if annotated and (found := truth.compare(search, annotated)):
+    if annotated and (found := measuring.compare(search, annotated)):
       measured[search.query.category] = found
     yield search
 

@@ -15,7 +15,7 @@ from comparative_sim.storage import workdir
 with epy.lazy_imports():
   from comparative_sim import index_api
   from comparative_sim import index_sweep as sweep
-  from comparative_sim.search import truth
+  from comparative_sim.index import truth
 
 TABLE = "sweep.csv"
 _FLAGS = ("truth", "examples", "category", "like", "unlike", "description", "alone")

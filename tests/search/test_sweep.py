@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 import comparative_sim as cs
 from comparative_sim import index_sweep as sweep
 from comparative_sim.annotations import reading
-from comparative_sim.search import truth
+from comparative_sim.index import truth
 from tests.search import world
 
 QUERIES = [cs.Query(f"{f}0", f"{f}1", use_name=False) for f in "abc"]

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 import comparative_sim as cs
 from comparative_sim.annotations import reading
-from comparative_sim.search import selection, truth
+from comparative_sim.search import measuring, selection
 
 
 @given(st.integers(0, 1000))
@@ -25,7 +25,7 @@ def test_measures_agree_with_scikit_learn_and_pycocotools(seed):
     for n in range(1, 15)
   }
   scores, boxes = (np.array([[hit[n] for hit in each] for each in hits.values()]) for n in (0, 1))
-  found = truth.measure(np.array(list(hits)), boxes, scores, objects, selection.REGIONS)
+  found = measuring.measure(np.array(list(hits)), boxes, scores, objects, selection.REGIONS)
   best = [each[0][0] for each in hits.values()]
   assert np.isclose(found.photo_ap, average_precision_score([n in objects for n in hits], best))
   assert found.precision_at_10 == np.mean(np.argsort(best)[-10:] < 5)
