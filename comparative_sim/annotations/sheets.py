@@ -35,6 +35,7 @@ _OTHER_SEPARATOR = re.compile(r"^ |^sep=|[;|\t\r]", re.IGNORECASE)
 NUMERIC = re.compile(r"[-+., ]*\d[-+\d.,eE\s]*")  # A number, however it is written.
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)\s*")
 _SWAP_MARKS = str.maketrans(",.", ".,")  # Beside decimal commas, "5.000" is not five.
+_NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|null|<na>|[-\u2010-\u2015_?./]*", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -182,10 +183,18 @@ def read_columns(
   """
   for rows in readings(path):
     if header := next((row for row in head(rows) if set(required) <= set(titles(row))), None):
-      return _named_rows(path, header, rows, [*required, *optional])
+      return named_rows(path, header, rows, [*required, *optional])
+  raise no_header(path, required)
+
+
+def has_columns(path: Path, required: Sequence[str]) -> bool:
+  return any(set(required) <= set(titles(row)) for rows in readings(path) for row in head(rows))
+
+
+def no_header(path: Path, required: Sequence[str]) -> InputError:
   first = [", ".join(filter(None, row.cells))[:80] for row in read_rows(path)[:1]]
   found = f"Its first row is {first[0]!r}" if first else "It is empty"
-  raise InputError(
+  return InputError(
     f"{path} has no header row with the columns {' and '.join(map(repr, required))}. {found}. "
     "Put the columns' names above the first entry."
   )
@@ -205,7 +214,7 @@ def frame_columns(
     )
   values = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
   rows = (Row(number, tuple(map(_cell_text, row))) for number, row in enumerate(values))
-  return _named_rows(source, header, rows, [*required, *optional])
+  return named_rows(source, header, rows, [*required, *optional])
 
 
 def read_lines(path: Path) -> list[str]:
@@ -258,6 +267,11 @@ def head(rows: Iterator[Row]) -> Iterator[Row]:
   """Yields the rows that may be the header. `rows` goes on after the last one that is taken."""
   with contextlib.suppress(InputError):  # Quotes make no sense under the wrong separator.
     yield from itertools.islice(rows, _HEAD_ROWS)
+
+
+def is_blank(cell: str) -> bool:
+  """Tells whether a cell is empty, or holds what people, R, Excel or pandas write for that."""
+  return bool(_NO_VALUE.fullmatch(cell.strip()))
 
 
 def titles(header: Row) -> list[str]:
@@ -327,9 +341,10 @@ def _check_header(path: Path | str, header: Row, columns: list[str]) -> None:
     log.info(f"{place}: ignoring the columns {', '.join(map(repr, others))}.")
 
 
-def _named_rows(
+def named_rows(
   path: Path | str, header: Row, rows: Iterable[Row], columns: list[str]
 ) -> list[NamedRow]:
+  """Returns those `columns` of the rows below a header."""
   _check_header(path, header, columns)
   stated = titles(header)
   width = max(i for i, title in enumerate(stated, 1) if title)

@@ -13,7 +13,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from comparative_sim import names
-from comparative_sim.annotations import sheets
+from comparative_sim.annotations import checklists, sheets
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
 
@@ -25,6 +25,7 @@ NEIGHBOURS = "neighbours"  # Rows that are drafted from the category's name, whe
 NAME = "name"  # No rows at all: the aspect goes by the category's name.
 
 _SEPARATOR = re.compile(r"\s*([;,|\n、\uff0c\uff1b])\s*")  # With those of Chinese and Japanese.
+_NOTHING = ("none", "nothing", "nil", "n/a", "not applicable", "unknown", "tbd", "")
 _MOST_PROBLEMS = 500  # With more, it is the wrong file or the wrong data.
 _USUAL_ASPECTS = (GENERAL, "texture", "shape", "scene")
 
@@ -83,7 +84,13 @@ class Vocabulary:
       end = max(e for e in ends if e == start + 1 or self._knows("".join(parts[start:e])))
       found.append("".join(parts[start:end]))
       start = end + 1
-    return [name for name in found if name.strip()]
+    return [name for name in found if self.is_meant(name)]
+
+  def is_meant(self, typed: str) -> bool:
+    """Tells a name from a way to say that there is none, unless the data has such a name."""
+    if not self.is_open and typed.strip() and self._knows(typed):
+      return True
+    return not _says_nothing(typed)
 
   def near(self, name: str) -> str | None:
     """Returns a known name of which `name` may be a misspelling or the plural."""
@@ -101,6 +108,10 @@ def _key(name: str) -> str:
   return _SEPARATOR.sub(r"\1", names.fold(name))
 
 
+def _says_nothing(cell: str) -> bool:
+  return sheets.is_blank(cell) or _keyword(cell).strip("()[]") in _NOTHING
+
+
 def read(
   table: "Path | pandas.DataFrame",
   known: Mapping[str, int] | None = None,
@@ -109,7 +120,8 @@ def read(
   """Reads a similarity table, and spells its names as the data does.
 
   Args:
-    table: Separated text, an Excel workbook, or a DataFrame with the same columns.
+    table: Separated text, an Excel workbook, or a DataFrame with the same columns. A file may
+      also be a plain list of names.
     known: Every name in the data, with its number of training regions. With None there is no
       data: any words will do, and a category may be like nothing.
     aliases: New names by old name, applied to the table's names.
@@ -119,19 +131,19 @@ def read(
   """
   vocabulary = Vocabulary(known, aliases or {})
   columns = ("category", "similar"), ("aspect", "dissimilar", "type", "description")
-  if isinstance(table, str | os.PathLike):
+  if not isinstance(table, str | os.PathLike):
+    source, rows = "The DataFrame", sheets.frame_columns(table, "The DataFrame", *columns)
+  elif sheets.has_columns(Path(table), columns[0]):
     source, rows = str(table), sheets.read_columns(Path(table), *columns)
   else:
-    source, rows = "The DataFrame", sheets.frame_columns(table, "The DataFrame", *columns)
+    source, rows = str(table), checklists.read(Path(table), ("similar", *columns[1]))
   statements = [
     Statement(
       place=f"row {row.number}",
       category=vocabulary.spell(row["category"]),
-      aspect=row["aspect"],
       similar=vocabulary.split(row["similar"]),
       dissimilar=vocabulary.split(row["dissimilar"]),
-      type=row["type"],
-      description=row["description"],
+      **{key: row[key] for key in ("aspect", "type", "description") if not _says_nothing(row[key])},
     )
     for row in rows
   ]
@@ -182,10 +194,10 @@ def _entries(
 
 def _names(value: object, vocabulary: Vocabulary) -> list[str]:
   if isinstance(value, Set):  # Its order changes from one process to the next.
-    return sorted(map(str, value))
+    value = sorted(map(str, value))
   is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
   if isinstance(value, Iterable) and not is_scalar:
-    return list(map(str, value))
+    return list(filter(vocabulary.is_meant, map(str, value)))
   return [] if value is None else vocabulary.split(str(value))
 
 

@@ -222,3 +222,57 @@ def test_without_known_names_any_words_will_do(tmp_path, caplog):
   path.write_text("category,similar,dissimilar\nserval,cat,Cat")
   with pytest.raises(InputError, match="both similar and dissimilar"):
     similarity.read(path)
+
+
+@pytest.mark.parametrize(
+  "nothing", ["N/A", "n/a", "NA", "-", "\u2014", "none", "None.", "?", "nan"]
+)
+def test_a_way_to_write_nothing_is_not_a_like(path, nothing):
+  header = "category,similar,dissimilar,aspect,type,description"
+  path.write_text(f"{header}\nlynx{f',{nothing}' * 5}\nserval,cat; {nothing},,{nothing}", "utf-8")
+  serval = Category("serval", {"general": Likeness(("cat",))})
+  assert similarity.read(path) == (Category("lynx", {}), serval)
+  assert similarity.read(path, {"cat": 1, "lynx": 1}) == (Category("lynx", {}), serval)
+
+
+def test_a_name_of_the_data_is_a_like_however_it_is_spelled(path):
+  path.write_text("category,similar\nserval,none")
+  assert similarity.read(path, {"None": 1})[0].aspects == {"general": Likeness(("None",))}
+
+
+@pytest.mark.parametrize(
+  "text",
+  [
+    "red fox\nroe deer, buck\nlabel\n",
+    '\ufeffred fox,,\r\n"roe deer, buck",,\r\n,,\r\nlabel,,',
+    "red fox;\nroe deer, buck;\nlabel;\nRed Fox;",
+    "Species\nred fox\nroe deer, buck\nSpecies\nlabel",
+    "Our survey, 2026\n\nCommon name\nred fox\nroe deer, buck\nlabel",
+    "# seen so far\nMammals:\n- red fox\n- roe deer, buck\n\nOthers:\n1. label",
+    '"","x"\n"1","red fox"\n"2","roe deer, buck"\n"3","label"',
+    ',0\n0,red fox\n1,"roe deer, buck"\n2,label',
+    "Latin;common_name\nVulpes;red fox\nCapreolus;roe deer, buck\n;label",
+  ],
+)
+def test_a_plain_list_of_names_is_a_table(path, text):
+  path.write_text(text, "utf-8", newline="")
+  expected = tuple(Category(name, {}) for name in ("red fox", "roe deer, buck", "label"))
+  assert similarity.read(path) == expected
+
+
+@pytest.mark.parametrize(
+  ("text", "message"),
+  [
+    ("serval,leopard\nlynx\n", "row 1 has several cells"),
+    ("lynx\nserval\tleopard\n", "row 2 has several cells"),
+    ("fox, badger, hare", "one name a line"),
+    ("category,like\nserval,leopard", "no header row with the columns 'category' and 'similar'"),
+    ("category,simlar\nserval,leopard", "Name it 'similar'"),
+    ("image,name\na.jpg,serval", "no header row"),
+    ("species\n", "lists no category"),
+  ],
+)
+def test_likes_are_never_lost_by_taking_a_table_for_a_list(path, text, message):
+  path.write_text(text)
+  with pytest.raises(InputError, match=message):
+    similarity.read(path)
