@@ -261,6 +261,7 @@ class Index(Collection):
     where: Filter | None = None,
     predicted: bool = False,
     config: configuration.Source = None,
+    **options: Any,
   ) -> "exports.Exported":
     """Writes the confirmed boxes into the folder `out`, in one of `exports.FORMATS`.
 
@@ -276,7 +277,7 @@ class Index(Collection):
     if predicted and format in exports.OF_BOXES:
       told = self._predicted(wanted, where, config)
     likely = self._likely(config) if format in exports.FOR_TRAINING else ()
-    return exports.write(self, format, Path(out), wanted, where, told, likely=likely)
+    return exports.write(self, format, Path(out), wanted, where, told, likely=likely, **options)
 
   def learn(
     self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None

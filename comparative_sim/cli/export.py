@@ -29,6 +29,7 @@ def declare(flags: options.Parser) -> None:
   flags.text("format", "NAME", about, type=str.lower, choices=_FORMATS, default="coco")
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
   flags.switch("predicted", "Also write what `label` decides, with its probability.")
+  flags.switch("keep_metadata", "Leave GPS positions, serial numbers and the like in the pictures.")
   asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
@@ -39,7 +40,13 @@ def main(args: options.Arguments) -> str:
   index = index_api.Index(args.index, model=args.model)
   config = asking.config(args)
   done = index.export(
-    args.format, args.out, categories, where=where, predicted=args.predicted, config=config
+    args.format,
+    args.out,
+    categories,
+    where=where,
+    predicted=args.predicted,
+    keep_metadata=args.keep_metadata,
+    config=config,
   )
   describe = {"marks": _of_marks, "model": _of_model}.get(args.format)
   return "\n".join(describe(done) if describe else _of_boxes(done, args, index.root))

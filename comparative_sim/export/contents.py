@@ -68,6 +68,7 @@ class Request(NamedTuple):
   photographs: Set[int] | None = None
   predicted: Sequence[Prediction] | None = None
   likely: Iterable[Prediction] = ()  # See `annotated`.
+  keep_metadata: bool = False
 
 
 class Rest(NamedTuple):
@@ -108,7 +109,7 @@ class Contents(NamedTuple):
 
   photographs: Sequence[Annotated]
   categories: Sequence[str]
-  class_numbers: Mapping[str, int]  # From 0, of every category of the index.
+  class_numbers: Mapping[str, int]  # From 0, of every category that may be named.
   has_predictions: bool = False
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from comparative_sim.errors import InputError
-from comparative_sim.export import manifest, pictures
+from comparative_sim.export import manifest, pictures, stripping
 from comparative_sim.export.contents import Request, Rest, Source
 from comparative_sim.storage import ownership
 
@@ -53,7 +53,9 @@ class Destination:
       if self.holds(name) and (number := self._source.number_of(origin.digest)) is not None
     }
 
-  def keep_last_copies(self, exists_elsewhere: Callable[[int], bool]) -> list[Path]:
+  def keep_last_copies(
+    self, exists_elsewhere: Callable[[int], bool], keep_metadata: bool
+  ) -> list[Path]:
     """Moves aside the pictures that would otherwise be lost, and returns their new places."""
     kept = []
     for name, digest in self._written.items():
@@ -63,6 +65,8 @@ class Destination:
       number = self._source.number_of(origin.digest if origin else digest)
       if number is None or not exists_elsewhere(number):
         kept.append(keep(self.path, name))
+        if not keep_metadata:
+          _strip(kept[-1])
     return kept
 
   def _uncovered(self, format: str, request: Request) -> Rest:
@@ -101,6 +105,12 @@ def keep(folder: Path, name: str) -> Path:
   with contextlib.suppress(OSError):  # It stops at the first folder that holds something.
     os.removedirs(file.parent)
   return kept
+
+
+def _strip(file: Path) -> None:
+  draft = file.with_name(f".{file.name}")  # A last copy must outlive an interruption.
+  draft.write_bytes(stripping.stripped(file.read_bytes()))
+  draft.replace(file)
 
 
 def is_among_photographs(out: Path, entries: Sequence[str], source: Source) -> bool:

@@ -33,6 +33,7 @@ def write(
   predicted: Sequence[Prediction] | None = None,
   *,
   likely: Iterable[Prediction] = (),
+  keep_metadata: bool = False,
 ) -> Exported:
   """Writes an index's marks into the folder `out`. docs/export.md describes the files.
 
@@ -45,6 +46,7 @@ def write(
     predicted: what the model decided, on categories that the index knows. It is written too.
     likely: the model's boxes on marked photographs. They are not written, but a photograph on
       which one has no mark is kept out of the subsets "train" and "val".
+    keep_metadata: leave in the pictures what the camera recorded, such as its position.
   """
   if format not in FORMATS:
     raise InputError(f"There is no format {format!r}. Choose {', '.join(FORMATS)} or {MODEL}.")
@@ -67,7 +69,7 @@ def write(
   if unknown := {each.category for each in predicted or ()} - collection.class_numbers().keys():
     raise InputError(f"The index has no category {min(unknown)!r}, so that has no class number.")
   marked = collection.marks()
-  request = Request(wanted, within, predicted, likely)
+  request = Request(wanted, within, predicted, likely, keep_metadata)
   done = writing.write(format, Path(out), _source(collection, marked), request)
   waiting = (
     Lost(mark.category, mark.image, mark.box)

@@ -1,22 +1,33 @@
 """The pictures of a training set: flat, upright and plain, so that every loader sees the same."""
 
 import re
-import shutil
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from PIL import ExifTags, Image
+
 from comparative_sim.annotations import sheets
-from comparative_sim.export import subsets
+from comparative_sim.export import stripping, subsets
 from comparative_sim.export.contents import Annotated, Photograph
-from comparative_sim.photos import images
+from comparative_sim.photos import images, metadata
 from comparative_sim.progress import track
 
 FOLDER, ORIGINALS = "images", "originals.csv"
 
 _LOSSLESS = (".png", ".gif", ".bmp", ".tif", ".tiff")
 _LONGEST_STEM = 80
+_Tag = ExifTags.Base
+# EXIF's other tags say how the original's pixels are stored, which a new file must not repeat.
+_CARRIED = (
+  _Tag.Make,
+  _Tag.Model,
+  _Tag.DateTime,
+  _Tag.ImageDescription,
+  _Tag.Artist,
+  _Tag.Copyright,
+)
 
 
 class Picture(NamedTuple):
@@ -28,7 +39,10 @@ class Picture(NamedTuple):
 
 
 def write(
-  folder: Path, photographs: Sequence[Annotated], earlier: Mapping[int, tuple[Path, str]]
+  folder: Path,
+  photographs: Sequence[Annotated],
+  earlier: Mapping[int, tuple[Path, str]],
+  keep_metadata: bool,
 ) -> list[Picture]:
   """Writes a picture of each photograph, and the table back to the originals.
 
@@ -36,22 +50,22 @@ def write(
     folder: the export's.
     photographs: those without a file must be among `earlier`.
     earlier: the file and subset of each picture of an earlier export, by its photograph's number.
+    keep_metadata: if not, a picture holds only its pixels, and the table no serial number.
   """
   assigned = subsets.assign(photographs, {n: subset for n, (_, subset) in earlier.items()})
   for subset in {subsets.TRAIN, subsets.VAL, *assigned.values()}:
     (folder / FOLDER / subset).mkdir(parents=True)
-  written = []
+  written, rows = [], []
   for each in track(photographs, "Copying pictures"):
     photograph, subset = each.photograph, assigned[each.photograph.number]
+    original = photograph.path or earlier[photograph.number][0]
     stem = folder / FOLDER / subset / _stem(photograph)
-    if photograph.path:
-      file = _copy_plainly(photograph.path, photograph.size, stem)
-    else:
-      last_copy, _ = earlier[photograph.number]
-      file = shutil.copyfile(last_copy, stem.with_suffix(last_copy.suffix))
-    written.append(Picture(PurePosixPath(FOLDER, subset, file.name), subset, each))
+    file = _copy_plainly(original, photograph.size, stem, keep_metadata)
+    written.append(Picture(path := PurePosixPath(FOLDER, subset, file.name), subset, each))
+    camera = photograph.camera if keep_metadata else _without_serial(photograph.camera, original)
+    rows.append([str(path), subset, photograph.name, photograph.event, photograph.time, camera])
   header = ["picture", "subset", "image", "event", "time", "camera"]
-  sheets.write_csv(folder / ORIGINALS, header, map(_row, written))
+  sheets.write_csv(folder / ORIGINALS, header, rows)
   return written
 
 
@@ -62,22 +76,45 @@ def _stem(photograph: Photograph) -> str:
   return f"{'-'.join(words)[-_LONGEST_STEM:].lstrip('-') or 'photograph'}_{photograph.number}"
 
 
-def _copy_plainly(original: Path, size: tuple[int, int], stem: Path) -> Path:
+def _copy_plainly(original: Path, size: tuple[int, int], stem: Path, keep_metadata: bool) -> Path:
   content = original.read_bytes()
-  if images.is_plain(original, content):
-    file = stem.with_suffix(".png" if content.startswith(b"\x89PNG") else ".jpg")
-    file.write_bytes(content)
+  copy = content if keep_metadata else stripping.stripped(content)
+  if _is_upright(original, content) and images.is_plain(original, copy):
+    file = stem.with_suffix(".png" if copy.startswith(b"\x89PNG") else ".jpg")
+    file.write_bytes(copy)
     return file
+  exif = _exif(original) if keep_metadata else b""
   with images.decode(original, size, content).picture as picture:
-    picture.info.clear()  # An orientation that was left in it would turn it again.
+    picture.info.clear()  # It holds comments, and an orientation that would turn it again.
     if original.suffix.lower() in _LOSSLESS:
-      picture.save(file := stem.with_suffix(".png"), compress_level=3)
+      picture.save(file := stem.with_suffix(".png"), compress_level=3, exif=exif)
     else:
-      picture.save(file := stem.with_suffix(".jpg"), quality=95, subsampling=0)
+      picture.save(file := stem.with_suffix(".jpg"), quality=95, subsampling=0, exif=exif)
   return file
 
 
-def _row(picture: Picture) -> list[object]:
-  original = picture.annotated.photograph
-  about = (original.name, original.event, original.time, original.camera)
-  return [str(picture.path), picture.subset, *about]
+def _is_upright(original: Path, content: bytes) -> bool:
+  """The turn that a file records is among what stripping takes away."""
+  with images.opened(original, content) as image:
+    return metadata.read(image).orientation == 1
+
+
+def _exif(original: Path) -> bytes:
+  """Returns what the camera recorded, for a picture that is made anew."""
+  with images.opened(original) as image, metadata.forgiving():
+    given, exif = image.getexif(), Image.Exif()
+    exif.update({tag: given[tag] for tag in _CARRIED if tag in given})
+    for directory in given.keys() & {ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo}:
+      exif[directory] = given.get_ifd(directory)
+    if len(content := exif.tobytes()) < 2**16 - 2 and exif:  # A JPEG has room for no more.
+      return content
+  return b""
+
+
+def _without_serial(camera: str, original: Path) -> str:
+  """Returns those words of a camera's name that are its make and model."""
+  if camera:
+    with images.opened(original) as image, metadata.forgiving():
+      named = " ".join(str(image.getexif().get(tag, "")) for tag in (_Tag.Make, _Tag.Model))
+      return " ".join(word for word in camera.split() if word in re.split(r"[\s\0]", named))
+  return ""

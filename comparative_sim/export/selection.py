@@ -41,7 +41,10 @@ def chosen(source: Source, request: Request, rest: Rest) -> Contents:
     )
     if each.annotations or each.is_background or each.photograph.number in decided
   ]
-  return Contents(found, categories, source.class_numbers, request.predicted is not None)
+  is_whole = request.categories is None and request.photographs is None
+  named = source.class_numbers if is_whole else [*categories, *(request.categories or ())]
+  class_numbers = {name: source.class_numbers[name] for name in named}
+  return Contents(found, categories, class_numbers, request.predicted is not None)
 
 
 def is_intact(source: Source, number: int) -> bool:

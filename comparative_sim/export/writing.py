@@ -90,7 +90,9 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     selection.require_some(photographs, lost, request)
     chosen = chosen._replace(photographs=photographs)
 
-    copies = pictures.write(staging, photographs, earlier) if has_pictures else []
+    copies, kept = [], []
+    if has_pictures:
+      copies = pictures.write(staging, photographs, earlier, request.keep_metadata)
     present = chosen._replace(photographs=[each for each in photographs if each.photograph.path])
     for each in formats.values():
       if each.on_originals:
@@ -99,7 +101,8 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
         each.on_pictures(staging, chosen, copies)
     manifest.write(staging, _renewed(folder.manifest, formats, chosen, copies))
     copied = {each.annotated.photograph.number for each in copies}
-    kept = folder.keep_last_copies(lambda n: n in copied or is_intact(n)) if has_pictures else []
+    if has_pictures:
+      kept = folder.keep_last_copies(lambda n: n in copied or is_intact(n), request.keep_metadata)
   done = _summary(out / main, chosen, copies)
   return done._replace(lost=lost, kept=tuple(kept), has_earlier=bool(rest.categories))
 

@@ -44,7 +44,7 @@ def write_subsets(folder: Path, contents: Contents, written: Sequence[Picture]) 
 
 
 def _names(contents: Contents) -> dict[int, str]:
-  """Ultralytics allows no gap in the numbers, such as a merged category leaves."""
+  """Ultralytics allows no gap in the numbers, such as a category that is left out leaves."""
   known = {number: name for name, number in contents.class_numbers.items()}
   last = max(contents.class_numbers[name] for name in contents.categories)
   return {number: known.get(number, f"unused {number}") for number in range(last + 1)}

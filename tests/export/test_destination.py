@@ -7,7 +7,7 @@ import pytest
 from comparative_sim.errors import InputError
 from comparative_sim.export import Prediction
 from comparative_sim.storage import workdir
-from tests.export.world import BOX, OTHER_BOX, World, files, in_coco, scene
+from tests.export.world import BOX, ODD_NAME, OTHER_BOX, World, files, in_coco, scene
 
 FORMATS = ["coco", "yolo", "csv", "megadetector"]
 
@@ -82,6 +82,7 @@ def test_an_export_without_a_manifest_loses_no_picture(world, out):
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("part", [{"categories": ["no"]}, {"photographs": {3, 4}}])
 def test_a_part_is_added_to_an_earlier_export(format, part, world, out):
+  del world.class_numbers[ODD_NAME]
   world.export(format, out)
   before = files(out)
   assert world.export(format, out, **part).has_earlier

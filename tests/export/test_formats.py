@@ -67,7 +67,7 @@ def test_a_name_stays_text_in_a_spreadsheet(world, out):
     ["image", "name", "x", "y", "width", "height"],
     ["'=a.jpg", f"'{ODD_NAME}", "10", "20", "30", "41"],
   ]
-  world.export("yolo", out, predicted=predicted)
+  world.export("yolo", out, predicted=predicted, keep_metadata=True)
   assert rows(out / "originals.csv")[1][2::3] == ["'=a.jpg", "'@home"]
   assert rows(out / "predictions.csv")[1][2] == f"'{ODD_NAME}"
 
@@ -90,7 +90,7 @@ def test_our_own_reader_gets_each_box_once(format, file, on_originals, marked, o
   assert (sorted(found), dataset.skipped) == (sorted(CONFIRMED), ())
 
 
-def test_plain_pictures_are_copied_byte_for_byte_and_others_lose_their_turn(marked, out):
+def test_bare_pictures_are_copied_byte_for_byte_and_others_lose_their_turn(marked, out):
   marked.export("yolo", out)
   for picture, _, image, *_ in rows(out / "originals.csv")[1:]:
     is_copy = (out / picture).read_bytes() == (marked.root / image).read_bytes()
@@ -103,7 +103,7 @@ def test_a_category_keeps_its_number_whatever_else_is_exported(marked, out):
   del marked.class_numbers[ODD_NAME]
   marked.take_back(1)
   names = yaml.safe_load(marked.export("yolo", out, categories=["no"]).path.read_bytes())["names"]
-  assert (names, labels(out)) == ({0: "serval", 1: "unused 1", 2: "no"}, {"a.png": [2]})
+  assert (names, labels(out)) == ({0: "unused 0", 1: "unused 1", 2: "no"}, {"a.png": [2]})
   document = json.loads(marked.export("coco", out, categories=["no"]).path.read_bytes())
   assert [(each["id"], each["name"]) for each in document["categories"]] == [(3, "no")]
 
