@@ -55,7 +55,7 @@ class Catalogue:
   @contextlib.contextmanager
   def writing(self) -> Iterator[Database]:
     """A transaction, which is on the disk and in the backup when the block ends."""
-    with self._explained(), _write_lock(self.folder):
+    with self._explained(), write_lock(self.folder):
       with _transaction(self._path) as database:
         revision = setting(database, REVISION)
         yield database
@@ -74,7 +74,7 @@ class Catalogue:
 
   def check_backup(self) -> None:
     """Reads all of the backup, and makes it again if it is damaged or behind."""
-    with _write_lock(self.folder):
+    with write_lock(self.folder):
       if _damage(self._backup) or _revision(self._backup) != _revision(self._path):
         with translated(self._backup):
           _copy(self._path, self._backup)
@@ -96,7 +96,7 @@ class Catalogue:
 
   def _restore(self) -> bool:
     """Replaces the catalogue by its backup, if it is damaged, and returns whether it was."""
-    with _write_lock(self.folder):
+    with write_lock(self.folder):
       if not (cause := _damage(self._path)):
         return False
       if _damage(self._backup):
@@ -145,7 +145,7 @@ def version(path: Path) -> int | None:
 @contextlib.contextmanager
 def creating(folder: Path) -> Iterator[Database]:
   """Yields an empty catalogue, which takes the place of any other when the block ends."""
-  with translated(folder / DATABASE), _write_lock(folder):
+  with translated(folder / DATABASE), write_lock(folder):
     with _draft_of(folder / DATABASE) as draft:
       with connected(draft) as database:
         database.executescript(f"BEGIN; {schema.script()}; COMMIT")
@@ -239,7 +239,7 @@ def flush_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _write_lock(folder: Path) -> Iterator[None]:
+def write_lock(folder: Path) -> Iterator[None]:
   """Keeps the transactions on the backup in the order of those on the catalogue."""
   with translated(folder):
     held = filelock.FileLock(folder / ".writing.lock").acquire(_PATIENCE, 0.002)

@@ -59,6 +59,11 @@ def every(database: Database) -> list[Category]:
   return [_category(*row) for row in rows]
 
 
+def names_by_number(database: Database) -> dict[int, str]:
+  rows = database.execute("SELECT number, query FROM categories WHERE is_listed ORDER BY number")
+  return {number: json.loads(query)["category"] for number, query in rows}
+
+
 def find(database: Database, name: str) -> Category | None:
   row = database.execute(
     "SELECT number, query FROM categories WHERE is_listed AND key = ?", [_key(name)]

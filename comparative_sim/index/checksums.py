@@ -33,10 +33,14 @@ def first_wrong(database: sqlite3.Connection, tables: Iterable[str]) -> str | No
   """Returns the first of the tables that does not hold what was written to it."""
   totals = dict(database.execute("SELECT name, total FROM checksums"))
   for table in tables:
-    rows = database.execute(f"SELECT {', '.join(schema.columns(table))} FROM {table}")
-    if sum(_checksum(*row) for row in rows) != totals.get(table):
+    if total(database, table, schema.columns(table)) != totals.get(table):
       return table
   return None
+
+
+def total(database: sqlite3.Connection, table: str, columns: Iterable[str]) -> int:
+  rows = database.execute(f"SELECT {', '.join(columns)} FROM {table}")
+  return sum(_checksum(*row) for row in rows)
 
 
 def _checksum(*row: object) -> int:

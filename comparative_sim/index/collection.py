@@ -13,9 +13,11 @@ from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Described
 from comparative_sim.features.networks import Networks
 from comparative_sim.index import (
+  answers,
   catalogue,
   categories,
   crops,
+  editing,
   exchange,
   indexing,
   judgements,
@@ -27,12 +29,14 @@ from comparative_sim.index import (
   teaching,
   vectors,
 )
+from comparative_sim.index.answers import Known
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.categories import Query
+from comparative_sim.index.editing import Edit, Step
 from comparative_sim.index.marking import Change as Change
 from comparative_sim.index.marking import Renamed as Renamed
 from comparative_sim.index.marking import Stale as Stale
-from comparative_sim.index.marks import RIGHT, Mark
+from comparative_sim.index.marks import RIGHT, Answer, Mark
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.pictures import Given, Source
 from comparative_sim.index.portable import Portable
@@ -75,6 +79,7 @@ class Collection:
     self._contents: _Contents | None = None
     self._snapshot: tuple[object, Snapshot] | None = None
     self._snapshot_lock = threading.Lock()
+    self._known: tuple[str, dict[int, Known]] = "", {}
     self._uncroppable: set[object] = set()
     networks = self.networks
     if detector or encoder:  # So that they need not be named again.
@@ -211,11 +216,9 @@ class Collection:
     self.model = self.model.reworded(query)
 
   def forget(self, category: str) -> None:
-    """Removes a category and its marks."""
+    """Removes a category, its marks, and what answers say of it."""
     with self._catalogue.writing() as database:
-      number = self._listed(database, category).number
-      judgements.delete_category(database, number)
-      categories.unlist(database, number)
+      marking.forget(database, self._listed(database, category).number)
     self.model = self.model.without(category)
 
   def rename(self, old: str, new: str) -> Renamed:
@@ -296,6 +299,62 @@ class Collection:
       rows = [marking.apply(database, found, change) for change in changes]
       return [row and self._as_marks(database, [row])[0] for row in rows]
 
+  def answer(self, digests: str | Iterable[str], categories: str | Iterable[str]) -> Edit:
+    """Says that these photographs hold just those categories, or with none, that they are empty.
+
+    A new name makes a category. Marks that say otherwise are taken back, and no box is confirmed.
+    """
+    given = answers.without_empty(categories)
+    return self.edit(Answer(digest, given) for digest in _several(digests))
+
+  def confirm(self, digests: str | Iterable[str], category: str, holds: bool) -> Edit:
+    """Says whether these photographs hold one category anywhere, and nothing about any other."""
+    return self.edit(editing.confirmations(_several(digests), category, holds))
+
+  def unanswer(self, digests: str | Iterable[str]) -> Edit:
+    """Takes back all answers about these photographs. `revert` also brings back their marks."""
+    return self.edit(Answer(digest, None) for digest in _several(digests))
+
+  def answers(self) -> list[Answer]:
+    """Returns the answers, the oldest first."""
+    with self._catalogue.reading() as database:
+      rows = [row for row in answers.select(database) if row.stands]
+      return answers.as_answers(database, self._current(database).roots, rows)
+
+  def known(self) -> dict[int, Known]:
+    """Returns what answers and marks say of the photographs, by their numbers.
+
+    A wrong box says nothing of its photograph, unless it is the whole frame.
+    """
+    with self._catalogue.reading() as database:
+      cached, revision = self._known, catalogue.setting(database, catalogue.REVISION)
+      if cached[0] != revision:
+        self._known = cached = revision, answers.known(database)
+    return dict(cached[1])
+
+  def edit(self, steps: Iterable[Step], seen: int | None = None) -> Edit:
+    """Takes all of the steps, or none. As after `apply`, call `keep_crops` when there is time.
+
+    Args:
+      steps: each an `Answer`, a `Naming` of a box, or a `Change` of a mark.
+      seen: when the caller last looked, in milliseconds since 1970. Nothing later is overruled.
+
+    Raises:
+      Stale: a photograph or a mark is no longer as the caller saw it.
+    """
+    steps = list(steps)
+    with self._catalogue.writing() as database:
+      return editing.edit(database, self._current(database).roots, steps, seen)
+
+  def revert(self, edit: Edit) -> Edit:
+    """Undoes an edit, with all that it took back. Reverting the result does the edit again.
+
+    Raises:
+      Stale: one of its photographs has been judged otherwise since.
+    """
+    with self._catalogue.writing() as database:
+      return editing.revert(database, self._current(database).roots, edit)
+
   def add_example(
     self, category: str, picture: Given, box: Sequence[int] | None = None, verdict: str = RIGHT
   ) -> Mark:
@@ -373,6 +432,10 @@ class Collection:
       networks = Networks.restore(vectors.recipes(database), *self._given)
     self._contents = found = _Contents(revision, recipes, networks, roots.load(database, self.path))
     return found
+
+
+def _several(digests: str | Iterable[str]) -> Iterable[str]:
+  return [digests] if isinstance(digests, str) else digests
 
 
 def _chosen(database: Database, wanted: Iterable[str] | None) -> list[categories.Category]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from comparative_sim.index import catalogue, judgements, photographs, vectors
+from comparative_sim.index import answers, catalogue, judgements, photographs, vectors
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.photographs import Record
@@ -113,6 +113,7 @@ def _guessed(own: Frame, shown: Frame, former: int | None) -> Frame:
 
 def _absorb(database: Database, other: Record, found: Record) -> None:
   judgements.move_photograph(database, other.number, other.frame, found.number, found.frame)
+  answers.move_photograph(database, other.number, found.number)
   for table in ("files", "former_files"):
     database.execute(
       f"UPDATE {table} SET photograph = ? WHERE photograph = ?", [found.number, other.number]

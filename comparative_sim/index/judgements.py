@@ -56,7 +56,7 @@ def with_id(database: Database, mark_id: Any) -> Judgement | None:
 
 
 def as_marks(database: Database, roots: Roots, rows: Sequence[Judgement]) -> list[Mark]:
-  names = {number: query.category for number, query in categories.every(database)}
+  names = categories.names_by_number(database)
   records = {n: photographs.record(database, n) for n in {row.photograph for row in rows}}
   photos = {n: photographs.photo(database, roots, record) for n, record in records.items()}
   return [
@@ -99,9 +99,11 @@ def rivals(database: Database, new: Judgement) -> list[Judgement]:
 
 
 def next_moment(database: Database, photograph: int) -> int:
-  """Returns the present, or later if a mark came from a computer whose clock is ahead."""
+  """Returns the present, or later if that is needed to follow all that is said of a photograph."""
   (latest,) = database.execute(
-    "SELECT coalesce(max(changed), 0) FROM marks WHERE photograph = ?", [photograph]
+    "SELECT coalesce(max(changed), 0) FROM (SELECT changed FROM marks WHERE photograph = :number "
+    "UNION ALL SELECT changed FROM answers WHERE photograph = :number)",
+    {"number": photograph},
   ).fetchone()
   return max(catalogue.now(), int(latest) + 1)
 

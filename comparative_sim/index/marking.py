@@ -8,6 +8,7 @@ import numpy as np
 
 from comparative_sim.errors import InputError
 from comparative_sim.index import (
+  answers,
   catalogue,
   categories,
   crops,
@@ -40,8 +41,8 @@ class Change(NamedTuple):
 class Stale(InputError):
   """Someone has changed a mark since the caller saw it."""
 
-  def __init__(self, current: Sequence[Mark]):
-    super().__init__("That mark has been changed elsewhere, so it was left as it is now.")
+  def __init__(self, current: Sequence[Mark], subject: str = "mark"):
+    super().__init__(f"That {subject} has been changed elsewhere, so it was left as it is now.")
     self.current = list(current)  # The category's marks on that photograph.
 
 
@@ -67,8 +68,8 @@ class Example(NamedTuple):
   def of(cls, source: Source, box: Sequence[int] | None, verdict: str) -> "Example":
     identity = source.identity()
     size = identity.frame.size or (0, 0)
-    checked = _checked((0, 0, *size) if box is None else box, verdict, size)
-    return cls(source.digest, identity, checked, verdict, crops.cut(source, size, checked, True))
+    inside = checked((0, 0, *size) if box is None else box, verdict, size)
+    return cls(source.digest, identity, inside, verdict, crops.cut(source, size, inside, True))
 
 
 def ask(database: Database, query: Query) -> None:
@@ -91,6 +92,7 @@ def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
     pairs = judgements.move_category(database, source.number, target.number)
     for kept, dropped in (judgements.as_marks(database, roots, pair) for pair in pairs):
       conflicts.append((kept, dropped))
+    answers.move_category(database, source.number, target.number)
     catalogue.update(database, "categories", target.number, notes=None)
     words = source.query if target.query.is_bare else target.query
     name, number = target.query.category, target.number
@@ -104,15 +106,21 @@ def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
   return Renamed(name, merged, len(rows), conflicts)
 
 
+def forget(database: Database, category: int) -> None:
+  judgements.delete_category(database, category)
+  answers.delete_category(database, category)
+  categories.unlist(database, category)
+
+
 def mark(
   database: Database, category: str, record: Record, box: Sequence[int], verdict: str
 ) -> Judgement:
-  spelling, checked = Query(category).category, _checked(box, verdict, record.frame.size)
+  spelling, inside = Query(category).category, checked(box, verdict, record.frame.size)
   number = categories.enter(database, spelling).number
   moment = judgements.next_moment(database, record.number)
-  new = Judgement(None, number, record.number, checked, verdict, moment, spelling)
+  new = Judgement(None, number, record.number, inside, verdict, moment, spelling)
   for row in judgements.rivals(database, new):
-    given = Mark(spelling, record.name, None, checked, verdict)
+    given = Mark(spelling, record.name, None, inside, verdict)
     marks.refuse_other_spelling(given, row.spelling, row.verdict)
   return judgements.put(database, new)
 
@@ -165,7 +173,7 @@ def apply(database: Database, roots: Roots, wanted: Change) -> Judgement | None:
     return Stale(judgements.as_marks(database, roots, standing))
 
   moment, name = judgements.next_moment(database, record.number), category.query.category
-  box = _checked(named.box, named.verdict, record.frame.size)
+  box = checked(named.box, named.verdict, record.frame.size)
   blank = Judgement(None, category.number, record.number, box, named.verdict, moment, name)
   old = matching(before)
   if not old and (done := matching(after)):
@@ -207,14 +215,14 @@ def _standing(database: Database, mark_id: int) -> Judgement:
 
 def _changed(database: Database, old: Judgement, box: Sequence[int], verdict: str) -> Judgement:
   record = photographs.record(database, old.photograph)
-  checked = _checked(box, verdict, record.frame.size)
-  if checked != old.box and not record.file and not crops.stored(database, record.number, checked):
+  inside = checked(box, verdict, record.frame.size)
+  if inside != old.box and not record.file and not crops.stored(database, record.number, inside):
     raise InputError("That picture is not in an indexed folder, so its box cannot be moved there.")
   moment = judgements.next_moment(database, old.photograph)
-  return old._replace(box=checked, verdict=verdict, changed=moment)
+  return old._replace(box=inside, verdict=verdict, changed=moment)
 
 
-def _checked(box: Sequence[int], verdict: str, size: tuple[int, int] | None) -> Box:
+def checked(box: Sequence[int], verdict: str, size: tuple[int, int] | None) -> Box:
   if verdict not in marks.VERDICTS:
     raise InputError(f"A verdict is one of {', '.join(marks.VERDICTS)}; got {verdict!r}.")
   values = np.asarray(box).tolist()

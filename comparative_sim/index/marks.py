@@ -55,6 +55,18 @@ class Mark:
     return self.image == photo.id and self.size in (None, (photo.width, photo.height))
 
 
+@dataclasses.dataclass(frozen=True)
+class Answer:
+  """What a person said of a whole photograph. It confirms no box."""
+
+  digest: str
+  categories: Sequence[str] | None  # What it holds. None takes the answer back.
+  about: str | None = None  # The one category of a yes or a no. None: `categories` are all.
+  image: str = ""  # The photograph's id. The other fields are as in `Mark`.
+  changed: int | None = None
+  photograph: int | None = None
+
+
 class Crop(NamedTuple):
   """What is kept of a marked picture, so that the mark can teach without the file."""
 

@@ -1,7 +1,10 @@
-"""Turns an index of format 1 into one of format 2, without a network or a photograph.
+"""Brings an index of an earlier format up to date, without a network or a photograph.
 
-The new files are written beside the old ones, and one rename then replaces the catalogue. Format 1
-knew a photograph by its file's digest, so its pixels, time and camera wait for the next `index`.
+A catalogue of format 2 gains what it lacks in one transaction, and so does its backup.
+
+For format 1, the new files are written beside the old ones, and one rename then replaces the
+catalogue. It knew a photograph by its file's digest, so its pixels, time and camera wait for the
+next `index`.
 """
 
 import contextlib
@@ -24,6 +27,7 @@ from comparative_sim.features.networks import Networks, described, parts_of_form
 from comparative_sim.index import (
   catalogue,
   categories,
+  checksums,
   crops,
   identities,
   judgements,
@@ -42,6 +46,7 @@ DECODED_AT = "format_1_size"  # A setting: the size at which signatures were mad
 KEPT = "catalogue.format1.sqlite"  # The old catalogue, if not all of it could be read.
 
 _OLD_FILES = re.compile(r"rows\.bin|first-pass-[0-9a-f]{32}\.faiss")
+_EXTENSIBLE = range(2, schema.FORMAT_VERSION + 1)  # The formats that only lack something.
 _BATCH = 512  # Photographs whose rows are converted together.
 _PATIENCE = 600  # Seconds to wait for another process that is converting the same index.
 
@@ -53,7 +58,7 @@ def opened(folder: Path) -> Catalogue:
       f"There is no index at {folder}. Check the path, or make one with `index --data=PHOTOS`."
     )
   version = catalogue.version(path := folder / catalogue.DATABASE)
-  has_backup = catalogue.version(folder / catalogue.BACKUP) == schema.FORMAT_VERSION
+  has_backup = catalogue.version(folder / catalogue.BACKUP) in _EXTENSIBLE
   if version is None and not has_backup:
     raise InputError(
       f"{path} is damaged, or is another program's. Copy the index again, or choose another."
@@ -64,15 +69,16 @@ def opened(folder: Path) -> Catalogue:
       f"{schema.FORMAT_VERSION}. Upgrade comparative-sim."
     )
   if version == 1 and not has_backup:  # Beside a backup, which format 1 never had, it is damaged.
-    if not os.access(folder, os.W_OK):
-      raise InputError(
-        f"The index {folder} is from an earlier release, and must be converted once. Copy it to a "
-        "folder where you may write."
-      )
+    _check_writable(folder)
     with catalogue.indexing(folder, _PATIENCE):
       if catalogue.version(path) == 1:
         _convert(folder)
         delete_old_files(folder)
+  for each in (folder / catalogue.BACKUP, path):
+    if catalogue.version(each) in _EXTENSIBLE:
+      # One that is too damaged for this is replaced by the other, like any damaged one.
+      with contextlib.suppress(sqlite3.Error, UnicodeError, MemoryError):
+        _extend(each)
   return Catalogue(folder)
 
 
@@ -99,6 +105,58 @@ def former_orientation(
   }
   best = min(distances, key=distances.__getitem__)
   return best if is_same_file or not distances[best] else None
+
+
+def _check_writable(folder: Path) -> None:
+  if not os.access(folder, os.W_OK):
+    raise InputError(
+      f"The index {folder} is from an earlier release, and must be converted once. Copy it to a "
+      "folder where you may write."
+    )
+
+
+def _extend(path: Path) -> None:
+  """Adds the tables, columns and indexes that a catalogue lacks."""
+  with catalogue.translated(path), catalogue.connected(path) as database:
+    is_current = database.execute("PRAGMA user_version").fetchone() == (schema.FORMAT_VERSION,)
+    if is_current and not _short_tables(database) and not _missing_indexes(database):
+      return
+    _check_writable(path.parent)
+    with catalogue.write_lock(path.parent):
+      database.execute("BEGIN IMMEDIATE")
+      for table, present in _short_tables(database).items():
+        if present:
+          _add_columns(database, table, present)
+        for statement in () if present else schema.creation(table):
+          database.execute(statement)
+      for index in _missing_indexes(database):
+        database.execute(f"DROP INDEX IF EXISTS {index.split(' ON ')[0].split()[-1]}")
+        database.execute(f"CREATE {index}")
+      database.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+      database.execute("COMMIT")
+
+
+def _short_tables(database: Database) -> dict[str, list[str]]:
+  """Returns the columns of each table that lacks its last ones. Any other difference is damage."""
+  found = {}
+  for table in schema.TABLES:
+    present = [name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")]
+    if present == schema.columns(table)[:-1][: len(present)]:
+      found[table] = present
+  return found
+
+
+def _missing_indexes(database: Database) -> list[str]:
+  present = {text for (text,) in database.execute("SELECT sql FROM sqlite_master")}
+  return [index for index in schema.INDEXES if f"CREATE {index}" not in present]
+
+
+def _add_columns(database: Database, table: str, present: list[str]) -> None:
+  """The checksum is shifted, and not made anew, so that earlier damage still shows."""
+  for column in schema.TABLES[table][len(present) - 1 :]:
+    database.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
+  old, new = (checksums.total(database, table, each) for each in (present, schema.columns(table)))
+  database.execute("UPDATE checksums SET total = total + ? WHERE name = ?", [new - old, table])
 
 
 def _signature(picture: Image.Image) -> np.ndarray:

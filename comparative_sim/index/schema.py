@@ -1,10 +1,13 @@
-"""The catalogue's tables, in format 2.
+"""The catalogue's tables, in format 3.
 
 Names of files are bytes, and JSON is ASCII, so that any name can be stored. Digests are bytes,
 boxes are JSON lists in the photograph's frame, and moments are milliseconds since 1970.
+
+A table, an index or a last column that is added here is added to each older catalogue when that is
+opened, with NULL in the column. Any other change needs a migration of its own.
 """
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION = 0x4353494D  # "CSIM", in SQLite's header.
 
 # Every table also has the key `number`, which is never used twice.
@@ -52,6 +55,12 @@ TABLES = {
   "crops": ("photograph INT", "box TEXT", "region TEXT", "jpeg BLOB"),
   # What a column makes of a marked box that is not among the stored ones.
   "descriptions": ("photograph INT", "box TEXT", "fingerprint TEXT", "record BLOB"),
+  "answers": (
+    "photograph INT",
+    "about INT",  # The category of a yes or a no. 0 where it names all that the photograph holds.
+    "holds TEXT",  # A JSON list of categories. NULL where the answer was taken back.
+    "changed INT",
+  ),
 }  # fmt: skip
 
 INDEXES = (
@@ -64,10 +73,11 @@ INDEXES = (
   "UNIQUE INDEX verdicts_by_box ON verdicts (photograph, category, box, verdict)",
   "UNIQUE INDEX crops_by_box ON crops (photograph, box)",
   "UNIQUE INDEX descriptions_by_box ON descriptions (photograph, box, fingerprint)",
+  "UNIQUE INDEX answers_by_question ON answers (photograph, about)",
 )
 
 # These are small, and so are checked whenever an index is opened.
-ESSENTIAL = ("settings", "roots", "parts", "categories", "former_names", "marks")
+ESSENTIAL = ("settings", "roots", "parts", "categories", "former_names", "marks", "answers")
 # A change to one of these is a change to what can be searched.
 OF_CONTENTS = frozenset({"roots", "files", "parts", "spans"})
 
@@ -76,17 +86,22 @@ def columns(table: str) -> list[str]:
   return ["number", *(column.split()[0] for column in TABLES[table])]
 
 
+def creation(table: str) -> list[str]:
+  """Returns the SQL that makes one empty table, without its indexes."""
+  declared = ", ".join(TABLES[table])
+  return [
+    f"CREATE TABLE {table} (number INTEGER PRIMARY KEY AUTOINCREMENT, {declared})",
+    f"INSERT INTO checksums VALUES ('{table}', 0)",
+  ]
+
+
 def script() -> str:
   """Returns the SQL that makes an empty catalogue."""
   statements = [
     f"PRAGMA application_id = {APPLICATION}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
     "CREATE TABLE checksums (name TEXT PRIMARY KEY, total INT)",
-    *(f"INSERT INTO checksums VALUES ('{table}', 0)" for table in TABLES),
-    *(
-      f"CREATE TABLE {table} (number INTEGER PRIMARY KEY AUTOINCREMENT, {', '.join(declared)})"
-      for table, declared in TABLES.items()
-    ),
+    *(statement for table in TABLES for statement in creation(table)),
     *(f"CREATE {index}" for index in INDEXES),
   ]
   return ";".join(statements)

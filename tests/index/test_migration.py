@@ -14,7 +14,7 @@ import pytest
 from comparative_sim.errors import InputError
 from comparative_sim.features import columns
 from comparative_sim.features.networks import Stage
-from comparative_sim.index import catalogue, migration
+from comparative_sim.index import catalogue, checksums, migration, schema
 from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
 from tests.index.helpers import (
@@ -140,7 +140,7 @@ def test_a_conversion_that_is_killed_at_any_step_is_all_or_nothing(tmp_path):
       assert (folder / name).read_bytes() == (FIXTURES / "index1" / name).read_bytes()
     check_whole(Collection(folder))
     assert len(list((folder / "vectors").iterdir())) == 3
-  assert min(versions.count(1), versions.count(2)) > 3
+  assert min(versions.count(1), versions.count(3)) > 3
 
 
 @pytest.mark.parametrize("change", ["none", "keyword", "sidecar", "another picture"])
@@ -183,9 +183,25 @@ def test_format_2_opens_whole(tmp_path):
 
 
 def test_a_later_format_is_refused_and_left_alone(home):
-  edit(home / "my.index", "PRAGMA user_version = 3")
+  edit(home / "my.index", "PRAGMA user_version = 4")
   before = (home / "my.index/catalogue.sqlite").read_bytes()
   for attempt in (home.open, home.update):
-    with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
+    with pytest.raises(InputError, match=r"format version 4.*Upgrade"):
       attempt()
   assert (home / "my.index/catalogue.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_catalogue_and_its_backup_gain_what_the_schema_adds(home, index, is_damaged, monkeypatch):
+  index.answer(digest := index.photos()[0][0], ["fox"])
+  path = home / "my.index/catalogue.sqlite"
+  if is_damaged:
+    path.write_bytes(path.read_bytes().replace(b'"category": "fox"', b'"category": "fix"'))
+  added = {"categories": (*schema.TABLES["categories"], "colour TEXT"), "later": ("size INT",)}
+  monkeypatch.setattr(schema, "TABLES", schema.TABLES | added)
+  monkeypatch.setattr(schema, "INDEXES", (*schema.INDEXES, "INDEX later_by_size ON later (size)"))
+  monkeypatch.setattr(checksums, "_triggers", checksums._triggers.__wrapped__)
+  home.open().confirm(digest, "deer", True)
+  assert len(list(path.parent.glob("damaged*"))) == is_damaged
+  path.unlink()
+  assert [each.holds for each in home.open().known().values()] == [{"fox", "deer"}]
