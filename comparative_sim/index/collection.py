@@ -153,6 +153,12 @@ class Collection:
     return self.networks.reads_text
 
   @property
+  def revision(self) -> str:
+    """A text that changes whenever anything in the index does, whoever changes it."""
+    with self._catalogue.reading() as database:
+      return str(catalogue.setting(database, catalogue.REVISION))
+
+  @property
   def cache_folder(self) -> Path:
     """Where files that can be made again may be kept. It may not exist yet."""
     return self.path / "cache"

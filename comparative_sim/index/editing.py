@@ -129,10 +129,8 @@ def _name(database: Database, record: Record, naming: Naming) -> None:
 
 
 def _standing(database: Database, photograph: int) -> list[_Row]:
-  rows = [
-    *answers.select(database, photograph),
-    *judgements.select(database, photograph=photograph),
-  ]
+  marks = judgements.select(database, photograph=photograph)
+  rows: list[_Row] = [*answers.select(database, photograph), *marks]
   return sorted((row for row in rows if row.stands), key=lambda row: row.changed)
 
 
