@@ -12,7 +12,7 @@ from PIL import Image
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.frames import Frame
-from comparative_sim.photos import images
+from comparative_sim.photos import images, videos
 
 Given: TypeAlias = Image.Image | bytes | str | os.PathLike
 
@@ -25,25 +25,29 @@ class Identity(NamedTuple):
   """What a file says about its photograph."""
 
   pixels: bytes  # The SHA-256 of its pixels, reduced and unturned, and of its size.
+  # For a frame of a clip it is made from the coded pictures, as decoders differ in their pixels.
   frame: Frame
   time: int | None  # Seconds since 1970, by the camera's clock.
   camera: str
 
 
 class Source:
-  """A file, or a picture that is in memory."""
+  """A file, a frame of a clip, or a picture that is in memory."""
 
-  def __init__(self, path: Path, content: bytes | None = None):
+  def __init__(self, path: Path, content: bytes | None = None, frame: int | None = None):
     try:
-      if content is None and path.stat().st_size <= _HELD_BYTES:
+      if content is None and frame is None and path.stat().st_size <= _HELD_BYTES:
         content = path.read_bytes()
     except OSError as error:
       raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    self.path, self._content = path, content
+    self.path, self._content, self.frame = path, content, frame
     self._small: images.Decoded | None = None
-    self.digest = (
-      bytes.fromhex(marks.digest(path)) if content is None else hashlib.sha256(content).digest()
-    )
+    if frame is not None:
+      self.digest = videos.digest(path, frame)
+    elif content is None:
+      self.digest = bytes.fromhex(marks.digest(path))
+    else:
+      self.digest = hashlib.sha256(content).digest()
 
   @classmethod
   def of(cls, given: Given) -> "Source":
@@ -58,13 +62,16 @@ class Source:
     return cls(Path("The picture"), given)
 
   def identity(self) -> Identity:
+    if self.frame is not None:
+      clip = videos.read(self.path)
+      pixels = videos.of_frame(clip.content, self.frame)
+      return _identity(pixels, Frame(clip.size, clip.orientation), clip)
     self._small = found = self.decode(_IDENTITY_SIZE)
     frame = Frame(found.size, found.orientation)
     stored = images.unturned(found.picture, found.orientation)
     width, height = frame.turned(1).size or found.size
     pixels = hashlib.sha256(f"{width} {height} ".encode() + stored.tobytes()).digest()
-    time = int((found.time - _EPOCH).total_seconds()) if found.time else None
-    return Identity(pixels, frame, time, printable(found.camera))
+    return _identity(pixels, frame, found)
 
   def decode(self, at_least: tuple[int, int]) -> images.Decoded:
     """Returns the upright picture. The one that gave the identity is used again if it will do."""
@@ -75,7 +82,12 @@ class Source:
     return self.decode_anew(at_least)
 
   def decode_anew(self, at_least: tuple[int, int]) -> images.Decoded:
-    return images.decode(self.path, at_least, self._content)
+    return images.decode(self.path, at_least, self._content, self.frame)
+
+
+def _identity(pixels: bytes, frame: Frame, found: images.Decoded | videos.Clip) -> Identity:
+  time = int((found.time - _EPOCH).total_seconds()) if found.time else None
+  return Identity(pixels, frame, time, printable(found.camera))
 
 
 def printable(text: str) -> str:

@@ -13,27 +13,18 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim.errors import InputError
-from comparative_sim.photos import colours, metadata, sidecars
+from comparative_sim.photos import colours, metadata, sidecars, videos
 from comparative_sim.photos.memory import STRIP, replaced, reserved
 from comparative_sim.photos.opening import Undecodable, check_size, opened, unreadable
 from comparative_sim.photos.regions import Photo
 from comparative_sim.photos.suffixes import RAW_SUFFIXES, SUFFIXES
+from comparative_sim.photos.turns import turned, unturned
 
 __all__ = [
   "RAW_SUFFIXES", "SUFFIXES", "Decoded", "Header", "Undecodable", "check_size", "decode", "digest",
   "header", "is_plain", "load", "load_reduced", "opened", "reserved", "turned", "unturned",
 ]  # fmt: skip
 
-_TRANSPOSES = {
-  2: Image.Transpose.FLIP_LEFT_RIGHT,
-  3: Image.Transpose.ROTATE_180,
-  4: Image.Transpose.FLIP_TOP_BOTTOM,
-  5: Image.Transpose.TRANSPOSE,
-  6: Image.Transpose.ROTATE_270,
-  7: Image.Transpose.TRANSVERSE,
-  8: Image.Transpose.ROTATE_90,
-}
-_OPPOSITES = {6: 8, 8: 6}  # Every other orientation undoes itself.
 _JPEG = b"\xff\xd8"
 _PLAIN_ENDS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _DECODING = b"decoding 3"  # Change it whenever a TIFF or a deep picture gets other pixels.
@@ -68,6 +59,8 @@ class Decoded(NamedTuple):
 def load(photo: Photo) -> np.ndarray:
   """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn."""
   width, height = photo.width, photo.height
+  if photo.frame is not None:
+    return np.array(_of_clip(_path(photo), photo.frame, None).picture.resize((width, height)))
   with _decoded(_path(photo), None, None, photo.upright, photo.sidecar) as (picture, *_):
     if picture.size != (width, height):
       picture = picture.resize((width, height))
@@ -78,36 +71,31 @@ def load(photo: Photo) -> np.ndarray:
   return pixels
 
 
-def decode(path: Path, at_least: tuple[int, int], content: bytes | None = None) -> Decoded:
+def decode(
+  path: Path, at_least: tuple[int, int], content: bytes | None = None, frame: int | None = None
+) -> Decoded:
   """Returns the upright RGB picture at the cheapest size that will do, and what is known of it.
 
   Args:
     path: The file. Its sidecar is looked for even if `content` is given.
     at_least: A width and a height. The result is smaller only if the photograph is.
     content: The file's bytes, if they have been read already.
+    frame: Which frame, if the file is a clip.
 
   Raises:
     Undecodable: The content is at fault. Any other `InputError` is worth another try.
   """
+  if frame is not None:
+    return _of_clip(path, frame, at_least)
   with _decoded(path, content, at_least) as found:
     return found._replace(picture=found.picture.copy())  # The copy outlives the file.
 
 
 def load_reduced(
-  path: Path, at_least: tuple[int, int], content: bytes | None = None
+  path: Path, at_least: tuple[int, int], content: bytes | None = None, frame: int | None = None
 ) -> tuple[Image.Image, tuple[int, int]]:
   """Returns the picture and the full size that `decode` gives."""
-  return decode(path, at_least, content)[:2]
-
-
-def turned(picture: Image.Image, orientation: int) -> Image.Image:
-  """Returns a stored picture upright. For the orientation 1, that is `picture` itself."""
-  return picture if orientation == 1 else picture.transpose(_TRANSPOSES[orientation])
-
-
-def unturned(picture: Image.Image, orientation: int) -> Image.Image:
-  """Returns an upright picture as it is stored, which undoes `turned`."""
-  return turned(picture, _OPPOSITES.get(orientation, orientation))
+  return decode(path, at_least, content, frame)[:2]
 
 
 def is_plain(path: Path, content: bytes | None = None) -> bool:
@@ -116,6 +104,8 @@ def is_plain(path: Path, content: bytes | None = None) -> bool:
   That holds for a whole, unturned, opaque JPEG or PNG of one frame in 8-bit RGB or grey, whatever
   its suffix. A damaged file is not plain; one that cannot be read now raises an `InputError`.
   """
+  if videos.is_clip(path):
+    return False
   try:
     with opened(path, content) as image:
       if not _is_plain_kind(image) or _header(path, image)[2:] != (1, 1):
@@ -136,6 +126,8 @@ def is_plain(path: Path, content: bytes | None = None) -> bool:
 def digest(photo: Photo) -> str:
   """Returns a hash that stands for the pixels of `load`: of the file, and of how it is read."""
   path = _path(photo)
+  if photo.frame is not None:
+    return videos.digest(path, photo.frame).hex()
   try:
     with path.open("rb") as file:
       is_jpeg = file.read(2) == _JPEG
@@ -157,6 +149,9 @@ def digest(photo: Photo) -> str:
 
 def header(path: Path, *, decode: bool = False) -> Header:
   """Returns the header. With `decode`, also checks that the pixels can all be read."""
+  if videos.is_clip(path):
+    clip = videos.read(path)
+    return Header(*clip.stored_size, clip.orientation, clip.orientation)
   with opened(path) as image:
     found = _header(path, image)
     if decode:
@@ -180,6 +175,8 @@ def _decoded(
   sidecar: bool = True,
 ) -> Iterator[Decoded]:
   """Yields the photograph, whose picture is freed afterwards."""
+  if videos.is_clip(path):
+    raise Undecodable(f"{path} is a video, where a picture is needed. Save a frame of it.")
   with opened(path, content) as image:
     recorded = metadata.read(image)
     orientation = (sidecars.orientation(path) if sidecar else None) or recorded.orientation
@@ -197,6 +194,14 @@ def _decoded(
         picture = replaced(picture, turned(picture, stored.orientation))
       with contextlib.closing(picture):
         yield Decoded(picture, stored.upright_size, orientation, recorded.time, recorded.camera)
+
+
+def _of_clip(path: Path, frame: int, at_least: tuple[int, int] | None) -> Decoded:
+  clip = videos.read(path)
+  picture = videos.picture(clip, frame)
+  if at_least and (factor := min(np.floor_divide(picture.size, at_least))) > 1:
+    picture = picture.reduce(int(factor))
+  return Decoded(picture, clip.size, clip.orientation, clip.time, clip.camera)
 
 
 def _header(path: Path, image: Image.Image) -> Header:

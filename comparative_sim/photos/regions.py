@@ -43,7 +43,7 @@ class Region:
 class Photo:
   """One image and its regions. `images.load` gives its pixels."""
 
-  id: str  # Unique in its data set; the `image` of every table that is written.
+  id: str  # The `image` of every table. Unique in its data set, but the frames of a clip share it.
   path: Path | None  # None: the image file was not found.
   width: int
   height: int
@@ -52,6 +52,13 @@ class Photo:
   upright: bool = True  # False: the regions were drawn with the EXIF orientation ignored.
   belongs_in: str = ""  # The folder of an image that was not found, if that can be told.
   sidecar: bool = True  # False: they were drawn with the file's own orientation, not its sidecar's.
+  frame: int | None = None  # Its number from 0, if the file is a clip.
+  frame_rate: float | None = None  # That clip's frames a second.
+
+  @property
+  def title(self) -> str:
+    """What a page calls it."""
+    return self.id if self.frame is None else f"{self.id}, frame {self.frame}"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

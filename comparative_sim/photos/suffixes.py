@@ -1,4 +1,4 @@
-"""The endings of image files' names, in lower case."""
+"""The endings of image and video files' names, in lower case."""
 
 RAW_SUFFIXES = (
   *(".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".srf", ".sr2", ".raf", ".orf"),
@@ -10,3 +10,6 @@ SUFFIXES = (
   *(".avifs", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".ppm", ".pgm", ".pbm", ".pnm"),
   *(".pfm", *RAW_SUFFIXES),
 )
+VIDEO_TYPES = {
+  ".avi": "video/x-msvideo", ".mp4": "video/mp4", ".m4v": "video/mp4", ".mov": "video/quicktime",
+}  # fmt: skip
