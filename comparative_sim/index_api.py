@@ -23,6 +23,7 @@ from comparative_sim.index.filters import Filter
 from comparative_sim.index.marks import RIGHT
 from comparative_sim.index.portable import Home
 from comparative_sim.index.snapshot import Snapshot
+from comparative_sim.index.stations import Station
 from comparative_sim.search import space
 from comparative_sim.search.hits import Hit, Ranking
 from comparative_sim.search.levels import VIEWS, Level, of_snapshot
@@ -236,6 +237,10 @@ class Index(Collection):
       hint = names.hint(query.category, annotated.objects)
       raise InputError(f"{truth} has no {query.category!r} in an indexed photograph. {hint}")
     return found
+
+  def stations(self) -> list[Station]:
+    """Returns every station by name, with what the table of stations says of it."""
+    return self.snapshot().timeline.every_station()
 
   def worded(self, category: str, **given: Any) -> Query:
     """Returns a category's stored words, with any other fields of `Query` that are not None."""

@@ -18,10 +18,11 @@ class Photograph(NamedTuple):
   number: int
   digest: str  # Of its main file, which is the copy with the shortest name.
   photo: Photo
-  time: datetime.datetime | None  # By the camera's clock.
+  time: datetime.datetime | None  # By the camera's clock, with its station's shift.
   camera: str
   event: int  # The lowest number among the photographs of its event.
   copies: tuple[str, ...]  # The ids of its other files.
+  station: str
 
 
 class Record(NamedTuple):

@@ -1,8 +1,9 @@
 """What an index can search at one moment. P: photographs, N: records."""
 
 import functools
+import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +13,14 @@ from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks
-from comparative_sim.index import events, photographs, vectors
+from comparative_sim.index import photographs, timeline, vectors
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.pictures import Source
 from comparative_sim.index.roots import Roots, absolute
+from comparative_sim.index.stations import Deployment
+from comparative_sim.index.timeline import Timeline
 
 # A RAW file whose developed twin is there is left out, unless a person has marked it.
 SEARCHABLE = """
@@ -26,6 +29,7 @@ FROM photographs JOIN files ON file = files.number WHERE (NOT is_twin OR EXISTS 
 ))
 """
 _ALWAYS_CHECKED_BYTES = 2**25  # A larger file is read through only if its date has changed.
+_MOST_WARNINGS = 4
 _NO_TIME = np.iinfo(np.int64).min  # NaT
 
 
@@ -74,6 +78,7 @@ class Rows(NamedTuple):
   copies: list[_Copy]
   file_count: int
   parts: Mapping[str, vectors.Stored]
+  stations: Sequence[Deployment] = ()
 
   @classmethod
   def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
@@ -102,7 +107,7 @@ class Snapshot:
     for copy in rows.copies:
       self._copies.setdefault(copy.photograph, []).append(copy)
     self.numbers = np.array([row.number for row in self._rows], np.int64)
-    self.times = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
+    self._table = rows.stations
     self.copies = rows.file_count - len(self)  # Files that show what another shows.
 
     spans = {name: part.spans[self.numbers] for name, part in rows.parts.items()}
@@ -126,10 +131,39 @@ class Snapshot:
     return len(self._rows)
 
   @functools.cached_property
+  def timeline(self) -> Timeline:
+    copies = [copy for each in self._copies.values() for copy in each]
+    owners = self.positions(copy.photograph for copy in copies)
+    rows: list[_Row | _Copy] = [*self._rows, *itertools.compress(copies, owners >= 0)]
+    owners = np.append(np.arange(len(self)), owners[owners >= 0])
+    files = timeline.Files(owners, [row.root for row in rows], [row.name for row in rows])
+    recorded = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
+    cameras, clips = [row.camera for row in self._rows], np.zeros(len(self), np.int64)
+    return Timeline(self.numbers, recorded, cameras, clips, files, self._roots, self._table)
+
+  @property
+  def times(self) -> np.ndarray:
+    """[P] with each station's clock shift. NaT where there is none, or it is not believed."""
+    return self.timeline.times
+
+  @property
   def events(self) -> np.ndarray:
     """[P] the lowest number among the photographs of each one's event."""
-    folders, cameras = self._folders[1], self._cameras[1]
-    return events.numbered(self.numbers, folders * (len(self) + 1) + cameras, self.times)
+    return self.timeline.events
+
+  @property
+  def stations(self) -> np.ndarray:
+    """[P] their names."""
+    return self.timeline.stations
+
+  @property
+  def viewpoints(self) -> np.ndarray:
+    """[P] a number from 0 that the frames of one camera at one place share."""
+    return self.timeline.viewpoints
+
+  def time_note(self, chosen: np.ndarray | None = None) -> str:
+    """Says how many photographs of a mask, of some positions or of all have no time, if any."""
+    return self.timeline.note(slice(None) if chosen is None else chosen)
 
   def event_keys(self, numbers: Iterable[int | None]) -> np.ndarray:
     """Returns a key of each photograph's event that other indexes do not use, or 0 if unknown."""
@@ -166,9 +200,8 @@ class Snapshot:
         files = [photo, *rest]
         photo = photographs.first_present([photo, *(p for p in rest if rest[p].is_turned_alike)])
         copies = [each.id for each in files if each is not photo]
-      found.append(
-        Photograph(row.number, row.digest.hex(), photo, time, row.camera, event, tuple(copies))
-      )
+      about = time, row.camera, event, tuple(copies), self.stations[position]
+      found.append(Photograph(row.number, row.digest.hex(), photo, *about))
     return found
 
   def is_gone(self, photograph: Photograph) -> bool:
@@ -227,7 +260,11 @@ class Snapshot:
       "searched. Run `index` to make them again.": self.damaged,
       f"Copies and RAW files that are shown as their photograph: {self.copies:,}.": self.copies,
     }
-    return [sentence for sentence, count in sentences.items() if count]
+    warnings = self.timeline.warnings()
+    if len(warnings) > _MOST_WARNINGS:
+      more = len(warnings) - _MOST_WARNINGS + 1
+      warnings[-more:] = [f"`index` lists {more:,} more faults of clocks and stations."]
+    return [*(sentence for sentence, count in sentences.items() if count), *warnings]
 
   def _damaged(self, part: vectors.Stored) -> np.ndarray:
     if part.records.nbytes <= _ALWAYS_CHECKED_BYTES:
@@ -241,11 +278,11 @@ class Snapshot:
 
   @functools.cached_property
   def _folders(self) -> tuple[list[tuple[int, bytes]], np.ndarray]:
-    return _distinct(_folder(row) for row in self._rows)
+    return timeline.distinct(_folder(row) for row in self._rows)
 
   @functools.cached_property
   def _cameras(self) -> tuple[list[str], np.ndarray]:
-    return _distinct(row.camera for row in self._rows)
+    return timeline.distinct(row.camera for row in self._rows)
 
   def _folder_id(self, root: int, folder: bytes) -> str:
     """Returns "" or "a/b/"."""
@@ -284,10 +321,3 @@ class Snapshot:
 
 def _folder(file: _Row | _Copy) -> tuple[int, bytes]:
   return file.root, file.name.rpartition(b"/")[0]
-
-
-def _distinct(values: Iterable) -> tuple[list, np.ndarray]:
-  """Returns the distinct values, and each value's position among them."""
-  seen: dict = {}
-  codes = [seen.setdefault(value, len(seen)) for value in values]
-  return list(seen), np.array(codes, np.int64)

@@ -49,7 +49,7 @@ def read(image: Image.Image) -> Recorded:
   return Recorded(
     orientation=int(orientation or 1) if orientation in range(1, 9) else 1,
     turns_itself=image.format in ("TIFF", "HEIF"),
-    time=next(filter(None, (_time(_text(tags.get(tag))) for tag in _TIMES)), None),
+    time=next(filter(None, (parse_time(_text(tags.get(tag))) for tag in _TIMES)), None),
     camera=_camera(tags),
   )
 
@@ -134,7 +134,7 @@ def _text(value: object) -> str:
   return " ".join("".join(each if each.isprintable() else " " for each in text).split())
 
 
-def _time(text: str) -> datetime.datetime | None:
+def parse_time(text: str) -> datetime.datetime | None:
   if not (match := _TIME.match(text)):
     return None
   try:

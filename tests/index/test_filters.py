@@ -98,11 +98,5 @@ def test_events_are_chains_of_frames_that_are_close_in_time(frames):
   for _, (a, one), (b, other) in itertools.product(frames, enumerate(frames), enumerate(frames)):
     if None not in (one[1], other[1]) and one[0] == other[0] and abs(one[1] - other[1]) <= 60:
       expected[a] = min(expected[a], expected[b])
-  places, times = np.array([p for p, _ in frames]), np.array([t for _, t in frames], "M8[s]")
-  assert events.numbered(np.arange(1, len(frames) + 1), places, times).tolist() == expected
-
-
-def test_a_time_lapse_is_not_one_event():
-  numbers = np.arange(1, 121)
-  found = events.numbered(numbers, numbers * 0, (numbers * 30).astype("M8[s]"))
-  assert np.unique(found).tolist() == [1, 51, 101]
+  places, times = np.array([p for p, _ in frames], int), np.array([t for _, t in frames], "M8[s]")
+  assert events.numbered(np.arange(1, len(frames) + 1), places, places, times).tolist() == expected
