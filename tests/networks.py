@@ -1,5 +1,6 @@
 """Tiny random networks, and the real ones where they can be had."""
 
+import importlib
 import io
 import json
 import os
@@ -51,24 +52,22 @@ sys.meta_path.insert(0, Finder)
 
 @pytest.fixture(scope="session")
 def real_dinov2():
-  return _fetched("facebook/dinov2-small", "config.json", weights.TENSORS)
+  return _fetched("facebook/dinov2-small", "dinov2")
 
 
 @pytest.fixture(scope="session")
 def real_siglip():
-  return _fetched("google/siglip-base-patch16-224", "config.json", "spiece.model", weights.TENSORS)
+  return _fetched("google/siglip-base-patch16-224", "siglip")
 
 
 @pytest.fixture(scope="session")
 def real_siglip2():
-  files = "config.json", "preprocessor_config.json", "tokenizer.model", weights.TENSORS
-  return _fetched("google/siglip2-base-patch16-224", *files)
+  return _fetched("google/siglip2-base-patch16-224", "siglip")
 
 
 @pytest.fixture(scope="session")
 def real_owlvit():
-  files = "config.json", "vocab.json", "merges.txt", weights.TENSORS
-  return _fetched("google/owlvit-base-patch32", *files)
+  return _fetched("google/owlvit-base-patch32", "owlvit")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -271,10 +270,10 @@ def _save_model(folder, config, layers, others, size):
   return folder
 
 
-def _fetched(model, *filenames):
+def _fetched(model, family):
+  """Downloads as the product does. Only a hub that does not have the model skips the test."""
   try:
-    for filename in filenames:
-      weights.fetch(model, filename)
+    weights.fetch(model, "config.json")
   except weights.Unavailable as error:
     pytest.skip(error.cause)
-  return model
+  return importlib.import_module(f"comparative_sim.features.{family}").fetch(model)

@@ -192,7 +192,8 @@ def _load_tokenizer(model: str) -> Any:
   from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
   path = weights.fetch(model, "vocab.json", "tokenizer.json")  # transformers 5 saves the second.
-  merges: Any = weights.fetch(model, "merges.txt") if path.name == "vocab.json" else None
+  others = [weights.fetch(model, "merges.txt")] if path.name == "vocab.json" else []
+  merges: Any = others[0] if others else None
   try:
     vocabulary: Any = path
     if not merges:
@@ -205,8 +206,7 @@ def _load_tokenizer(model: str) -> Any:
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORDS), "removed", invert=True)
     return tokenizer.compile()
   except Exception as error:  # It raises plain exceptions.
-    files = path.with_name("vocab.json or merges.txt") if path.name == "vocab.json" else path
-    raise weights.unreadable(files, error) from error
+    raise weights.unreadable(path, error, *others) from error
 
 
 @jax.jit

@@ -10,7 +10,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.features import cache
-from comparative_sim.features.recipes import Network
+from comparative_sim.features.recipes import Network, Pretrained
 
 _MOST_LETTERS = 1000  # No text model here reads more, so a longer text is not even tokenized.
 _SHOWN_LETTERS = 80
@@ -31,9 +31,7 @@ class Reader:
       stored = {text: cache.read(key) for text, key in keys.items()}
       self._known |= {text: vector for text, vector in stored.items() if vector is not None}
     if new := [text for text in keys if text not in self._known]:
-      for text in new:
-        self._check(text)
-      for text, vector in zip(new, self._network.read(new, self._templates), strict=True):
+      for text, vector in zip(new, self._read(new), strict=True):
         self._known[text] = vector
         if self._network.has_revision:
           cache.write(keys[text], vector)
@@ -46,11 +44,23 @@ class Reader:
     for sentence in re.split(r"[;.]\s", description):
       found.append("")
       for word in sentence.split():
-        if self._fits(longer := f"{found[-1]} {word}".strip(), self._templates):
-          found[-1] = longer
-        else:
-          found.append(word)
+        # Some scripts have no spaces, so a word that is too long is taken letter by letter.
+        first, *rest = [word] if self._fits(word, self._templates) else word
+        for piece in (f" {first}", *rest):
+          if self._fits(longer := (found[-1] + piece).strip(), self._templates):
+            found[-1] = longer
+          else:
+            found.append(piece.strip())
     return [phrase for phrase in found if has_words(phrase)]
+
+  def _read(self, texts: Sequence[str]) -> list[np.ndarray]:
+    """A text that is too long for the network is the unit mean of its phrases."""
+    for text in texts:
+      self._check(text)
+    parts = [[text] if self._fits(text, ["{}"]) else self.phrases(text) for text in texts]
+    vectors = self._network.read([part for own in parts for part in own], self._templates)
+    groups = np.split(vectors, np.cumsum([len(own) for own in parts[:-1]], dtype=int))
+    return [own[0] if len(own) == 1 else own.sum(0) / np.linalg.norm(own.sum(0)) for own in groups]
 
   def _key(self, *parts: str) -> str:
     return cache.key(self._network.fingerprint, self._templates, *parts)
@@ -63,7 +73,9 @@ class Reader:
     shown = repr(text[:_SHOWN_LETTERS] + "..." * (len(text) > _SHOWN_LETTERS))
     if not has_words(text):
       raise InputError(f"{shown} has no word in it. Give a name of letters or digits.")
-    if not self._fits(text, ["{}"]):
+    # A detector reads only a few words, and must not set the limit for the other networks.
+    is_detector = isinstance(self._network, Pretrained) and self._network.option == "detector"
+    if len(text) > _MOST_LETTERS or not (is_detector or self._fits(text, ["{}"])):
       raise InputError(
         f"{shown} is too long for the text model. Shorten it, and put the rest in the description."
       )

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import json
-import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -22,12 +21,12 @@ T = TypeVar("T")
 Reader = Callable[[str], np.ndarray]  # A tensor's name -> its float32 values
 
 TENSORS = "model.safetensors"
+_CONFIG = "config.json"
 _SHARDS = "model.safetensors.index.json"
 _PREPROCESSOR = "preprocessor_config.json"
 _PROCESSOR = "processor_config.json"  # Where transformers 5 saves the same.
-_SMALL_FILES = ("config.json", _PREPROCESSOR, "vocab.json", "merges.txt", "spiece.model")
+_SMALL_FILES = (_CONFIG, _PREPROCESSOR, "vocab.json", "merges.txt", "spiece.model")
 _TOKENIZERS = ("vocab.json", "spiece.model", "tokenizer.model", "tokenizer.json")
-_HUB_SECONDS = 10  # For its first answer.
 
 
 class Pin(NamedTuple):
@@ -110,7 +109,7 @@ def fetch_tensors(model: str) -> list[Path]:
     raise _missing(model, TENSORS, advice)
   if path.name == TENSORS:
     return [path]
-  return [fetch(model, name) for name in sorted({*_json(path).get("weight_map", {}).values()})]
+  return [fetch(model, name) for name in _shards(path)]
 
 
 def announce(models: Iterable[str]) -> None:
@@ -118,9 +117,9 @@ def announce(models: Iterable[str]) -> None:
   missing = [
     model for model in models if not (_on_disk(model, TENSORS) or _on_disk(model, _SHARDS))
   ]
-  hosted = [_commit(model) for model in missing if not Path(locate(model)).is_absolute()]
+  hosted = [model for model in missing if not Path(locate(model)).is_absolute()]
   if len(hosted) > 1:
-    total = sum(_size(name, commit, TENSORS) for name, commit in hosted)
+    total = sum(_size(model, TENSORS) or _size_of_shards(model) for model in hosted)
     log.info(
       f"This needs {len(hosted)} networks that are not on this computer yet: "
       f"{total / 1e9:.1f} GB in all. They are downloaded once."
@@ -129,7 +128,7 @@ def announce(models: Iterable[str]) -> None:
 
 def config(model: str, *model_types: str) -> dict[str, Any]:
   """Returns the model's `config.json`, which must be of one of those families."""
-  settings = _json(fetch(model, "config.json"))
+  settings = _json(fetch(model, _CONFIG))
   if settings.get("model_type") not in model_types:
     raise Unusable(
       f"{model} is a model of the type {settings.get('model_type')!r}, which is not supported "
@@ -142,9 +141,10 @@ def preprocessing(model: str, usual: Preprocessing, reads_processor: bool = True
   """Returns what the model's image processor says, and `usual` for what it leaves out."""
   if model in PINS and PINS[model].is_usual:
     return usual
-  path = _first(model, _PREPROCESSOR, *[_PROCESSOR] * reads_processor)
-  saved = _json(path) if path and path.name == _PREPROCESSOR else {}
-  if reads_processor and (newer := _on_disk(model, _PROCESSOR)):
+  newer = _on_disk(model, _PROCESSOR) if reads_processor else None
+  path = (_on_disk if newer else _optional)(model, _PREPROCESSOR)
+  saved = _json(path) if path else {}
+  if reads_processor and (newer := newer if path else _optional(model, _PROCESSOR)):
     nested = _json(newer).get("image_processor")
     path, saved = (newer, nested) if isinstance(nested, dict) else (path, saved)
   if not saved:
@@ -198,9 +198,12 @@ def mapped(model: str, name: str) -> Callable[[np.ndarray], np.ndarray]:
   return rows
 
 
-def unreadable(path: Path, error: Exception) -> Unavailable:
-  """Returns the error to raise for a model's file that is damaged."""
-  return Unavailable(f"Cannot read {path} ({error}). Delete it and download it again.")
+def unreadable(path: Path, error: Exception, *others: Path) -> Unavailable:
+  """Returns the error to raise for a model's file that is damaged, unless one of `others` is."""
+  # In the hub's cache a file is a link. If only that is deleted, the damaged content comes back.
+  contents = " and ".join(str(each.resolve()) for each in (path, *others))
+  named = " or ".join(each.name for each in (path, *others))
+  return Unavailable(f"Cannot read {named} ({error}). Delete {contents} and download it again.")
 
 
 def once(load: Callable[[str], T]) -> Callable[[str], T]:
@@ -238,6 +241,15 @@ def _opened(model: str, prefix: str = "") -> Iterator[Callable[[str], tuple[Any,
     yield find
 
 
+def _shards(listing: Path) -> list[str]:
+  return sorted({*_json(listing).get("weight_map", {}).values()})
+
+
+def _size_of_shards(model: str) -> int:
+  listing = _first(model, _SHARDS)
+  return sum(_size(model, name) or 0 for name in _shards(listing)) if listing else 0
+
+
 def _json(path: Path) -> dict[str, Any]:
   try:
     return dict(json.loads(path.read_bytes()))
@@ -252,7 +264,7 @@ def _missing(model: str, filename: str, advice: str = "") -> Unavailable:
 
 def _digest(folder: Path) -> str:
   """Hashes the files that a network is made from. Each is read only when it is new or changed."""
-  tokenizer = next((name for name in _TOKENIZERS if (folder / name).is_file()), "config.json")
+  tokenizer = next((name for name in _TOKENIZERS if (folder / name).is_file()), _CONFIG)
   # Revisions are stored, so a folder that has one of the older tokenizers must keep its hash.
   newer = () if tokenizer in _SMALL_FILES else (tokenizer, _PROCESSOR)
   small = [folder / name for name in (*_SMALL_FILES, *newer) if (folder / name).is_file()]
@@ -283,35 +295,64 @@ def _first(model: str, *filenames: str) -> Path | None:
 
 def _on_disk(model: str, filename: str) -> Path | None:
   folder = Path(locate(model))
-  if not folder.is_absolute():
-    name, commit = _commit(model)
-    folder = _hub_folder(name) / "snapshots" / commit
-  return folder / filename if (folder / filename).is_file() else None
+  if folder.is_absolute():
+    return folder / filename if (folder / filename).is_file() else None
+  return _cached(*_commit(model), filename)
+
+
+def _cached(name: str, revision: str, filename: str) -> Path | None:
+  with _hub(name, filename) as hub, contextlib.suppress(hub.errors.LocalEntryNotFoundError):
+    return Path(hub.hf_hub_download(name, filename, revision=revision, local_files_only=True))
+  return None
 
 
 def _downloaded(model: str, filename: str) -> Path | None:
   """Returns None if the model has no such file."""
+  if (size := _size(model, filename)) is None:
+    return None
+  name, commit = _commit(model)
+  with _hub(name, filename) as hub:
+    amount = f" ({size / 1e6:,.0f} MB)" if size > 1e6 else ""
+    log.info(f"Downloading {filename} of {name}{amount} into {hub.constants.HF_HUB_CACHE}.")
+    hub.hf_hub_download(name, filename, revision=commit)
+  return _cached(name, commit, filename)
+
+
+def _size(model: str, filename: str) -> int | None:
+  """Returns the bytes of a file on the hub, or None if it has no such file."""
   if Path(locate(model)).is_absolute():
     return None
   name, commit = _commit(model)
-  if (_hub_folder(name) / ".no_exist" / commit / filename).exists():
-    return None
-  size = _size(name, commit, filename)
   with _hub(name, filename) as hub:
-    if size:
-      amount = f" ({size / 1e6:,.0f} MB)" if size > 1e6 else ""
-      log.info(f"Downloading {filename} of {name}{amount} into {hub.constants.HF_HUB_CACHE}.")
-    with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):  # Its cache notes the absence.
-      return Path(hub.hf_hub_download(name, filename, revision=commit))
-  return None
+    try:
+      found = hub.hf_hub_download(name, filename, revision=commit, dry_run=True)
+    except Exception as error:
+      # The hub says that it is the file that it lacks. A mirror may answer a plain 404.
+      response = getattr(error.__cause__, "response", getattr(error, "response", None))
+      if filename != _CONFIG and getattr(response, "status_code", None) == 404:
+        return None
+      raise
+  if found.commit_hash != commit:
+    raise Unavailable(
+      f"{hub.constants.ENDPOINT} was asked for {name} at commit {commit}, and offers "
+      f"{found.commit_hash}. Set HF_ENDPOINT to a hub that has the first, or name the second as "
+      f"{name}@{found.commit_hash}."
+    )
+  return found.file_size or 0
 
 
-def _size(name: str, commit: str, filename: str) -> int:
-  """Returns the bytes of a file on the hub, or 0. Unlike a download, this fails at once."""
-  with _hub(name, filename) as hub, contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
-    address = hub.hf_hub_url(name, filename, revision=commit)
-    return hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS).size or 0
-  return 0
+def _optional(model: str, filename: str) -> Path | None:
+  """Returns a file that a model may lack. The hub is asked once, so that work offline is safe."""
+  if (path := _on_disk(model, filename)) or Path(locate(model)).is_absolute():
+    return path
+  # This is the client's own note of an absent file. After a plain 404, it writes none.
+  snapshot = fetch(model, _CONFIG).parent
+  note = snapshot.parents[1] / ".no_exist" / snapshot.name / filename
+  if not note.exists() and not (path := _downloaded(model, filename)):
+    with contextlib.suppress(OSError):
+      note.parent.mkdir(parents=True, exist_ok=True)
+      note.touch()
+  return path
 
 
 def _commit(model: str) -> tuple[str, str]:
@@ -320,32 +361,24 @@ def _commit(model: str) -> tuple[str, str]:
   wanted = wanted or (PINS[name].commit if name in PINS else "main")
   if re.fullmatch("[0-9a-f]{40}", wanted):
     return name, wanted
-  with contextlib.suppress(OSError):
-    return name, (_hub_folder(name) / "refs" / wanted).read_text().strip()
-  with _hub(name, "config.json") as hub:
-    address = hub.hf_hub_url(name, "config.json", revision=wanted)
-    hub.get_hf_file_metadata(address, timeout=_HUB_SECONDS)  # A download would wait and retry.
-    return name, Path(hub.hf_hub_download(name, "config.json", revision=wanted)).parent.name
-
-
-def _hub_folder(name: str) -> Path:
-  """Returns the model's place in the hub's cache, without the slow import of its client."""
-  caches = os.environ.get("XDG_CACHE_HOME", "~/.cache")
-  home = os.environ.get("HF_HOME", f"{caches}/huggingface")
-  root = os.environ.get("HF_HUB_CACHE", os.environ.get("HUGGINGFACE_HUB_CACHE", f"{home}/hub"))
-  return Path(os.path.expandvars(root)).expanduser() / f"models--{name.replace('/', '--')}"
+  if not (path := _cached(name, wanted, _CONFIG)):
+    with _hub(name, _CONFIG) as hub:
+      path = Path(hub.hf_hub_download(name, _CONFIG, revision=wanted))
+  return name, path.parent.name
 
 
 @contextlib.contextmanager
 def _hub(name: str, filename: str) -> Iterator[Any]:
-  """Yields the hub's client. Any failure becomes one message."""
+  """Yields the hub's client, which retries by itself. Any failure becomes one message."""
   import huggingface_hub.constants
   import huggingface_hub.errors
 
   try:
     yield huggingface_hub
   except Exception as error:  # The hub lets the errors of its HTTP clients through.
-    cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    is_vague = isinstance(error, huggingface_hub.errors.LocalEntryNotFoundError)
+    first = (is_vague and error.__cause__) or error
+    cause = str(first).strip().partition("\n")[0].rstrip(".") or type(first).__name__
     raise Unavailable(
       f"Cannot download {filename} of {name} from the Hugging Face hub: {cause}. Check the name "
       f"and the network connection, or give a folder with the model's files."

@@ -87,7 +87,7 @@ def test_text_from_a_downloaded_model_needs_no_slow_library(tiny_owlvit, tmp_pat
   code = (
     "import sys; from comparative_sim.features import descriptors, extraction, owlvit;"
     "owlvit.embed_texts(owlvit.fetch(owlvit.MODEL), ['cat']);"
-    "print({'cv2', 'huggingface_hub', 'sklearn'} & set(sys.modules))"
+    "print({'cv2', 'sklearn'} & set(sys.modules))"
   )
   environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub")}
   assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"set()"

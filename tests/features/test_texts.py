@@ -3,8 +3,10 @@ import pytest
 from comparative_sim.configs import index as presets
 
 from comparative_sim.errors import InputError
-from comparative_sim.features import siglip
+from comparative_sim.features import owlvit, siglip
 from comparative_sim.features.networks import Networks
+
+LONG_NAME = "Chevreuil européen (Capreolus capreolus), brocard"
 
 
 @pytest.fixture(params=["detections", "meaning"])
@@ -38,7 +40,7 @@ def test_a_text_goes_through_the_network_once(monkeypatch):
   ("text", "message"),
   [
     *((text, "has no word") for text in ["", " ", "?!", "…。—", "\u200b", "+ $"]),
-    *((text, "too long") for text in ["x" * 64, "x " * 10**6]),
+    *((text, "too long") for text in ["x" * 1001, "x " * 10**6]),
   ],
   ids=lambda value: ascii(value[:12]),
 )
@@ -47,6 +49,22 @@ def test_what_cannot_be_read_is_refused_in_one_line(reader, text, message):
   with pytest.raises(InputError, match=message) as caught:
     networks.embed_texts(column, ["serval", text])
   assert len(str(caught.value)) < 200
+
+
+@pytest.mark.parametrize("reader", ["detections"], indirect=True)
+@pytest.mark.parametrize("name", [LONG_NAME, "欧洲狍的成年雄性个体" * 2])
+def test_a_name_that_is_too_long_for_the_detector_is_read_in_parts(reader, name):
+  networks, column = reader
+  phrases = networks.phrases(column, name)
+  assert len(phrases) > 1 and phrases[-1][-1] == name[-1]
+  total = networks.embed_texts(column, phrases).sum(0)
+  found = networks.embed_texts(column, ["ox", name])[1]
+  np.testing.assert_allclose(found, total / np.linalg.norm(total), atol=1e-5)
+
+
+def test_the_long_name_is_too_long_for_the_real_detector_alone(real_siglip2, real_owlvit):
+  assert siglip.fits(real_siglip2, LONG_NAME)
+  assert len(owlvit.tokenize(real_owlvit, LONG_NAME)) > owlvit.max_tokens(real_owlvit)
 
 
 def test_any_script_and_any_braces_are_text(reader):

@@ -5,9 +5,12 @@ import http.server
 import json
 import logging
 import os
+import re
 import shutil
 import socket
 import threading
+import time
+import types
 from pathlib import Path
 
 import huggingface_hub.constants
@@ -29,14 +32,24 @@ PREPROCESSOR = "preprocessor_config.json"
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
-  """Serves `server.commits`, which are folders, under any name but "maker/other"."""
+  """Serves `server.commits`, which are folders, under any name but "maker/other".
+
+  For a file that it lacks, a mirror answers a plain 404, where the hub says what is missing.
+  """
 
   def do_HEAD(self):
     self.server.requests.append(self.path)
     _, _, name, _, wanted, filename = self.path.split("/")
-    commit = self.server.main if wanted == "main" else wanted
+    commit = self.server.main if wanted == "main" or self.server.has_only_main else wanted
     path = self.server.commits[commit] / filename
     content = path.read_bytes() if path.exists() and name != "other" else b""
+    fault = self.server.faults.pop(0) if self.server.faults else None
+    if fault == "slow":
+      self.connection.recv(1)  # Until the client gives up.
+      return b""
+    if fault or (not content and self.server.is_mirror):
+      self.send_error(fault or 404)
+      return b""
     self.send_response(200 if content else 404)
     if not content:
       self.send_header("X-Error-Code", "RepoNotFound" if name == "other" else "EntryNotFound")
@@ -57,7 +70,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def use_port(tmp_path, monkeypatch):
   def use(port):
     address = f"http://127.0.0.1:{port}"
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    clock = types.SimpleNamespace(**vars(time) | {"sleep": lambda _: None})
+    monkeypatch.setattr("huggingface_hub.utils._http.time", clock)  # It waits between tries.
     for name, value in {
       "ENDPOINT": address,
       "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -73,6 +87,7 @@ def use_port(tmp_path, monkeypatch):
 def hub(use_port, tiny_dinov2):
   with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
     server.requests, server.main, server.commits = [], FIRST, {FIRST: tiny_dinov2}
+    server.faults, server.is_mirror, server.has_only_main = [], True, False
     use_port(server.server_port)
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     yield server
@@ -115,7 +130,7 @@ def test_an_index_says_how_much_it_downloads_before_it_starts(
     presets, "MODELS", {f: f"maker/{f}@{commit}" for f, commit in commits.items()}
   )
   size = weights._size
-  monkeypatch.setattr(weights, "_size", lambda *file: size(*file) * 10**4)
+  monkeypatch.setattr(weights, "_size", lambda *file: size(*file) and size(*file) * 10**4)
   total = sum((folder / weights.TENSORS).stat().st_size for folder in hub.commits.values()) / 1e5
   with caplog.at_level(logging.INFO, "comparative_sim"):
     first = Networks.create().columns
@@ -159,7 +174,65 @@ def test_a_copy_of_a_built_in_model_is_that_model(real_dinov2, tmp_path):
   assert create(tmp_path).fingerprint == create(real_dinov2).fingerprint
 
 
-def test_an_unknown_model_is_named(hub):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_files_that_a_model_lacks_are_asked_for_once(hub, tiny_presets, monkeypatch, is_mirror):
+  folder = shutil.copytree(tiny_presets["siglip"], hub.commits[FIRST].with_name("siglip2"))
+  (folder / PREPROCESSOR).unlink()  # Nor has it the first SigLIP's tokenizer, which is tried first.
+  hub.is_mirror, hub.commits[FIRST] = is_mirror, folder
+  first = Networks.create("whole", encoder="maker/model")
+  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+  assert Networks.create("whole", encoder="maker/model").columns == first.columns
+
+
+@pytest.mark.parametrize("model", ["maker/model", f"maker/model@{FIRST}"])
+@pytest.mark.parametrize("fault", [503, "slow"])
+def test_a_download_gets_past_a_bad_answer_to_any_question(hub, monkeypatch, model, fault):
+  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 0.05)
+  for filename in ("config.json", weights.TENSORS):
+    hub.faults = [fault]
+    path = weights.fetch(model, filename)
+    assert not hub.faults and path.read_bytes() == (hub.commits[FIRST] / filename).read_bytes()
+
+
+def test_a_hub_that_is_down_does_not_pass_for_one_without_the_file(hub):
+  usual = weights.Preprocessing((0,) * 3, (1,) * 3)
+  hub.commits[FIRST] = copy(hub.commits[FIRST], files={PREPROCESSOR: {"resample": 0}})
+  weights.fetch("maker/model", "config.json")
+  hub.faults = [503] * 100
+  with pytest.raises(weights.Unavailable, match=f"Cannot download {PREPROCESSOR}.*503"):
+    weights.preprocessing("maker/model", usual)
+  hub.faults = []
+  assert weights.preprocessing("maker/model", usual).resample == 0
+
+
+def test_another_commit_is_not_taken_for_the_pinned_one(hub):
+  pinned = weights.PINS[dinov2.MODEL].commit
+  hub.has_only_main = True
+  for _ in range(2):
+    with pytest.raises(weights.Unavailable, match=f"{pinned}, and offers {FIRST}"):
+      create(dinov2.MODEL)
+  assert create(f"{dinov2.MODEL}@{FIRST}").revision == FIRST
+
+
+@pytest.mark.parametrize("filename", ["config.json", weights.TENSORS])
+def test_the_advice_mends_a_damaged_download(hub, filename):
+  path = weights.fetch(model := f"maker/model@{FIRST}", filename)
+  path.write_bytes((sound := path.read_bytes())[:-9])
+
+  def load():
+    with weights.tensors(dinov2.fetch(model)):
+      pass
+
+  with pytest.raises(weights.Unavailable, match=f"Cannot read {filename}") as error:
+    load()
+  Path(re.search(r"Delete (.*) and download", str(error.value))[1]).unlink()
+  load()
+  assert path.read_bytes() == sound
+
+
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_an_unknown_model_is_named(hub, is_mirror):
+  hub.is_mirror = is_mirror
   with pytest.raises(weights.Unavailable, match=r"maker/other.*404.*--config=sift"):
     create("maker/other")
 
@@ -167,7 +240,8 @@ def test_an_unknown_model_is_named(hub):
 @pytest.mark.parametrize("model", [owlvit.MODEL, "maker/model"])
 @pytest.mark.parametrize("fault", ["offline", "refused", "timed out"])
 def test_without_a_hub_the_cause_and_the_ways_out_are_named(use_port, monkeypatch, model, fault):
-  monkeypatch.setattr(weights, "_HUB_SECONDS", 0.05)
+  monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 0.02)
+  monkeypatch.setattr("huggingface_hub.file_download._ETAG_RETRY_TIMEOUT", 0.02)
   with socket.socket() as silent:
     silent.bind(("127.0.0.1", 0))
     use_port(silent.getsockname()[1])
@@ -195,7 +269,11 @@ def test_what_is_not_supported_is_refused_before_the_download(hub, kind, config,
   assert not any("safetensors" in request for request in hub.requests)
 
 
-def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos, monkeypatch):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_a_sharded_classifier_gives_its_backbone_s_rows(
+  hub, tiny_dinov2, photos, monkeypatch, is_mirror
+):
+  hub.is_mirror = is_mirror
   folder = hub.commits[FIRST] = copy(tiny_dinov2)
   backbone = safetensors.numpy.load_file(folder / weights.TENSORS)
   (folder / weights.TENSORS).unlink()
@@ -210,8 +288,6 @@ def test_a_sharded_classifier_gives_its_backbone_s_rows(hub, tiny_dinov2, photos
     np.testing.assert_array_equal(
       rows(create(model), photos[0]), rows(create(tiny_dinov2), photos[0])
     )
-  # transformers leaves the shards in the cache with no note that the single file is absent.
-  (weights._hub_folder("maker/model") / ".no_exist" / FIRST / weights.TENSORS).unlink()
   monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
   assert len(weights.fetch_tensors("maker/model")) == 2
 
