@@ -3,7 +3,7 @@
 from ml_collections import ConfigDict
 
 DEFAULT = "default"
-PRESETS = (DEFAULT, "quick", "whole", "windows")
+PRESETS = (DEFAULT, "boxes", "quick", "whole", "windows")
 
 # Each family's model: a name on the Hugging Face hub, or a folder.
 MODELS = {
@@ -26,6 +26,8 @@ def get_config(preset: str = DEFAULT) -> ConfigDict:
   config.boxes = 72
   # How many of those are cut out and shown to the view encoders.
   config.crops = 1
+  # Where a photograph has a fixed background, what differs from it stands in for the detections.
+  config.motion = True
 
   # A column for each box: "dinov2" is the mean of the patch tokens under it, and "histograms" is
   # its texture and colour.
@@ -39,7 +41,9 @@ def get_config(preset: str = DEFAULT) -> ConfigDict:
   # SigLIP's vector for a name is its mean over these. Changing them needs no indexing.
   config.templates = ("{}",)
 
-  if preset == "quick":
+  if preset == "boxes":
+    config.motion = False
+  elif preset == "quick":
     config.update(detector_scale=16 / 24, box_pixels=192 * 14 * 14)
   elif preset == "whole":
     config.update(proposer=None, crops=0, box_encoders=())

@@ -7,6 +7,10 @@ An index stores them in *parts*, each of which is some records for each photogra
   "boxes", "crops"            where they are, as `PLACE` records
   "NAME.boxes"                a column of boxes: a record for each box
   "NAME.whole", "NAME.crops"  a column of views: one record, and a record for each crop
+  "motion"                    one `MOVEMENT` record
+
+A frame with a fixed background has no boxes. Its crops are what differs from that background, and
+its views may be copies of those of a near twin.
 
 N: records, W: boxes, K: crops, D: the size of a vector.
 """
@@ -17,12 +21,20 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from PIL import Image
 
-WHOLE, BOXES, CROPS = "whole", "boxes", "crops"
+WHOLE, BOXES, CROPS, MOTION = "whole", "boxes", "crops", "motion"
 
 PLACE = np.dtype(
   [
     ("box", "<i4", 4),  # x, y, width and height, in the upright photograph at its full size
     ("objectness", "<f4"),  # The log odds that it holds a distinct thing.
+  ]
+)
+
+# Both are NaN for a photograph that has no fixed background.
+MOVEMENT = np.dtype(
+  [
+    ("weight", "<f4"),  # How well the frame shows a moving thing, from 0 to about 1.
+    ("presence", "<f4"),  # The log odds, from pixels alone, that something is there.
   ]
 )
 
@@ -72,6 +84,11 @@ def places(boxes: np.ndarray, objectness: np.ndarray | float = 0.0) -> np.ndarra
   records = np.zeros(len(boxes), PLACE)
   records["box"], records["objectness"] = boxes, objectness
   return records
+
+
+def motion(weight: float = np.nan, presence: float = np.nan) -> np.ndarray:
+  """Returns a photograph's part MOTION."""
+  return np.array([(weight, presence)], MOVEMENT)
 
 
 def record_type(size: int) -> np.dtype:

@@ -18,6 +18,9 @@ _MOST_AREA = 0.25  # Of the photograph. A larger box is seen well enough in the 
 _LEAST_SIDE = 0.05  # Of the photograph's longer side.
 _AREA_POWER = 0.3  # Favours a thing over its parts.
 _MOST_LAG = 2  # In log odds, by which a thing beside a close-up's subject may be less likely.
+# What moves is often only a part of the animal, so its crop is wider.
+_MOVING_MARGIN, _MOVING_LEAST_SIDE = 0.2, 0.18
+_LEAST_PIXELS = 168  # Along a crop's side. Decoding twice as many costs more than it shows.
 
 
 def chosen(boxes: np.ndarray, logits: np.ndarray, size: tuple[int, int], count: int) -> list[int]:
@@ -44,3 +47,25 @@ def cut(image: Image.Image, size: tuple[int, int], box: np.ndarray) -> Image.Ima
   near = np.clip(np.floor((centre - side / 2) * scale), 0, np.subtract(image.size, 1))
   far = np.clip(np.ceil((centre + side / 2) * scale), near + 1, image.size)
   return image.crop((*near.astype(int).tolist(), *far.astype(int).tolist()))
+
+
+def cut_moving(image: Image.Image, size: tuple[int, int], box: np.ndarray) -> Image.Image:
+  """As `cut`, for what moved. At the picture's edge, where animals come in, the square shifts."""
+  sides = _moving_sides(box, size)
+  near = np.clip(box[:2] + (box[2:] - sides) / 2, 0, size - sides)
+  scale = np.divide(image.size, size)
+  corners = np.append(np.floor(near * scale), np.ceil((near + sides) * scale))
+  return image.crop(tuple(np.minimum(corners, image.size * 2).astype(int).tolist()))
+
+
+def least_size(boxes: np.ndarray, size: tuple[int, int]) -> tuple[int, int]:
+  """Returns the size at which to decode a photograph for its whole and these `cut_moving` boxes."""
+  side = min([min(size) / 2, *(_moving_sides(box, size).max() for box in boxes)])
+  width, height = np.ceil(np.multiply(size, _LEAST_PIXELS / side)).astype(int).tolist()
+  return width, height
+
+
+def _moving_sides(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+  return np.minimum(
+    max((1 + 2 * _MOVING_MARGIN) * max(box[2:]), _MOVING_LEAST_SIDE * max(size)), size
+  )

@@ -8,6 +8,7 @@ S: the side of a thumbnail, R: references.
 """
 
 import functools
+import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ _LEAST_REFERENCES = 2  # With one, nothing says in which of the two frames a thi
 _LEAST_AGREEMENT = 0.3
 _MOST_SHADING = 0.3  # In log brightness, by which a change of light may vary over the frame.
 _LEAST_NOISE = 0.012
-_FAINT, _CLEAR = 2.5, 6.0  # Peaks, as multiples of the noise.
+_FAINT, _CLEAR = 3.0, 6.0  # Peaks, as multiples of the noise.
 _MOST_THINGS = 3
 
 
@@ -38,13 +39,32 @@ class Thing(NamedTuple):
   peak: float  # As a multiple of the noise.
   colour: np.ndarray  # [3]
 
+  @property
+  def presence(self) -> float:
+    """The log odds that it is more than noise or a change of light."""
+    return min(3 * float(np.log(self.peak / 5)), 5.0)
+
+  @property
+  def is_clear(self) -> bool:
+    return self.peak >= _CLEAR
+
 
 class Sighting(NamedTuple):
   """What one frame shows against its fixed background."""
 
   things: list[Thing]  # The heaviest first.
-  presence: float  # The log odds that something is there.
   sees_still_things: bool  # The background is known from other bursts too.
+
+  @property
+  def is_blind(self) -> bool:
+    """Nothing moves, and an animal that keeps still would be taken for the background."""
+    return not (self.sees_still_things or any(thing.presence > 0 for thing in self.things))
+
+  @property
+  def presence(self) -> float:
+    """The log odds that something is there."""
+    least = -1.0 if self.is_blind else -3.5
+    return max([least, *(thing.presence for thing in self.things)])
 
   @property
   def weight(self) -> float:
@@ -61,6 +81,15 @@ class Thumbnail:
   @classmethod
   def of(cls, image: Image.Image) -> "Thumbnail":
     return cls(cv2.resize(np.asarray(image), (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+
+  @classmethod
+  def unpacked(cls, packed: bytes) -> "Thumbnail":
+    return cls(np.asarray(Image.open(io.BytesIO(packed))))
+
+  def packed(self) -> bytes:
+    """Returns it in about a fifth of the bytes."""
+    Image.fromarray(self.pixels).save(stream := io.BytesIO(), "JPEG", quality=95)
+    return stream.getvalue()
 
   @functools.cached_property
   def light(self) -> np.ndarray:
@@ -111,8 +140,7 @@ def sightings(
     else:
       found.append(None)
       continue
-    presence = 3 * np.log(max(_peak(things), 1.5) / 5)
-    found.append(Sighting(things, float(min(presence, 5)), bool(far)))
+    found.append(Sighting(things, bool(far)))
   return found
 
 
@@ -174,7 +202,7 @@ def _things(frame: Thumbnail, references: Sequence[Thumbnail]) -> list[Thing]:
   changed[_strips([frame, *references])] = 0
   changed = _blurred(changed, 1.5)
   noise = max(float(np.quantile(changed[::2, ::2], 0.6)), _LEAST_NOISE)
-  threshold = max(changed.max() / 3, 0.8 * _FAINT * noise)
+  threshold = max(changed.max() / 3, 2 * noise)
   mask = (changed > threshold).astype(np.uint8)
   joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
   count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)

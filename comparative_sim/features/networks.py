@@ -24,7 +24,7 @@ from comparative_sim.features import (
   stages,
   texts,
 )
-from comparative_sim.features.columns import BOXES, CROPS, WHOLE, Column, Described
+from comparative_sim.features.columns import BOXES, CROPS, MOTION, WHOLE, Column, Described
 from comparative_sim.features.format_1 import parts_of_format_1 as parts_of_format_1
 from comparative_sim.features.presets import CODEBOOK_PHOTOS as CODEBOOK_PHOTOS
 from comparative_sim.features.recipes import Decoded, Network, Recipe
@@ -58,8 +58,10 @@ class Networks:
     networks: Iterable[Network],
     crop_count: int = 0,
     templates: Sequence[str] | None = None,
+    motion: bool | None = None,
   ):
-    self.preset = preset
+    """`motion` is None for an index that was made before there was that choice."""
+    self.preset, self._motion = preset, motion
     self._all = sorted(networks, key=lambda each: (list(_KINDS).index(each.kind), each.column))
     self._templates = templates or configs.get_config().templates
     self._proposer = next(
@@ -105,8 +107,9 @@ class Networks:
     """Undoes `recipes`. What is given must be the same networks, perhaps in another place."""
     networks = [_network(recipe) for recipe in recipes.values() if "kind" in recipe]
     preset = (recipes.get(BOXES) or next(iter(recipes.values())))["preset"]
-    crop_count = recipes[CROPS]["count"] if CROPS in recipes else 0
-    return cls(preset, presets.reopened(networks, detector, encoder), crop_count)
+    of_crops = recipes.get(CROPS, {"count": 0})
+    networks = presets.reopened(networks, detector, encoder)
+    return cls(preset, networks, of_crops["count"], None, of_crops.get(MOTION))
 
   @classmethod
   def of_format_1(cls, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -123,8 +126,9 @@ class Networks:
     config = presets.config_of(preset) if preset else None
     networks = presets.extended(self._all, config, detector, encoder, photos)
     if config and (config.proposer or not self._proposer):
-      return Networks(config.preset, networks, config.crops, config.templates)
-    return Networks(self.preset, networks, self._crop_count, self._templates)
+      return Networks(config.preset, networks, config.crops, config.templates, config.motion)
+    motion = self._motion is not False
+    return Networks(self.preset, networks, self._crop_count, self._templates, motion)
 
   def adopting(self, recipes: Mapping[str, Recipe]) -> "Networks":
     """Returns the networks of some `recipes`, with those of these that they do not replace."""
@@ -165,10 +169,23 @@ class Networks:
     return tuple(found)
 
   @functools.cached_property
+  def motion_stage(self) -> Stage | None:
+    """It stands in for all `stages` where a photograph has a fixed background."""
+    parts = [name for stage in self.stages for name in stage.parts]
+    if not (self._motion and self._detector and CROPS in parts):
+      return None
+    reader = self._readers[self._detector.column]
+    return stages.of_motion(self._detector, self._views, self._crop_count, reader, parts)
+
+  def stage(self, name: str) -> Stage:
+    return next(each for each in (*self.stages, self.motion_stage) if each and each.name == name)
+
+  @functools.cached_property
   def part_types(self) -> dict[str, np.dtype]:
     """The type of each part that is made. Without crops, a column of views has only one part."""
     types = {name: columns.record_type(each.size) for each in self.columns for name in each.parts}
-    return {name: types.get(name, columns.PLACE) for each in self.stages for name in each.parts}
+    found = {name: types.get(name, columns.PLACE) for each in self.stages for name in each.parts}
+    return found | ({MOTION: columns.MOVEMENT} if self.motion_stage else {})
 
   @functools.cached_property
   def recipes(self) -> dict[str, Recipe]:
@@ -189,9 +206,12 @@ class Networks:
           stages.part(encoder, BOXES), _values(encoder), encoder.fingerprint, proposer.fingerprint
         )
       if CROPS in self.part_types:
-        add(CROPS, {"count": self._crop_count}, proposer.fingerprint, self._crop_count)
+        values = {"count": self._crop_count, MOTION: self._motion}
+        add(CROPS, values, proposer.fingerprint, self._crop_count)
         for each in self._views:
           add(stages.part(each, CROPS), {}, each.fingerprint, found[CROPS]["fingerprint"])
+    if self.motion_stage:
+      add(MOTION, {}, found[CROPS]["fingerprint"])
     return found
 
   def describe(

@@ -1,13 +1,17 @@
-"""The two passes over an index's photographs: first each as a whole, then its boxes and crops."""
+"""The passes over an index's photographs: each as a whole, and then its boxes and crops.
+
+The frames of a fixed camera have one pass of their own in place of both.
+"""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from PIL import Image
 
 from comparative_sim.features import columns, crops, encoders, proposers, texts
-from comparative_sim.features.columns import BOXES, CROPS, WHOLE, Parts
+from comparative_sim.features.columns import BOXES, CROPS, MOTION, WHOLE, Parts
 from comparative_sim.features.recipes import Decoded, Network
 
 _Draft = dict[str, np.ndarray]
@@ -37,7 +41,7 @@ class Stage:
     drafts = [dict(parts) for parts in have]
     self._complete(pictures, drafts)
     return [
-      {name: draft[name] for name in self.parts if draft[name] is not parts.get(name)}
+      {name: draft[name] for name in self.parts if draft.get(name) is not parts.get(name)}
       for draft, parts in zip(drafts, have, strict=True)
     ]
 
@@ -84,6 +88,36 @@ def of_boxes(
         _embed_crops(view, _lacking(pictures, drafts, part(view, CROPS)))
 
   return Stage("Boxes", parts, least_size([proposer, *box_encoders, *views]), complete)
+
+
+def of_motion(
+  detector: proposers.Detector,
+  views: Sequence[encoders.OfViews],
+  crop_count: int,
+  reader: texts.Reader,
+  parts: Sequence[str],
+) -> Stage:
+  """Makes only the views of those `parts`. The detector chooses the crops where none are given."""
+
+  def complete(pictures: Sequence[Decoded], drafts: list[_Draft]) -> None:
+    if todo := _lacking(pictures, drafts, CROPS):
+      detected = detector.detect([picture for picture, _ in todo])
+      for ((_, size), draft), found in zip(todo, map(detector.kept, detected), strict=True):
+        places, kinds = columns.places(found.boxes, found.objectness), reader.embed(crops.KINDS)
+        draft[CROPS] = _chosen(places, found.records, kinds, size, crop_count)
+    cut = [
+      [crops.cut_moving(*picture, box) for box in draft[CROPS]["box"]]
+      for picture, draft in zip(pictures, drafts, strict=True)
+    ]
+    for view in views:  # Wholes and crops go together, which fills the batches.
+      todo = _lacking(pictures, drafts, part(view, WHOLE))
+      records = view_records(view, [*(image for (image, _), _ in todo), *itertools.chain(*cut)])
+      for _, draft in todo:
+        draft[part(view, WHOLE)], records = np.split(records, [1])
+      for draft in drafts:
+        draft[part(view, CROPS)], records = np.split(records, [len(draft[CROPS])])
+
+  return Stage("Fixed cameras", (*parts, MOTION), least_size([detector, *views]), complete)
 
 
 def part(network: Network, kind: str) -> str:

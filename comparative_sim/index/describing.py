@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparative_sim.errors import InputError
-from comparative_sim.features.columns import Parts
+from comparative_sim.features import motion
+from comparative_sim.features.columns import MOTION, Parts
 from comparative_sim.features.networks import Networks, Stage
 from comparative_sim.index import migration
 from comparative_sim.index.frames import Frame
@@ -18,7 +19,8 @@ from comparative_sim.photos import images, parallel
 
 CHANGED = "It changed while it was being indexed. Index again."
 
-_ROUND = 16  # Photographs that each process of a job reads before they are stored.
+_ROUND = 4  # Batches that each process of a job reads before they are stored.
+_THUMBNAIL_SIZE = (256, 256)  # As for an identity, whose picture then serves both.
 
 
 class Task(NamedTuple):
@@ -31,6 +33,7 @@ class Task(NamedTuple):
   is_described: bool = True  # False: only its identity is wanted.
   has_sidecar: bool = False
   former: tuple[bytes, bytes] | None = None  # The digest and signature that format 1 had there.
+  least_size: tuple[int, int] | None = None  # At which to decode it, if not at the stage's.
 
 
 class Known(NamedTuple):
@@ -39,6 +42,9 @@ class Known(NamedTuple):
   identities: Mapping[bytes, Identity]  # By digest, of files that no sidecar turns.
   described: Set[Any]  # The pixels and orientation, or the digest, of what has been described.
   format_1_size: tuple[int, int]
+
+
+_NOTHING = Known({}, frozenset(), (0, 0))
 
 
 class Result(NamedTuple):
@@ -50,6 +56,7 @@ class Result(NamedTuple):
   former_orientation: int | None = None  # It is the photograph that format 1 had there, so turned.
   fault: str = ""
   is_lasting: bool = False  # Whether the fault lies in the file's content.
+  thumbnail: bytes | None = None  # A packed `motion.Thumbnail`.
 
 
 def is_first_process() -> bool:
@@ -59,26 +66,32 @@ def is_first_process() -> bool:
 
 
 def run(
-  networks: Networks, stage: int, tasks: Iterable[Task], known: Known
+  networks: Networks, stage: Stage, tasks: Iterable[Task], known: Known = _NOTHING
 ) -> Generator[Result, None, None]:
   """Yields the tasks' results. In a job, the other processes must be in `assist`."""
   import jax
 
   if (count := jax.process_count()) == 1:
-    yield from _results(networks.stages[stage], tasks, known)
+    yield from _results(stage, tasks, known)
     return
-  _from_all((networks.recipes, stage, known))
-  for shared in _batches(tasks, _ROUND * count):
+  _from_all((networks.recipes, stage.name, known))
+  for shared in _batches(tasks, _ROUND * stage.batch * count):
     _from_all(shared)
-    yield from itertools.chain(*_from_all(_share(networks.stages[stage], shared, known)))
+    yield from itertools.chain(*_from_all(_share(stage, shared, known)))
+
+
+def with_thumbnail(task: Task, stage: Stage) -> Result:
+  """Reads a known photograph for its thumbnail alone."""
+  result, picture = _read(task._replace(least_size=_THUMBNAIL_SIZE), stage, _NOTHING, {})
+  return result._replace(thumbnail=picture and motion.Thumbnail.of(picture[0]).packed())
 
 
 def assist(encoder: Any) -> None:
   """Does this process's share of what the first one orders, until that calls `dismiss`."""
   order = _from_all(None)[0]
   while order is not None:
-    recipes, number, known = order
-    stage = Networks.restore(recipes, None, encoder).stages[number]
+    recipes, name, known = order
+    stage = Networks.restore(recipes, None, encoder).stage(name)
     while isinstance(order := _from_all(None)[0], list):
       _from_all(_share(stage, order, known))
 
@@ -127,7 +140,10 @@ def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> t
       is_done = former or key in known.described or source.digest in known.described
       if is_done or not task.is_described or claimed.setdefault(key, task) is not task:
         return result, None
-    found = source.decode(stage.least_size)
+      if MOTION in stage.parts:  # What it needs is not known until its burst is.
+        thumbnail = motion.Thumbnail.of(source.decode(_THUMBNAIL_SIZE).picture)
+        return result._replace(thumbnail=thumbnail.packed()), None
+    found = source.decode(task.least_size or stage.least_size)
     if frame.orientation not in (None, found.orientation) or found.size != frame.size:
       return Result(task.key, fault=CHANGED), None
     return result, (found.picture, found.size)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,11 @@ from comparative_sim import names, progress
 from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.features import networks as features
+from comparative_sim.features.columns import MOTION, MOVEMENT
 from comparative_sim.features.networks import Networks
+from comparative_sim.features.stages import Stage
 from comparative_sim.index import (
+  bursts,
   catalogue,
   describing,
   inventory,
@@ -31,7 +34,7 @@ from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
 from comparative_sim.index.portable import Portable
-from comparative_sim.index.snapshot import SEARCHABLE
+from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
 from comparative_sim.photos import files, images
 from comparative_sim.photos.regions import Photo
 
@@ -101,7 +104,8 @@ def update(
         vectors.store_recipes(database, networks.recipes)
         roots.enter(database, folder, data)
       stored = Catalogue(folder)
-    return _Run(stored, networks, data, listing).all()
+    spool = stack.enter_context(contextlib.closing(bursts.Spool(folder)))
+    return _Run(stored, networks, data, listing, spool).all()
 
 
 def remove(folder: Path, data: Path) -> int:
@@ -128,11 +132,22 @@ def warn_of_skipped(update: Update | None) -> None:
 class _Run:
   """One update of an index, whose lock the caller holds."""
 
-  def __init__(self, stored: Catalogue, networks: Networks, data: Path, listing: files.Listing):
+  def __init__(
+    self,
+    stored: Catalogue,
+    networks: Networks,
+    data: Path,
+    listing: files.Listing,
+    spool: bursts.Spool,
+  ):
     self._stored, self._networks, self._folder = stored, networks, stored.folder
     self._passing = dict(listing.unreadable)  # Faults that are not stored, and so tried again.
     self._described: set[int] = set()
+    self._spool = spool
     with stored.writing() as database:
+      old = vectors.load(database, self._folder, {MOTION: MOVEMENT}).get(MOTION)
+      if old and old.fingerprint != networks.recipes.get(MOTION, {}).get("fingerprint"):
+        vectors.drop(database, *_with_background(old))  # They lack boxes, and share vectors.
       vectors.store_recipes(database, networks.recipes)
       self._scan = scan = Scan(data, listing, *roots.enter(database, self._folder, data))
       self._taken = {
@@ -150,7 +165,9 @@ class _Run:
       removed = inventory.remove_gone(database, self._folder, self._scan)
       inventory.pair_twins(database, self._scan)
       roots.tidy(database, self._folder, self._taken)
-    for stage in range(len(self._networks.stages)):
+    if self._networks.motion_stage:
+      self._compare(self._networks.motion_stage)
+    for stage in self._networks.stages:
       self._complete(stage)
     with self._stored.writing() as database:
       for part in self._load(database).values():
@@ -173,7 +190,7 @@ class _Run:
     return len(np.unique(np.concatenate(list(damaged.values()))))
 
   def _read_new_files(self) -> None:
-    """Identifies them, and does the first stage while their pixels are at hand."""
+    """Identifies them, and keeps a thumbnail or does the first stage while it has the pixels."""
     with self._stored.reading() as database:
       if not (tasks := inventory.tasks(database, self._scan)):
         return
@@ -187,46 +204,88 @@ class _Run:
       if result.fault and not result.is_lasting:
         self._passing[result.key.name] = result.fault
         return None
-      return inventory.record(database, self._scan, result)
+      number = inventory.record(database, self._scan, result)
+      if number and result.thumbnail and photographs.record(database, number).frame == result.frame:
+        self._spool.put(number, result.thumbnail)
+      return number
 
-    self._run(0, tasks, len(tasks), Known(identities, described, size), enter)
+    stage = self._networks.motion_stage or self._networks.stages[0]
+    results = describing.run(self._networks, stage, tasks, Known(identities, described, size))
+    title = "New files" if self._networks.motion_stage else self._title(stage)
+    self._run(title, results, len(tasks), enter)
 
-  def _complete(self, stage: int) -> None:
-    """Makes what photographs lack of one stage's parts, in all folders that are connected."""
+  def _compare(self, stage: Stage) -> None:
+    """Describes the photographs that have a fixed background, and notes which have none."""
     with self._stored.reading() as database:
-      self._parts, folders = self._load(database), roots.load(database, self._folder)
-      rows = database.execute(
-        "SELECT photographs.number, root, files.name, files.digest, width, height, "
-        f"photographs.orientation {SEARCHABLE} ORDER BY root, files.name"
-      ).fetchall()
-    parts = {name: self._parts[name] for name in self._networks.stages[stage].parts}
-    is_lacking = np.min([part.spans["start"] for part in parts.values()], 0) == vectors.MISSING
-    connected = {number for number, root in folders.items() if root.is_connected()}
-    paths = {
-      row: path
-      for row in rows
-      if is_lacking[row[0]] and row[1] in connected
-      if self._name(path := folders[row[1]].path / os.fsdecode(row[2])) not in self._passing
-    }
-
-    def tasks() -> Iterator[Task]:
-      for (number, _, _, digest, *frame), path in paths.items():
-        expected = digest, Frame.of(*frame)
-        yield Task((number, path), path, expected, vectors.of_photograph(parts, number))
+      self._parts = self._load(database)
+    served = set(_with_background(self._parts[MOTION]))
+    is_wanted = self._lack([MOTION])
+    is_wanted[list(served)] = self._lack(stage.parts)[list(served)]
+    if not (wanted := self._tasks(is_wanted).keys()):
+      return
+    with self._stored.reading() as database:
+      rows = Rows.read(database, self._folder, self._networks)
+      snapshot = Snapshot(rows, roots.load(database, self._folder), self._networks)
+    tasks = self._tasks(np.ones_like(is_wanted))
+    found = bursts.holding(set(wanted), snapshot, tasks)
 
     def enter(database: Database, result: Result) -> int | None:
-      number, path = result.key
-      if result.fault:
-        self._passing[self._name(path)] = result.fault
-      return None if result.fault else number
+      if result.key in served and result.parts and result.parts.keys() == {MOTION}:
+        vectors.drop(database, result.key)  # It has lost its background, and so needs boxes.
+      return self._owner(tasks, result)
 
-    if paths:
-      if stage:
-        progress.log.info(
-          f"The index can be searched now. It will find small things too once the boxes of "
-          f"{names.counted(len(paths), 'photograph')} are done."
-        )
-      self._run(stage, tasks(), len(paths), Known({}, set(), (0, 0)), enter)
+    results = bursts.results(self._networks, stage, found, tasks, self._spool)
+    self._run(stage.name, results, sum(len(burst.frames) for burst in found), enter)
+
+  def _complete(self, stage: Stage) -> None:
+    """Makes what photographs lack of one stage's parts."""
+    with self._stored.reading() as database:
+      self._parts = self._load(database)
+    if not (tasks := self._tasks(self._lack(stage.parts))):
+      return
+    if stage is not self._networks.stages[0]:
+      progress.log.info(
+        f"The index can be searched now. It will find small things too once the boxes of "
+        f"{names.counted(len(tasks), 'photograph')} are done."
+      )
+    parts = {name: self._parts[name] for name in stage.parts}
+    filled = (task._replace(have=vectors.of_photograph(parts, n)) for n, task in tasks.items())
+    results = describing.run(self._networks, stage, filled)
+    self._run(self._title(stage), results, len(tasks), lambda _, each: self._owner(tasks, each))
+
+  def _lack(self, parts: Sequence[str]) -> np.ndarray:
+    """Tells, by number, which photographs lack any of these parts."""
+    return np.min([self._parts[name].spans["start"] for name in parts], 0) == vectors.MISSING
+
+  def _tasks(self, is_wanted: np.ndarray) -> dict[int, Task]:
+    """Returns a task for each wanted photograph, by number, in all folders that are connected."""
+    with self._stored.reading() as database:
+      folders = roots.load(database, self._folder)
+      rows = database.execute(
+        "SELECT photographs.number, root, files.name, files.digest, width, height, "
+        f"photographs.orientation {SEARCHABLE} AND photographs.number < ? "
+        "ORDER BY root, files.name",
+        [len(is_wanted)],
+      ).fetchall()
+    connected = {number for number, root in folders.items() if root.is_connected()}
+    return {
+      number: Task(number, path, (digest, Frame.of(*frame)))
+      for number, root, name, digest, *frame in rows
+      if is_wanted[number] and root in connected
+      if self._name(path := folders[root].path / os.fsdecode(name)) not in self._passing
+    }
+
+  def _owner(self, tasks: Mapping[int, Task], result: Result) -> int | None:
+    """Returns the photograph of one of the `_tasks`, or notes its fault."""
+    if result.fault:
+      self._passing[self._name(tasks[result.key].path)] = result.fault
+    return None if result.fault else result.key
+
+  def _title(self, stage: Stage) -> str:
+    stages = self._networks.stages
+    return stage.name + (
+      f" (pass {stages.index(stage) + 1} of {len(stages)})" if stages[1:] else ""
+    )
 
   def _name(self, path: Path) -> str:
     is_inside = path.is_relative_to(self._scan.path)
@@ -234,18 +293,15 @@ class _Run:
 
   def _run(
     self,
-    stage: int,
-    tasks: Iterable[Task],
+    title: str,
+    results: Generator[Result, None, None],
     count: int,
-    known: Known,
     enter: Callable[[Database, Result], int | None],
   ) -> None:
     """Stores the results every few seconds. `enter` returns the photograph of each, if any."""
-    stages = self._networks.stages
-    title = stages[stage].name + (f" (pass {stage + 1} of {len(stages)})" if stages[1:] else "")
     pending: list[Result] = []
     due = time.monotonic() + _SECONDS_A_COMMIT
-    with contextlib.closing(describing.run(self._networks, stage, tasks, known)) as results:
+    with contextlib.closing(results):
       try:
         for result in progress.track(results, title, count):
           pending.append(result)
@@ -275,7 +331,8 @@ class _Run:
       for name, written in spans.items():
         written["photograph"] = owners[having[name]]
         vectors.store_spans(database, self._parts[name], written[written["photograph"] > 0])
-    self._described.update(owners[owners > 0].tolist())
+    has_vectors = np.array([bool(parts.keys() - {MOTION}) for parts in made], bool)
+    self._described.update(owners[(owners > 0) & has_vectors].tolist())
 
   def _report(self, removed: int, repaired: int) -> Update:
     scan, table = self._scan, self._folder / OMISSIONS
@@ -296,6 +353,13 @@ class _Run:
       count, len(self._described), file_count - count, removed, skipped,
       scan.listing.passed_over, scan.listing.left_out, repaired, table,
     )  # fmt: skip
+
+
+def _with_background(part: vectors.Stored) -> list[int]:
+  """Returns the photographs that motion has served, or whose record of that is cut off."""
+  spans = part.spans[part.spans["start"] != vectors.MISSING]
+  weights = np.append(part.records["weight"], 0)[np.minimum(spans["start"], len(part.records))]
+  return spans["photograph"][~np.isnan(weights)].tolist()
 
 
 def _is_empty(folder: Path) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
+from comparative_sim.features import columns
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks
 from comparative_sim.index import photographs, timeline, vectors
@@ -164,6 +165,14 @@ class Snapshot:
   def time_note(self, chosen: np.ndarray | None = None) -> str:
     """Says how many photographs of a mask, of some positions or of all have no time, if any."""
     return self.timeline.note(slice(None) if chosen is None else chosen)
+
+  @functools.cached_property
+  def motion(self) -> np.ndarray:
+    """[P] `columns.MOVEMENT` records, which are NaN where there is no fixed background."""
+    found = columns.motion().repeat(len(self))
+    if part := self.parts.get(columns.MOTION):
+      found[part.counts > 0] = part.records[part.starts[part.counts > 0]]
+    return found
 
   def event_keys(self, numbers: Iterable[int | None]) -> np.ndarray:
     """Returns a key of each photograph's event that other indexes do not use, or 0 if unknown."""

@@ -97,7 +97,7 @@ def update_recipes(database: Database, wanted: Mapping[str, Mapping[str, Any]]) 
 
 
 def load(database: Database, index: Path, types: Mapping[str, np.dtype]) -> dict[str, Stored]:
-  """Returns the parts by name."""
+  """Returns the parts that have `types`, by name."""
   (last,) = database.execute(
     "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'photographs'"
   ).fetchone()
@@ -105,6 +105,8 @@ def load(database: Database, index: Path, types: Mapping[str, np.dtype]) -> dict
   for number, name, recipe, file, known in database.execute(
     "SELECT number, name, recipe, file, stamp FROM parts ORDER BY number"
   ).fetchall():
+    if name not in types:
+      continue
     rows = database.execute("SELECT records FROM spans WHERE part = ? ORDER BY number", [number])
     written = np.frombuffer(b"".join(records for (records,) in rows), SPAN)[::-1]
     latest = written[np.unique(written["photograph"], return_index=True)[1]]
@@ -162,10 +164,10 @@ def store_spans(database: Database, part: Stored, spans: np.ndarray) -> None:
   catalogue.update(database, "parts", part.number, stamp=stamp(part.path))
 
 
-def drop(database: Database, photograph: int) -> None:
-  """Forgets all of a photograph's records."""
-  for (part,) in database.execute("SELECT number FROM parts").fetchall():
-    catalogue.insert(database, "spans", part=part, records=missing([photograph]).tobytes())
+def drop(database: Database, *photographs: int) -> None:
+  """Forgets all of some photographs' records."""
+  for (part,) in database.execute("SELECT number FROM parts").fetchall() if photographs else ():
+    catalogue.insert(database, "spans", part=part, records=missing(photographs).tobytes())
 
 
 def missing(photographs: Iterable[int]) -> np.ndarray:
