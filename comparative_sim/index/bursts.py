@@ -3,7 +3,6 @@
 import contextlib
 import io
 import itertools
-import os
 import tempfile
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence, Set
@@ -64,19 +63,21 @@ class Spool:
 
 def holding(wanted: Set[int], snapshot: Snapshot, tasks: Mapping[int, Task]) -> list[Burst]:
   """Returns the bursts that hold a `wanted` photograph. `tasks` has all that can be read."""
-  events: dict[int, list[int]] = {}
-  cameras: dict[tuple[str, str], list[list[int]]] = {}
-  found = [each for each in snapshot.photographs(range(len(snapshot))) if each.number in tasks]
-  paths = {each.number: os.fspath(tasks[each.number].path) for each in found}
-  for each in sorted(found, key=lambda each: (str(each.time), paths[each.number], each.number)):
-    if each.event not in events:
-      camera = os.path.dirname(paths[each.number]), each.camera  # noqa: PTH120
-      cameras.setdefault(camera, []).append(events.setdefault(each.event, []))
-    events[each.event].append(each.number)
+  positions = snapshot.positions(tasks)  # By name, which orders frames of one time, or of none.
+  positions = positions[positions >= 0]
+  positions = positions[np.argsort(snapshot.times[positions], kind="stable")]
+  cameras: dict[int, dict[int, list[int]]] = {}
+  for camera, event, number in zip(
+    *(
+      each[positions].tolist() for each in (snapshot.viewpoints, snapshot.events, snapshot.numbers)
+    ),
+    strict=True,
+  ):
+    cameras.setdefault(camera, {}).setdefault(event, []).append(number)
   bursts = []
-  for camera, (_, own) in enumerate(sorted(cameras.items())):
-    frames, end = list(itertools.chain(*own)), 0
-    for event in own:
+  for camera, events in cameras.items():
+    frames, end = list(itertools.chain(*events.values())), 0
+    for event in events.values():
       start, end = end, end + len(event)
       if not wanted.isdisjoint(event):
         others = frames[max(start - _REACH, 0) : start] + frames[end : end + _REACH]

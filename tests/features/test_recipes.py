@@ -16,7 +16,7 @@ from comparative_sim.features.networks import Networks, Unusable, described, par
 
 WHOLE = {"meaning.whole", "appearance.whole"}
 BOXES = {"boxes", "detections.boxes", "patches.boxes"}
-CROPS = {"crops", "meaning.crops", "appearance.crops"}
+CROPS = {"crops", "meaning.crops", "appearance.crops", "motion"}
 
 
 def stored(networks):

@@ -56,7 +56,8 @@ def logits(models, image, names):
 
 
 def test_every_part_has_its_type_and_its_recipe(networks, parts):
-  assert {name: part.dtype for name, part in parts[0].items()} == networks.part_types
+  types = {name: part.dtype for name, part in parts[0].items()}
+  assert types | {"motion": columns.MOVEMENT} == networks.part_types
   assert networks.recipes.keys() == networks.part_types.keys()
   assert {name for column in networks.columns for name in column.parts} < parts[0].keys()
 

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from comparative_sim.errors import InputError
-from comparative_sim.index import indexing, inventory
+from comparative_sim.index import describing, indexing
 from comparative_sim.index.collection import Collection
 from comparative_sim.photos import images
 from tests.index.helpers import (
@@ -289,14 +289,14 @@ def test_whole_photographs_are_ready_first_and_boxes_can_be_added(boxed, monkeyp
   boxed.update(index="whole.index", preset="whole")
   index = boxed.open("whole.index")
   mark, before = index.mark("cat", digest_of(index, "0.png"), BOX, "right"), vectors_by_name(index)
-  states, pair = [], inventory.pair_twins
+  states, run = [], describing.run
   monkeypatch.setattr(
-    inventory, "pair_twins", lambda *given: (states.append(index.snapshot()), pair(*given))
+    describing, "run", lambda *given: (states.append(index.snapshot()), run(*given))[1]
   )
   draw(boxed / "photos/new.png", 9)
   assert boxed.update(index="whole.index", preset="default").described == 4
-  assert states[0].unfinished["boxes"] == 4
-  assert states[0].parts["meaning.whole"].counts.tolist() == [1] * 4
+  assert states[-1].unfinished["boxes"] == 4
+  assert states[-1].parts["meaning.whole"].counts.tolist() == [1] * 4
   assert (index.snapshot().unfinished, index.marks()) == ({}, [mark])
   assert before.items() < vectors_by_name(index).items()
   for number in (1, 2, 3):
