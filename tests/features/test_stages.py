@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.special import logsumexp
 
 from comparative_sim.features import crops, dinov2, owlvit, picture, proposers, siglip, windows
-from comparative_sim.features.columns import dequantised
+from comparative_sim.features.columns import MOVEMENT, dequantised
 from comparative_sim.features.networks import Networks
 
 
@@ -57,7 +57,7 @@ def logits(models, image, names):
 
 def test_every_part_has_its_type_and_its_recipe(networks, parts):
   types = {name: part.dtype for name, part in parts[0].items()}
-  assert types | {"motion": columns.MOVEMENT} == networks.part_types
+  assert types | {"motion": MOVEMENT} == networks.part_types
   assert networks.recipes.keys() == networks.part_types.keys()
   assert {name for column in networks.columns for name in column.parts} < parts[0].keys()
 
