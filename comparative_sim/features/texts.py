@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from comparative_sim import names
+from comparative_sim import names, progress
 from comparative_sim.errors import InputError
 from comparative_sim.features import cache
 from comparative_sim.features.recipes import Network, Pretrained
@@ -31,8 +31,10 @@ class Reader:
       stored = {text: cache.read(key) for text, key in keys.items()}
       self._known |= {text: vector for text, vector in stored.items() if vector is not None}
     if new := [text for text in keys if text not in self._known]:
-      for text, vector in zip(new, self._read(new), strict=True):
-        self._known[text] = vector
+      for text in new:
+        self._check(text)
+      for text in progress.track(new, "Reading names"):
+        self._known[text] = vector = self._read(text)
         if self._network.has_revision:
           cache.write(keys[text], vector)
     vectors = np.array([self._known[text] for text in tidied], np.float32)
@@ -53,14 +55,16 @@ class Reader:
             found.append(piece.strip())
     return [phrase for phrase in found if has_words(phrase)]
 
-  def _read(self, texts: Sequence[str]) -> list[np.ndarray]:
-    """A text that is too long for the network is the unit mean of its phrases."""
-    for text in texts:
-      self._check(text)
-    parts = [[text] if self._fits(text, ["{}"]) else self.phrases(text) for text in texts]
-    vectors = self._network.read([part for own in parts for part in own], self._templates)
-    groups = np.split(vectors, np.cumsum([len(own) for own in parts[:-1]], dtype=int))
-    return [own[0] if len(own) == 1 else own.sum(0) / np.linalg.norm(own.sum(0)) for own in groups]
+  def _read(self, text: str) -> np.ndarray:
+    """Returns one text's vector [D]. If it is too long, that is the unit mean of its phrases'.
+
+    In a batch, the rounding would depend on the other texts, and the cache would keep whichever
+    vector came first. The same search could then give other scores on another day.
+    """
+    if self._fits(text, ["{}"]):
+      return self._network.read([text], self._templates)[0]
+    total = self._network.read(self.phrases(text), self._templates).sum(0)
+    return total / np.linalg.norm(total)
 
   def _key(self, *parts: str) -> str:
     return cache.key(self._network.fingerprint, self._templates, *parts)

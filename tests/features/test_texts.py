@@ -67,6 +67,13 @@ def test_the_long_name_is_too_long_for_the_real_detector_alone(real_siglip2, rea
   assert len(owlvit.tokenize(real_owlvit, LONG_NAME)) > owlvit.max_tokens(real_owlvit)
 
 
+def test_a_vector_does_not_depend_on_what_it_was_first_read_with(reader):
+  networks, column = reader
+  beside = networks.embed_texts(column, ["ant", "cat", "dog", "red fox"])[1]
+  alone = networks.embed_texts(column, ["Cat"])[0]  # The networks ignore case; the cache does not.
+  np.testing.assert_array_equal(beside, alone)
+
+
 def test_any_script_and_any_braces_are_text(reader):
   networks, column = reader
   found = networks.embed_texts(column, ["кошка", "🐆", "{0} {x}", "7", "caf\udce9"])
