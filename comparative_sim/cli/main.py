@@ -91,6 +91,8 @@ def _answer(words: list[str]) -> str:
     return f"comparative-sim {__version__}"
   verb, args = parse(words)
   Image.MAX_IMAGE_PIXELS = None  # Our own, higher limit applies in its place.
+  # JAX would take 75% of a GPU at once, and leave too little for a search beside `index`.
+  os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
   _cache_compilations()
   return _module(verb).main(args)
 

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 import filelock
 
-from comparative_sim import progress
+from comparative_sim import databases, progress
 from comparative_sim.errors import InputError
 from comparative_sim.index import checksums, schema
 
@@ -208,8 +208,8 @@ def now() -> int:
 
 @contextlib.contextmanager
 def connected(path: Path) -> Iterator[Database]:
-  address = f"{path.absolute().as_uri()}?mode=rw"  # It does not create a file that has gone.
-  with contextlib.closing(sqlite3.connect(address, _PATIENCE, uri=True)) as database:
+  # That mode does not create a file that has gone.
+  with contextlib.closing(databases.connect(path, "mode=rw", _PATIENCE)) as database:
     database.isolation_level = None
     yield database
 

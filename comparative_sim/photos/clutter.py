@@ -7,6 +7,8 @@ import sqlite3
 from collections.abc import Mapping, Set
 from pathlib import Path
 
+from comparative_sim import databases
+
 OUTPUT = "a picture that comparative-sim wrote"
 
 _INDEX, _WORKDIR, _STAGING = OURS = (
@@ -89,10 +91,9 @@ def _reason(patterns: Mapping[str, str], name: str) -> str | None:
 
 def _is_catalogue(path: Path) -> bool:
   # Closing a file that Python had opened would drop the locks that SQLite holds on it.
-  address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
   with contextlib.suppress(OSError, sqlite3.Error):
     if path.is_file():
-      with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
+      with contextlib.closing(databases.connect(path, "mode=ro&immutable=1")) as database:
         database.execute("PRAGMA writable_schema = ON")  # It then reads a file that is cut short.
         return database.execute("PRAGMA application_id").fetchone() == (_APPLICATION_ID,)
   return False

@@ -30,8 +30,9 @@ from comparative_sim.review.requests import Conflict, Request
 _Handler = Callable[[Request], object]
 _STATUSES: dict[type, int] = {Conflict: 409, NothingToGoOn: 422}
 _STATIC = Path(__file__).with_name("static")
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _ROUTES: list[tuple[str, str, _Handler]] = [
-  ("GET", "/", lambda _: FileResponse(_STATIC / "index.html")),
+  ("GET", "/", lambda _: FileResponse(_STATIC / "index.html", media_type="text/html")),
   ("GET", "/api/state", marking.state),
   ("GET", "/api/photos/{digest}", pictures.of_photograph),
   ("GET", "/api/marks/{id}", pictures.of_mark),
@@ -51,6 +52,16 @@ _ROUTES: list[tuple[str, str, _Handler]] = [
 ]
 
 
+class _PageFiles(StaticFiles):
+  """States each type itself. Windows may say that scripts are plain text, which no browser runs."""
+
+  def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+    response = super().file_response(full_path, *args, **kwargs)
+    if kind := _TYPES.get(Path(full_path).suffix):
+      response.headers["content-type"] = f"{kind}; charset=utf-8"
+    return response
+
+
 class Server:
   """Holds a port on loopback from its creation, so that `address` can be given out at once."""
 
@@ -68,8 +79,8 @@ class Server:
       for method, path, handler in _ROUTES
     ]
     routes += [
-      Mount("/static", StaticFiles(directory=_STATIC)),
-      Mount("/shared", StaticFiles(packages=[("comparative_sim.reports", "templates")])),
+      Mount("/static", _PageFiles(directory=_STATIC)),
+      Mount("/shared", _PageFiles(packages=[("comparative_sim.reports", "templates")])),
     ]
     application = Starlette(routes=routes, middleware=[Middleware(Guard, port=port, token=token)])
     # An access log would hold the token.

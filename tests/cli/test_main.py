@@ -73,6 +73,15 @@ def test_a_switch_that_is_on_shows_how_to_turn_it_off():
   assert re.search("--nogallery +Only the tables", parser.format_help())
 
 
+@pytest.mark.parametrize(("chosen", "expected"), [(None, "false"), ("true", "true")])
+def test_the_command_line_takes_gpu_memory_as_it_needs_it(monkeypatch, tmp_path, chosen, expected):
+  monkeypatch.setenv(name := "XLA_PYTHON_CLIENT_PREALLOCATE", chosen or "")
+  if not chosen:
+    monkeypatch.delenv(name)
+  main.execute(["inspect", f"--data={tmp_path}"])
+  assert os.environ[name] == expected
+
+
 def test_the_command_line_keeps_compiled_programs(tmp_path):
   (tmp_path / "rows.csv").write_text("name,size\ncat,1\n")
   program = """if True:
