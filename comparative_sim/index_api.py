@@ -31,7 +31,7 @@ from comparative_sim.search.levels import VIEWS, Level, of_snapshot
 with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
   from comparative_sim import export as exports
   from comparative_sim.annotations import reading
-  from comparative_sim.export import packing, predicting
+  from comparative_sim.export import packing, people, predicting
   from comparative_sim.index import truth as truths
   from comparative_sim.label import checking, counting, judging, labels
   from comparative_sim.search import evidence, learner, measuring, ranking, scoring, training, words
@@ -283,6 +283,16 @@ class Index(Collection):
       told = self._predicted(wanted, where, config)
     likely = self._likely(config) if format in exports.FOR_TRAINING else ()
     return exports.write(self, format, Path(out), wanted, where, told, likely=likely, **options)
+
+  def with_people(
+    self, categories: Iterable[str] | None = None, *, config: configuration.Source = None
+  ) -> frozenset[int]:
+    """Returns the photographs, by number, to leave out of what is sent about some categories.
+
+    They show a person, or probably do. There are none if people are among the categories.
+    """
+    wanted = None if categories is None else listed(categories)
+    return frozenset() if people.are_wanted(self, wanted) else people.shown(self)
 
   def learn(
     self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None
