@@ -27,6 +27,7 @@ def photographs(
   state: ReadState,
   lists: splits.Lists,
   need_images: bool,
+  need_sizes: bool,
 ) -> list[Found]:
   """Returns a photograph for each usable entry. With `need_images`, every image is decoded."""
   located = locating.locate(entries, annotations, state)
@@ -36,7 +37,7 @@ def photographs(
 
   def frame(each: locating.Located) -> Photo | InputError:
     try:
-      return _frame(*each, need_images)
+      return _frame(*each, need_images, need_sizes)
     except InputError as error:
       return error
 
@@ -89,7 +90,9 @@ def _subset(entry: Entry, photo: Photo, tree: files.Tree, lists: splits.Lists) -
   return splits.of_folders(tree.folders(entry.file)) or listed or splits.of_folders(image_folders)
 
 
-def _frame(entry: Entry, path: Path | None, belongs_in: str, need_images: bool) -> Photo:
+def _frame(
+  entry: Entry, path: Path | None, belongs_in: str, need_images: bool, need_sizes: bool
+) -> Photo:
   """Returns the photograph without its regions, in the frame in which they were drawn."""
   name = PureWindowsPath(entry.image_names[0 if entry.shared_file else -1]).name
   advice = f"Put it in {belongs_in}, or name" if belongs_in else "Name"
@@ -104,7 +107,7 @@ def _frame(entry: Entry, path: Path | None, belongs_in: str, need_images: bool) 
       return Photo(name, source, *_size(entry, header), upright=upright, sidecar=sidecar)
     except InputError as error:
       problem = error
-  if need_images or path or not (entry.size or _drawn(entry)):
+  if need_images or path or (need_sizes and not (entry.size or _drawn(entry))):
     raise problem
   width, height = entry.size or (max(1, round(side)) for side in _extent(entry))
   images.check_size("its image", width, height)

@@ -46,6 +46,7 @@ def locate(entries: list[Entry], annotations: Iterable[Path], state: ReadState) 
     (entry, path if claim and claim[1] == best[claim[0]] else None)
     for (entry, path), claim in zip(found, claims, strict=True)
   ]
+  found = _without_strangers(found)
   homes: dict[Path, set[Path]] = defaultdict(set)
   for entry, path in found:
     if path:
@@ -53,6 +54,51 @@ def locate(entries: list[Entry], annotations: Iterable[Path], state: ReadState) 
   return [
     Located(entry, path, "" if path else _home(entry, homes[_batch(entry)], state.tree))
     for entry, path in found
+  ]
+
+
+def is_elsewhere(stated: str, picture: Path, top: Path) -> bool:
+  """Tells whether a stated path and a picture under `top` each name a folder that the other lacks.
+
+  Cameras reuse their names, so `south/1.jpg` is not `north/1.jpg`, though `1.jpg` may be.
+  """
+  named, own = _places(_parts(stated)[:-1]), _places(picture.parent.parts)
+  return bool(named - own) and bool(_places(picture.parent.parts[len(top.parts) :]) - named)
+
+
+def _places(folders: Iterable[str]) -> set[str]:
+  """Returns the folded names of the folders, but for those that any data set may have."""
+  return {
+    names.fold(name)
+    for name in folders
+    if name.strip("./") and not (files.IMAGE_FOLDER.fullmatch(name) or splits.of_folders([name]))
+  }
+
+
+def _without_strangers(found: list[tuple[Entry, Path | None]]) -> list[tuple[Entry, Path | None]]:
+  """Takes the image from an entry that states another folder, unless that has merely been moved.
+
+  It has not if the same file names this folder rightly too, or the image under a third folder.
+  """
+  right, stated = set(), defaultdict(set)
+  strangers = set()
+  for number, (entry, path) in enumerate(found):
+    if path and entry.shared_file:
+      named = _places(_parts(entry.image_names[0])[-2:-1])
+      stated[entry.file, path].add(_parts(entry.image_names[0])[:-1])
+      if named - _places(path.parent.parts):
+        strangers.add(number)
+      else:
+        right.add((entry.file, path.parent))
+
+  def is_kept(number: int, file: Path, path: Path) -> bool:
+    return number not in strangers or not (
+      (file, path.parent) in right or len(stated[file, path]) > 1
+    )
+
+  return [
+    (entry, path if path and is_kept(number, entry.file, path) else None)
+    for number, (entry, path) in enumerate(found)
   ]
 
 
@@ -80,8 +126,16 @@ class _Finder:
       if candidates := [path for stem in stems for path in self._by_stem.get(stem, ())]:
         if self._given or "/" in name:
           candidates = [each for each in candidates if each.parent == paths[0].parent] or candidates
-        return _best(candidates, name, entry)
+        if entry.shared_file:
+          candidates = [each for each in candidates if not is_elsewhere(name, each, self._top)]
+        return _best(candidates, name, entry) if candidates else None
     return self._renamed(entry)
+
+  @functools.cached_property
+  def _top(self) -> Path:
+    """The folder below which the pictures are sorted into subfolders."""
+    folders = [path.parent.parts for paths in self._by_stem.values() for path in paths]
+    return self._given.root if self._given else Path(*os.path.commonprefix(folders))  # noqa: RUF071
 
   def _renamed(self, entry: Entry) -> Path | None:
     """Returns the image of which Label Studio renamed a copy, or else that copy."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from comparative_sim.photos import files
 
 GUESS = "it is the model's prediction, which nobody has confirmed"
+NO_NAME = ("empty", "unknown")  # What `best.csv` has in the place of a category.
 
 _MANIFEST = "export.manifest"
 _UNCONFIRMED = "(predicted|predicted_val|unfinished)"

@@ -85,17 +85,18 @@ class _Part:
   skipped: tuple[Skipped, ...]
 
 
-def read(spec: DataSpec, *, need_images: bool = True) -> Dataset:
+def read(spec: DataSpec, *, need_images: bool = True, need_sizes: bool = True) -> Dataset:
   """Returns the data set, with its own split if it has one.
 
   Args:
     spec: What to read.
     need_images: Whether to decode every image, and skip those that are missing or damaged.
       Otherwise only headers are read, and a missing image has no `path`.
+    need_sizes: Whether to skip a missing image of which nothing tells the size, as with a tag.
   """
   aliases = read_aliases(spec.aliases) if spec.aliases else {}
   dropped = naming.read_dropped(spec.drop) if spec.drop else set()
-  part = _read_path(spec.data, spec, need_images)
+  part = _read_path(spec.data, spec, need_images, need_sizes)
   if spec.test_data:
     part = _with_test(part, _read_path(spec.test_data, spec, need_images), spec)
   dataset: Dataset
@@ -131,7 +132,7 @@ def _read_bare(path: Path, need_images: bool) -> PhotoSet:
   return PhotoSet(part.format, assembly.settle(unsplit), part.skipped)
 
 
-def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
+def _read_path(path: Path, spec: DataSpec, need_images: bool, need_sizes: bool = True) -> _Part:
   described = yolo_settings.tree_of(Path(path))
   tree = described or files.Tree(Path(path))
   if surplus := own_exports.surplus(tree, spec.images):
@@ -150,7 +151,7 @@ def _read_path(path: Path, spec: DataSpec, need_images: bool) -> _Part:
     return _Part(name, content, (*state.skipped, *_by_suffix(_unread(state, spec), tree)))
   lists = splits.Lists(tree, set(paths), "Segmentation" if name == "label_maps" else "Main")
   state.used |= lists.files
-  found = assembly.photographs(list(content), paths, state, lists, need_images)
+  found = assembly.photographs(list(content), paths, state, lists, need_images, need_sizes)
   unread = _unread(state, spec)
   if name in ("folders", "photos") and spec.format is None:
     _point_out_annotations(unread, tree)

@@ -2,19 +2,20 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.annotations import reading
+from comparative_sim.annotations import locating, reading
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.photos.regions import FeatureSet, Photo
+from comparative_sim.progress import log
 
 Objects = Mapping[int, np.ndarray]  # Boxes [n, 4] by photograph's number. A tag has none.
 
@@ -28,41 +29,64 @@ def read(index: Collection, spec: reading.DataSpec) -> Truth:
   """Returns what annotations or a table of tags say of the index's photographs."""
   if spec.data.is_file() and index.root.is_dir():  # It names the indexed photographs.
     spec = dataclasses.replace(spec, images=spec.images or index.root)
-  dataset = reading.read(spec, need_images=False)
+  dataset = reading.read(spec, need_images=False, need_sizes=False)
   if isinstance(dataset, FeatureSet) or not any(photo.regions for photo in dataset.photos):
     raise InputError(f"{spec.data} names nothing in any photograph. Give annotations or tags.")
-  if not (found := of_photos(index, dataset.photos)).photographs:
+  if not (found := of_photos(index, dataset.photos, spec.images == index.root)).photographs:
+    example = PurePosixPath(dataset.photos[0].belongs_in, dataset.photos[0].id)
     raise InputError(
-      f"None of the photographs of {spec.data}, such as {dataset.photos[0].id}, is in the index. "
-      "Check --truth."
+      f"None of the photographs of {spec.data}, such as {example}, is in the index. Check --truth."
     )
   return found
 
 
-def of_photos(index: Collection, photos: Iterable[Photo]) -> Truth:
-  """Finds annotated photographs in the index: by content, or without a file by name."""
-  snapshot = index.snapshot()
-  indexed = snapshot.photographs(range(len(snapshot)))
-  by_path = {each.photo.path: each for each in indexed}
-  by_name = {name: each for each in indexed for name in (each.photo.id, *each.copies)}
-  stems = collections.Counter(PurePosixPath(name).stem for name in by_name)
-  by_stem = {s: e for n, e in by_name.items() if stems[s := PurePosixPath(n).stem] == 1}
+def of_photos(index: Collection, photos: Sequence[Photo], was_searched: bool = False) -> Truth:
+  """Finds annotated photographs in the index: by content, or without a file by name.
 
-  def find(photo: Photo) -> Photograph | None:
-    if photo.path is None:
-      return by_name.get(photo.id) or by_stem.get(PurePosixPath(photo.id).stem)
-    return by_path.get(photo.path.absolute()) or index.photograph(marks.digest(photo.path))
+  If the index's folder `was_searched` for them, a picture that lies there is not found by name.
+  """
+  snapshot = index.snapshot()
+  by_path, by_stem = collections.defaultdict(list), collections.defaultdict(dict)
+  for each in snapshot.photographs(range(len(snapshot))):
+    by_path[each.photo.path].append(each)  # A clip has several frames.
+    for name in (each.photo.id, *each.copies):
+      by_stem[names.fold(PurePosixPath(name).stem)][index.root / name] = each.photo.path
+  folders = {photo.belongs_in for photo in photos}
+
+  def find(photo: Photo) -> list[Photograph]:
+    if photo.path:
+      found = by_path.get(photo.path.absolute()) or [index.photograph(marks.digest(photo.path))]
+      return [each for each in found if each]
+    stated = PurePosixPath(photo.belongs_in, photo.id)
+    # One folder may have been renamed. Of several, each is a place of its own.
+    top = Path() if len(folders) > 1 else index.root
+    namesakes = by_stem.get(names.fold(stated.stem), {})
+    fitting = [path for path in namesakes if not locating.is_elsewhere(str(stated), path, top)]
+    fitting = [path for path in fitting if path.parent == index.root / stated.parent] or fitting
+    fitting = [path for path in fitting if path.suffix.lower() == stated.suffix.lower()] or fitting
+    if len(fitting) != 1:
+      return []
+    found = by_path[namesakes[fitting[0]]]
+    was_refused = was_searched and found[0].photo.frame is None and fitting[0].exists()
+    return [] if was_refused else found
 
   objects: dict[str, dict[int, set[tuple[float, ...]]]] = collections.defaultdict(dict)
-  covered = set()
+  covered, strays = set(), []
   for photo in photos:
-    if own := find(photo):
+    if not (frames := find(photo)):
+      strays.append(PurePosixPath(photo.belongs_in, photo.id))
+    for own in frames:
       covered.add(own.number)
       scale = (own.photo.width / photo.width, own.photo.height / photo.height) * 2
       for region in photo.regions:
         found = objects[names.fold(region.name)].setdefault(own.number, set())
         if photo.upright and photo.sidecar and not region.whole_image:
           found.add(tuple(np.multiply(region.box, scale)))
+  if covered and strays:
+    log.warning(
+      f"Annotated, but not in the index: {names.counted(len(strays), 'photograph')}, such as "
+      f"{strays[0]}."
+    )
   arrays = {
     name: {number: np.array(sorted(found)).reshape(-1, 4) for number, found in places.items()}
     for name, places in objects.items()

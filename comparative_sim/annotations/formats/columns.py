@@ -21,6 +21,15 @@ _TITLES = {
   "width": "imagewidth imgwidth filewidth width",
   "height": "imageheight imgheight fileheight height",
 }
+# Such a column says how many of the named thing there are, or whether there is any.
+_COUNT = re.compile(
+  r"(individual|animal|object)?counts?|n|quantity|abundance|individuals"
+  r"|(n|num|number|no)(of)?(individuals|animals|objects)"
+)
+_PRESENCE = re.compile(r"(is)?present|presence")
+_MAYBE_PRESENCE = re.compile(r"detected|found|seen|decision|verdict")  # If its cells say so.
+_PRESENT = re.compile(r"present|right|t|\d+")
+_NOT_PRESENT = re.compile(r"absent|wrong|similar|f|none|unsure|maybe|unknown")
 _NUMBERED_NAME = re.compile(r"(tag|label|class|species|keyword|category)\d+")
 _YES = re.compile(r"1([.,]0*)?(e\+0+)?|true|yes|y|x", re.IGNORECASE)
 _NO = re.compile(r"(0|-1)([.,]0*)?(e\+0+)?|false|no|n|", re.IGNORECASE)
@@ -69,6 +78,8 @@ class Layout(NamedTuple):
   ticks: list[int]  # Those that are titled with a name, and hold 0 or 1.
   box: list[int]  # Four, or none.
   box_form: str  # "corners", or the "corner" or "centre" that the sides follow.
+  counts: list[int]  # Those that say how many there are.
+  presences: list[int]  # Those that say yes or no of the row's name.
 
   def cell(self, row: Row, key: str) -> str:
     return row.cell(self.columns[key]) if key in self.columns else ""
@@ -76,6 +87,7 @@ class Layout(NamedTuple):
   @property
   def unused(self) -> list[int]:
     taken = {*self.columns.values(), *self.names, *self.ticks, *self.box}
+    taken |= {*self.counts, *self.presences}
     return [column for column, title in enumerate(self.titles) if title and column not in taken]
 
   @property
@@ -99,7 +111,8 @@ def find(path: Path, whole: bool, is_meant: bool) -> tuple[Layout, list[Row]] | 
         header, below = Row(0, _implied_titles(header) if position == 0 else ()), head
       if below and (layout := _layout(header, below, is_meant)):
         body = itertools.chain(below, rows if whole else ())
-        return layout, [row for row in body if row.cells != header.cells] or below
+        kept = [row for row in body if row.cells != header.cells] or below
+        return layout._replace(presences=_presences(layout, kept)), kept
   return None
 
 
@@ -110,6 +123,25 @@ def is_picture(cell: str) -> bool:
 def tick(cell: str) -> bool | None:
   """Returns whether the cell says yes or no; None if it says neither."""
   return True if _YES.fullmatch(cell) else False if _NO.fullmatch(cell) else None
+
+
+def presence(cell: str) -> bool | None:
+  """As `tick`, for whether a thing is surely there. Where only yeses are filled in, a gap is no."""
+  word = cell.lower().rstrip(".")
+  if sheets.is_blank(word) or _NOT_PRESENT.fullmatch(word):
+    return False
+  return True if tick(word) is None and _PRESENT.fullmatch(word) else tick(word)
+
+
+def _presences(layout: Layout, rows: list[Row]) -> list[int]:
+  def says(column: int) -> bool:
+    title, cells = layout.titles[column], (row.cell(column) for row in rows)
+    filled = (cell for cell in cells if not sheets.is_blank(cell))
+    if _MAYBE_PRESENCE.fullmatch(title):
+      return any(presence(cell) is not None for cell in filled)
+    return bool(_PRESENCE.fullmatch(title)) and any(filled)
+
+  return list(filter(says, layout.unused)) if layout.names else []
 
 
 def _is_ticked(column: int, rows: list[Row]) -> bool:
@@ -162,7 +194,8 @@ def _layout(header: Row, rows: list[Row], is_meant: bool) -> Layout | None:
     names = [] if any(sheets.NUMERIC.match(row.cell(free[0])) for row in rows) else free
   if not names and not ticks:
     return None
-  return Layout(header, titles, columns, names, ticks, box, _BOXES.get(stated, ""))
+  counts = [column for column in free if names and _COUNT.fullmatch(titles[column])]
+  return Layout(header, titles, columns, names, ticks, box, _BOXES.get(stated, ""), counts, [])
 
 
 def _coordinate(title: str) -> str:

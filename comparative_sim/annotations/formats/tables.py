@@ -21,6 +21,7 @@ from comparative_sim.progress import log
 _MOST_NOTES = 8  # More columns of numbers than this are features, and not dates, counts or places.
 _NO_FEATURE = re.compile(r"id|index|unnamed\d+|area")
 _NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")  # R's, Excel's and pandas'.
+_ZERO = re.compile(r"0+([.,]0*)?")
 _FRACTION = re.compile(r"-?(0|1|[01]?[.,]\d*|[\d.,]+[eE]-\d+)")
 _DESCRIPTIONS = re.compile(r".*class-descriptions.*\.csv|classes\.csv")
 
@@ -39,6 +40,8 @@ def claim_tags(tree: files.Tree) -> list[Path]:
 def gives_way(paths: list[Path], tree: files.Tree) -> bool:
   """Tells whether the tables hold features, or only numbers or the names of class folders."""
   layout, rows = _tables(tree)[paths[0]]
+  if _is_ours(layout) and not tree.pictures:
+    return False
   if tree.pictures:
     classes = set(map(fold, folders.classes(tree)))
     tags = {fold(row.cell(column)) for row in rows for column in layout.names} - {""}
@@ -102,7 +105,7 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
   subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   width = max(column for column, title in enumerate(layout.titles, 1) if title)
   entries: dict[str, Entry] = {}
-  is_ours = {"decision", "source"} <= set(layout.titles)
+  is_ours = _is_ours(layout)
   absent = guessed = 0
   for row in rows:
     with state.guard(path, place := f"row {row.number}"):
@@ -112,22 +115,46 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
         raise InputError("it names no image")
       if (folder := layout.cell(row, "folder")) and not re.search(r"[/\\]", image):
         image = f"{folder}/{image}"
-      parts, listed = shape_of(row), _names(layout, row)
+      if is_ours and fold(row.cell(layout.titles.index("source"))) == "model":
+        guessed += 1
+        continue
+      parts, is_present = shape_of(row), _is_present(layout, row)
+      listed = _own_names(layout, row) if is_ours else _names(layout, row)
       if image not in entries:
         size = base.size(layout.cell(row, "width"), layout.cell(row, "height"))
         own = _subset(layout.cell(row, "split")) or subset
         entries[image] = Entry(path, [image], size, subset=own, shared_file=True)
-      if re.fullmatch(r"0([.,]0*)?", layout.cell(row, "confidence")):
-        absent += 1  # Open Images lists what was looked for and not found.
-        continue
-      if is_ours and row.cell(layout.titles.index("source")) == "model":
-        guessed += 1
+      if not is_present:
+        absent += 1
         continue
       listed = listed or ([] if parts is None else [""])
       entries[image].annotations += [Instance(meanings.get(n, n), parts, place) for n in listed]
-  state.omit_many(path, absent, "row", "its confidence is 0, which means that it is absent")
+  state.omit_many(path, absent, "row", "it does not say that the thing is present")
   state.omit_many(path, guessed, "row", own_exports.GUESS)
+  if guessed and not entries and state.tree.is_file:
+    raise InputError(
+      f"{path} holds only the model's predictions, which nobody has confirmed. Answer some in "
+      "`review` and write it again, or set `source` to mark in the rows that you have checked."
+    )
   yield from entries.values()
+
+
+def _is_ours(layout: Layout) -> bool:
+  return "source" in layout.titles and not {"probability", "decision"}.isdisjoint(layout.titles)
+
+
+def _is_present(layout: Layout, row: Row) -> bool:
+  """A table may also list what was looked for and not found, as Open Images' and our own do."""
+  amounts = [layout.cell(row, "confidence"), *map(row.cell, layout.counts)]
+  said = {columns.presence(cell): cell for cell in map(row.cell, layout.presences)}
+  if None in said:
+    raise InputError(f"{said[None]!r:.40} stands where yes or no should")
+  return False not in said and not any(map(_ZERO.fullmatch, amounts))
+
+
+def _own_names(layout: Layout, row: Row) -> list[str]:
+  """In the tables that we write, a cell is one name, or says that there is none to give."""
+  return [name for name in map(row.cell, layout.names) if name and name not in own_exports.NO_NAME]
 
 
 def _names(layout: Layout, row: Row) -> list[str]:
@@ -139,7 +166,7 @@ def _names(layout: Layout, row: Row) -> list[str]:
   for column in layout.names:
     is_plural = layout.titles[column] in ("names", "labels", "tags", "keywords")
     found += [row.cell(column)] if layout.box else _tags(row.cell(column), is_plural)
-  return [name.strip() for name in found if name.strip() not in _NO_VALUE]
+  return [name.strip() for name in found if name.strip() not in (*_NO_VALUE, "-")]
 
 
 def _tags(cell: str, is_plural: bool) -> list[str]:
