@@ -59,7 +59,7 @@ class Picture:
   @property
   def pixels(self) -> np.ndarray:
     """[height, width, 3] uint8 RGB."""
-    return self.shared("pixels", lambda: images.load(self.photo))
+    return self.shared("pixels", lambda: images.load(self.photo, whole=True))
 
   def within(self, budget: int) -> np.ndarray:
     """Returns the pixels, shrunk to about `budget` of them if there are more."""

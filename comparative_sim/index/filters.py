@@ -1,4 +1,4 @@
-"""Which photographs a search is restricted to: by folder, date and camera."""
+"""Which photographs a search is restricted to: by folder, date, camera and station."""
 
 import calendar
 import contextlib
@@ -17,7 +17,8 @@ _MONTHS = (
   "october", "november", "december",
 )  # fmt: skip
 _CLOCK = re.compile(r"(?:[\s,]+(?:at\s+)?|(?<=\d)t)(\d\d?):(\d\d)(?::(\d\d))?\s*([ap]m)?$")
-_EXAMPLE = "Write it as 2024-03-31, 2024-03 or '2024-03-31 18:30', by the camera's clock."
+_WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b")
+_EXAMPLE = "Write it as 2024-03-31 or '2024-03-31 18:30'."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Filter:
   after: Date | None = None
   before: Date | None = None
   camera: str | None = None  # Its name, or a part of it.
+  station: str | None = None  # Its name.
 
   def __post_init__(self) -> None:
     start, end = self.period
@@ -41,7 +43,7 @@ class Filter:
       )
 
   def __bool__(self) -> bool:
-    return bool(self.folder or self.after or self.before or self.camera)
+    return bool(self.folder or self.after or self.before or self.camera or self.station)
 
   @property
   def period(self) -> tuple[datetime.datetime | None, datetime.datetime | None]:
@@ -50,7 +52,9 @@ class Filter:
     return start, end
 
 
-def moment(date: Date) -> datetime.datetime:
+def moment(
+  date: Date, is_day_first: bool | None = None, *, needs_day: bool = False
+) -> datetime.datetime:
   """Returns the start of a year, month, day or time, as a person may type it."""
   if isinstance(date, datetime.datetime):
     return date.replace(tzinfo=None)
@@ -62,7 +66,7 @@ def moment(date: Date) -> datetime.datetime:
     if found[4] and clock[0] <= 12:
       clock[0] = clock[0] % 12 + 12 * (found[4] == "pm")
   readings = set()
-  for year, month, day in _readings(text):
+  for year, month, day in _readings(text, is_day_first, needs_day):
     with contextlib.suppress(ValueError):
       readings.add(datetime.datetime(year, month, day, clock[0], clock[1], clock[2]))
   if len(readings) > 1:
@@ -73,10 +77,10 @@ def moment(date: Date) -> datetime.datetime:
   return readings.pop()
 
 
-def _readings(text: str) -> list[tuple[int, int, int]]:
+def _readings(text: str, is_day_first: bool | None, needs_day: bool) -> list[tuple[int, int, int]]:
   """Returns each year, month and day that the text may mean. A year needs four digits."""
   text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
-  text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", text)
+  text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\bof\b", "", _WEEKDAY.sub("", text))
   words = re.findall(r"\d+|[^\d\s,./:_\N{EN DASH}-]+", text)
   years = [word for word in words if word.isdecimal() and len(word) == 4]
   small = [int(word) for word in words if word.isdecimal() and len(word) <= 2]
@@ -89,6 +93,11 @@ def _readings(text: str) -> list[tuple[int, int, int]]:
   parts = months + small
   if len(years) != 1 or len(months) > 1 or len(parts) > 2 or len(parts) + 1 != len(words):
     return []
+  if needs_day and len(parts) < 2:
+    return []
   year, month, day = int(years[0]), *[*parts, 1, 1][:2]
   is_either = len(small) == 2 and words[0] != years[0]
-  return [(year, month, day), (year, day, month)] if is_either else [(year, month, day)]
+  both = [(year, month, day), (year, day, month)]
+  if is_either and is_day_first is not None:
+    return [both[is_day_first]]
+  return both if is_either else both[:1]

@@ -1,11 +1,15 @@
 """Stations: the places at which cameras stood, and what the user has said of them."""
 
 import datetime
+import os
 import re
+import zoneinfo
 from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
-import numpy as np
+from comparative_sim.index import catalogue
+from comparative_sim.index.catalogue import Database
+from comparative_sim.index.shifts import ClockShift
 
 # A camera fills DCIM/100RECNX, then DCIM/101RECNX. A second copy of one may be "DCIM (2)".
 _AGAIN = r"(?: ?\(\d+\)| \d)?"
@@ -13,18 +17,7 @@ _DCIM = re.compile(f"DCIM{_AGAIN}", re.IGNORECASE)
 _NUMBERED = re.compile(rf"[1-9]\d\d(\w{{5}}){_AGAIN}", re.ASCII)
 _IN_DCIM = {"camera", "photo", "photos", "movie", "video", "videos"}
 _MAKERS = {"RECNX", "EK113", "MEDIA", "_BTCF", "STLTH", "MFCAM", "CUDDY", "DSCIM", "SYCAM"}
-
-
-class ClockShift(NamedTuple):
-  """What is added to a camera's times: months by the calendar, and then seconds."""
-
-  months: int = 0
-  seconds: int = 0
-
-  def applied(self, times: np.ndarray) -> np.ndarray:
-    months = times.astype("M8[M]")
-    start = (months + np.timedelta64(self.months, "M")).astype("M8[s]")
-    return start + (times - months) + np.timedelta64(self.seconds, "s")
+_OFFSET = re.compile(r"(?:utc|gmt)?([-+]?)(\d\d?)(?::?([0-5]\d)(?::00)?|[.,](\d+))?")
 
 
 class Deployment(NamedTuple):
@@ -77,6 +70,48 @@ class Station(NamedTuple):
       time_zone=next(iter(given("time_zone")), None),
       periods=_periods([row for row in rows if row.start or row.end]),
     )
+
+
+def store(database: Database, table: Iterable[Deployment]) -> None:
+  """Replaces the index's table of stations."""
+  database.execute("DELETE FROM stations")
+  for row in table:
+    months, seconds = row.clock_shift or (0, 0)
+    start, end, zone = (each and str(each) for each in (row.start, row.end, row.time_zone))
+    catalogue.insert(
+      database, "stations", root=row.root, name=os.fsencode(row.folder), station=row.station,
+      latitude=row.latitude, longitude=row.longitude, starts=start, ends=end, months=months,
+      seconds=seconds, time_zone=zone,
+    )  # fmt: skip
+
+
+def load(database: Database) -> list[Deployment]:
+  rows = database.execute(
+    "SELECT root, name, station, latitude, longitude, starts, ends, months, seconds, time_zone "
+    "FROM stations WHERE root IN (SELECT number FROM roots) ORDER BY number"
+  )
+  return [
+    Deployment(
+      root, os.fsdecode(name), station, latitude, longitude,
+      start=start and datetime.datetime.fromisoformat(start),
+      end=end and datetime.datetime.fromisoformat(end),
+      clock_shift=ClockShift(*shift) if any(shift) else None,
+      time_zone=zone and (utc_offset(zone) or zoneinfo.ZoneInfo(zone)),
+    )
+    for root, name, station, latitude, longitude, start, end, *shift, zone in rows
+  ]  # fmt: skip
+
+
+def utc_offset(text: str) -> datetime.timezone | None:
+  """Reads "UTC", "GMT-5", "+05:30" or "5.5". A spreadsheet drops the plus, and adds seconds."""
+  plain = re.sub(r"[\u2212\u2013]", "-", text.lower()).replace(" ", "")
+  if plain in ("utc", "gmt", "z"):
+    return datetime.UTC
+  if not (match := _OFFSET.fullmatch(plain)):
+    return None
+  minutes = int(match[2]) * 60 + int(match[3] or 0) + round(60 * float(f"0.{match[4] or 0}"))
+  offset = datetime.timedelta(minutes=-minutes if match[1] == "-" else minutes)
+  return datetime.timezone(offset) if minutes <= 14 * 60 and not minutes % 15 else None
 
 
 def cameras_folder(parts: tuple[str, ...], known: Set[tuple[str, ...]]) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim.errors import InputError
-from comparative_sim.photos import colours, metadata, sidecars, videos
+from comparative_sim.photos import colours, metadata, repair, sidecars, videos
 from comparative_sim.photos.memory import STRIP, replaced, reserved
 from comparative_sim.photos.opening import Undecodable, check_size, opened, unreadable
 from comparative_sim.photos.regions import Photo
@@ -52,16 +52,23 @@ class Decoded(NamedTuple):
   picture: Image.Image  # Upright RGB, possibly reduced.
   size: tuple[int, int]  # The full upright width and height.
   orientation: int  # EXIF's number of the whole turn from the file's pixels, sidecar included.
-  time: datetime.datetime | None  # By the camera's clock. None: missing or absurd.
+  time: datetime.datetime | None  # By the camera's clock, or the sidecar. None: missing or absurd.
   camera: str  # Make, model and serial number, as far as they are known.
+  is_cut_short: bool  # The file lacks its end. A JPEG is grey from there on.
 
 
-def load(photo: Photo) -> np.ndarray:
-  """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn."""
+def load(photo: Photo, *, whole: bool = False) -> np.ndarray:
+  """Returns the pixels, uint8 [height, width, 3], in the frame in which the regions were drawn.
+
+  With `whole`, a JPEG that is cut short is refused.
+  """
   width, height = photo.width, photo.height
   if photo.frame is not None:
     return np.array(_of_clip(_path(photo), photo.frame, None).picture.resize((width, height)))
-  with _decoded(_path(photo), None, None, photo.upright, photo.sidecar) as (picture, *_):
+  with _decoded(_path(photo), None, None, photo.upright, photo.sidecar) as found:
+    if whole and found.is_cut_short:
+      raise OSError("it is cut short")
+    picture = found.picture
     if picture.size != (width, height):
       picture = picture.resize((width, height))
     pixels = np.empty((height, width, 3), np.uint8)
@@ -179,12 +186,14 @@ def _decoded(
     raise Undecodable(f"{path} is a video, where a picture is needed. Save a frame of it.")
   with opened(path, content) as image:
     recorded = metadata.read(image)
-    orientation = (sidecars.orientation(path) if sidecar else None) or recorded.orientation
+    stated = sidecars.stated(path) if sidecar else sidecars.Stated()
+    orientation = stated.orientation or recorded.orientation
     stored = _stored(image, recorded, orientation)
     if at_least:
       at_least = at_least[::-1] if upright and stored.orientation >= 5 else at_least
       image.draft(None, at_least)  # JPEG decodes at 1/2, 1/4 or 1/8; HEIC takes a thumbnail.
     with reserved(_cost(image, stored)), contextlib.closing(image):
+      is_cut_short = repair.load_what_is_there(image)
       picture = colours.as_rgb(image)
       if image.format == "PNG":
         recorded = metadata.read(image)  # Its EXIF may follow its pixels.
@@ -193,7 +202,8 @@ def _decoded(
       if upright and stored.orientation != 1:
         picture = replaced(picture, turned(picture, stored.orientation))
       with contextlib.closing(picture):
-        yield Decoded(picture, stored.upright_size, orientation, recorded.time, recorded.camera)
+        about = stated.time or recorded.time, recorded.camera, is_cut_short
+        yield Decoded(picture, stored.upright_size, orientation, *about)
 
 
 def _of_clip(path: Path, frame: int, at_least: tuple[int, int] | None) -> Decoded:
@@ -201,7 +211,7 @@ def _of_clip(path: Path, frame: int, at_least: tuple[int, int] | None) -> Decode
   picture = videos.picture(clip, frame)
   if at_least and (factor := min(np.floor_divide(picture.size, at_least))) > 1:
     picture = picture.reduce(int(factor))
-  return Decoded(picture, clip.size, clip.orientation, clip.time, clip.camera)
+  return Decoded(picture, clip.size, clip.orientation, clip.time, clip.camera, clip.is_cut_short)
 
 
 def _header(path: Path, image: Image.Image) -> Header:

@@ -7,27 +7,29 @@ import contextlib
 import datetime
 import errno
 import re
-import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from PIL import ExifTags, Image
 
+from comparative_sim.photos import reconyx, sidecars, stamps
+
 OF_CONTENT = (None, errno.EINVAL, errno.EOVERFLOW)  # A damaged file can ask for an impossible seek.
 
 _Tag = ExifTags.Base
-_TIMES = (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized)  # `DateTime` is that of the last edit.
+_TIMES = (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized)
 _SERIALS = (_Tag.BodySerialNumber, _Tag.CameraSerialNumber)  # EXIF's and DNG's.
-_WANTED = (_Tag.Orientation, _Tag.Make, _Tag.Model, *_TIMES, *_SERIALS)
-_TIME = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D+(\d\d?)\D(\d\d)(?:\D(\d\d))?(?!\d|.*[AP]M)")
-_RESETS = {datetime.datetime(year, 1, 1) for year in (1900, 1904, 1970, 1980, 2000, 2001)}
-# Reconyx's traps keep their serial number in the maker note: its start, and where and how it is.
-_HYPERFIRE = b"\x01\xf1"
-_RECONYX_SERIALS = {
-  _HYPERFIRE: (slice(42, 72), "utf-16-le"),
-  b"RECONYXUF\0": (slice(75, 90), "ascii"),
-  b"RECONYXH2\0": (slice(126, 156), "utf-16-le"),
-}
+_INNER = (*_TIMES, *_SERIALS, _Tag.MakerNote)
+_WANTED = (
+  _Tag.Orientation,
+  _Tag.Make,
+  _Tag.Model,
+  _Tag.Software,
+  _Tag.DateTime,
+  *_TIMES,
+  *_SERIALS,
+)
+_EDITORS = re.compile(r"adobe|photo|gimp|paint|picasa|digikam|darktable|view|acd|magick", re.I)
 _OF_THE_RAW_FILE = "RAW tags"  # A key of `Image.info`.
 
 
@@ -46,11 +48,14 @@ def read(image: Image.Image) -> Recorded:
   orientation = tags.get(_Tag.Orientation)
   if image.format == "HEIF":
     orientation = image.info.get("original_orientation")
+  maker = tags.get(_Tag.MakerNote)
+  note = reconyx.read(maker, _text(tags.get(_Tag.Make))) if isinstance(maker, bytes) else None
+  times = (stamps.parse(_text(each)) for each in _times(image, tags, note))
   return Recorded(
     orientation=int(orientation or 1) if orientation in range(1, 9) else 1,
     turns_itself=image.format in ("TIFF", "HEIF"),
-    time=next(filter(None, (parse_time(_text(tags.get(tag))) for tag in _TIMES)), None),
-    camera=_camera(tags),
+    time=next(filter(None, times), None),
+    camera=_camera(tags, note),
   )
 
 
@@ -100,24 +105,11 @@ def _wanted(exif: Image.Exif) -> dict[int, Any]:
   tags: dict[int, Any] = {}
   with forgiving():
     inner = exif.get_ifd(ExifTags.IFD.Exif)
-    tags |= {tag: inner[tag] for tag in (*_TIMES, *_SERIALS) if tag in inner}
-    tags = _of_reconyx(inner.get(_Tag.MakerNote, b"")) | tags
+    tags |= {tag: inner[tag] for tag in _INNER if tag in inner}
   for tag in _WANTED:
     with forgiving():
       if tag not in tags and tag in exif:
         tags[tag] = exif[tag]
-  return tags
-
-
-def _of_reconyx(note: bytes) -> dict[int, str]:
-  """Returns what a camera trap's maker note says, under the tags in which others say it."""
-  tags: dict[int, str] = {}
-  for start, (place, encoding) in _RECONYX_SERIALS.items():
-    if note.startswith(start):
-      tags[_Tag.BodySerialNumber] = note[place].decode(encoding, "replace")
-  if note.startswith(_HYPERFIRE):  # Some of these record their time nowhere else.
-    second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 22)
-    tags[_Tag.DateTimeOriginal] = f"{year}:{month}:{day} {hour}:{minute:02}:{second:02}"
   return tags
 
 
@@ -134,23 +126,27 @@ def _text(value: object) -> str:
   return " ".join("".join(each if each.isprintable() else " " for each in text).split())
 
 
-def parse_time(text: str) -> datetime.datetime | None:
-  if not (match := _TIME.match(text)):
-    return None
-  try:
-    year, month, day, hour, minute, second = map(int, match.groups("0"))
-    time = datetime.datetime(year, month, day, hour, minute, second)
-  except ValueError:
-    return None
-  latest = datetime.datetime.now() + datetime.timedelta(days=365)
-  return time if year >= 1900 and time <= latest and time not in _RESETS else None
+def _times(image: Image.Image, tags: dict[int, Any], note: reconyx.Note | None) -> Iterator[object]:
+  """Yields what may say when the shot was taken, the most trusted first."""
+  yield from map(tags.get, _TIMES)
+  yield note and note.time
+  if isinstance(packet := image.info.get("xmp"), bytes):
+    yield from sidecars.times_in(packet)
+  # Some cameras write no time but this one, which an editor would have changed.
+  if _text(tags.get(_Tag.Make)) and not _EDITORS.search(_text(tags.get(_Tag.Software))):
+    yield tags.get(_Tag.DateTime)
 
 
-def _camera(tags: dict[int, Any]) -> str:
+def _camera(tags: dict[int, Any], note: reconyx.Note | None) -> str:
   make, model = _text(tags.get(_Tag.Make)), _text(tags.get(_Tag.Model))
+  if note and "reconyx" not in make.casefold():
+    make = "RECONYX"
+  serials = map(_text, [*map(tags.get, _SERIALS), note and note.serial])
+  return camera_name(make, model, next((each for each in serials if each.strip("0 ")), ""))
+
+
+def camera_name(make: str, model: str, serial: str = "") -> str:
   brand = re.match(r"\w*", make.casefold())[0]  # type: ignore[index]
   if brand and re.search(rf"\b{brand}(?![a-z])", model.casefold()):
     make = ""  # "NIKON CORPORATION" makes the "NIKON D750".
-  serials = (_text(tags.get(tag)) for tag in _SERIALS)
-  serial = next((each for each in serials if each.strip("0 ")), "")
   return " ".join(filter(None, [make, model, serial]))

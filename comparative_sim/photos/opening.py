@@ -63,7 +63,9 @@ def opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     if isinstance(error, Image.UnidentifiedImageError):
       is_tiff = path.suffix.lower() in (".tif", ".tiff")
       cause = "damaged, or a TIFF with unusual bands" if is_tiff else "not a known kind of image"
-    raise Undecodable(f"{path} cannot be decoded ({cause}). Replace the file.") from error
+    raise Undecodable(
+      f"{path} cannot be decoded ({cause}). Restore it if you have a copy."
+    ) from error
 
 
 def unreadable(path: Path, cause: Exception) -> InputError:

@@ -1,17 +1,18 @@
-"""Gets at sound pixels where Pillow gives up over broken metadata.
+"""Gets at sound pixels where Pillow gives up over broken metadata or a missing end.
 
-Pillow's own switch for that is global, and lets truncated pictures pass too.
+Pillow's own switch for that is global, and does not tell which files needed it.
 """
 
 import io
 import re
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
-from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from comparative_sim.photos import metadata
 
 _JPEG, _PNG = b"\xff\xd8", b"\x89PNG\r\n\x1a\n"
+_END = b"\xff\xd9"  # Of a JPEG.
 _SEGMENT = re.compile(rb"\xff+([^\xda])(..)", re.DOTALL)  # Up to the start of the pixels.
 _OF_COLOURS = re.compile(rb"JFIF\0.{9}|Adobe.{7}", re.DOTALL)  # These say how to decode.
 _OF_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
@@ -38,6 +39,33 @@ def forgive_metadata(image: Image.Image) -> None:
   elif isinstance(image, TiffImagePlugin.TiffImageFile):
     image.__class__ = _Tiff
     image.info.pop("xmp", None)  # Pillow would turn the pixels by it, but not the size.
+
+
+def load_what_is_there(image: Image.Image) -> bool:
+  """Loads a JPEG, with grey where it has no data, and returns whether it was cut short."""
+  if not isinstance(image, JpegImagePlugin.JpegImageFile):
+    return False
+  is_padded, read, ends = _is_padded(image.fp), image.load_read, [_END]
+  vars(image)["load_read"] = lambda size: read(size) or (ends.pop() if ends else b"")
+  try:
+    image.load()
+  finally:
+    del vars(image)["load_read"]
+  # The first block is never grey, since the decoder makes it up.
+  if not ends and image.crop((image.width // 2, 0, *image.size)).getcolors(1):
+    raise OSError("it ends before its pixels begin")
+  return is_padded or not ends
+
+
+def _is_padded(file: IO[bytes] | None) -> bool:
+  """Tells whether a JPEG has only the card's blank bytes where its end should be."""
+  if not file:
+    return False
+  file.seek(-8, io.SEEK_END)
+  if file.read().strip(b"\0\xff"):
+    return False
+  file.seek(0)
+  return _END not in _bare_jpeg(file.read())[0]
 
 
 class _Png(PngImagePlugin.PngImageFile):

@@ -21,7 +21,7 @@ import numpy as np
 from PIL import Image
 
 from comparative_sim.errors import InputError
-from comparative_sim.photos import metadata, turns
+from comparative_sim.photos import metadata, stamps, turns
 from comparative_sim.photos.opening import Undecodable, check_size, unreadable
 from comparative_sim.photos.suffixes import VIDEO_TYPES
 
@@ -300,17 +300,9 @@ def _time(path: Path, tags: dict[str, str]) -> datetime.datetime | None:
   with path.open("rb") as file:
     if (head := file.read(_AVI_HEADER_BYTES)).startswith(b"RIFF"):  # FFmpeg drops most spellings.
       texts += [each.decode("latin-1").strip() for each in _AVI_TIME.findall(head)]
-  return next(filter(None, map(_parsed, texts)), None)
-
-
-def _parsed(text: str) -> datetime.datetime | None:
-  # As in "SUN MAR 10 21:00:00 2024". `strptime` would expect the months of the user's locale.
-  if match := re.fullmatch(r"\w{3} +(\w{3}) +(\d+) +([\d:]+) +(\d{4})", text.lower()):
-    month = "janfebmaraprmayjunjulaugsepoctnovdec".find(match[1]) // 3 + 1
-    text = f"{match[4]}:{month}:{match[2]} {match[3]}"
-  return metadata._time(text)
+  return next(filter(None, map(stamps.parse, texts)), None)
 
 
 def _camera(tags: dict[str, str]) -> str:
   make, model = (tags.get(_APPLE + key) or tags.get(key, "") for key in ("make", "model"))
-  return metadata._camera({271: make, 272: model})
+  return metadata.camera_name(make.strip(), model.strip())

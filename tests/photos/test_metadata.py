@@ -2,7 +2,9 @@
 
 import datetime
 import io
+import shutil
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -55,7 +57,23 @@ def test_each_kind_of_file_gives_its_time_and_camera(tmp_path, format):
   [
     ("2021-03-14T05:06:07+02:00", DAWN),
     ("2021:3:14 5:06:07\0junk", DAWN),
-    ("2021:03:14 05:06:07 PM", None),
+    ("2021:03:14 05:06:07.250Z", DAWN),
+    ("2021:03:14 05: 6: 7", DAWN),
+    ("2021/03/14 05:06:07 AM", DAWN),
+    ("20210314_050607", DAWN),
+    ("Sun Mar 14 05:06:07 2021", DAWN),
+    ("14.03.2021 05:06:07", DAWN),
+    ("03/14/2021 05:06:07", DAWN),
+    ("03/04/2021 05:06:07", None),
+    ("2021:03:14 05:06", DAWN.replace(second=0)),
+    ("2021:03:14 05:06:07 PM", DAWN.replace(hour=17)),
+    ("2021:03:14 05:06:07p.m.", DAWN.replace(hour=17)),
+    ("2021:03:14 \u4e0b\u534805:06:07".encode(), DAWN.replace(hour=17)),
+    ("2021:03:14 12:06:07 AM", DAWN.replace(hour=0)),
+    ("2021:03:14 24:06:07", DAWN.replace(hour=0)),
+    ("2035:03:14 05:06:07", DAWN.replace(year=2035)),
+    ("2002:12:08 12:00:00", None),
+    ("2021:03:14", None),
     ("0000:00:00 00:00:00", None),
     ("    :  :     :  :  ", None),
     ("1601:01:01 00:00:00", None),
@@ -64,12 +82,41 @@ def test_each_kind_of_file_gives_its_time_and_camera(tmp_path, format):
     ("2255:03:14 05:06:07", None),
   ],
 )
-def test_an_absurd_time_is_none(tmp_path, stated, time):
+def test_times_as_cameras_and_phones_write_them(tmp_path, stated, time):
   assert recorded(tmp_path, {"DateTimeOriginal": stated}).time == time
 
 
 def test_the_time_of_an_edit_is_not_that_of_the_shot(tmp_path):
-  assert recorded(tmp_path, DateTime="2021:03:14 05:06:07").time is None
+  tags = {"DateTime": "2021:03:14 05:06:07"}
+  assert recorded(tmp_path, **tags).time is None
+  assert recorded(tmp_path, **tags, Make="Acme", Software="GIMP 2.10").time is None
+  assert recorded(tmp_path, **tags, Make="Acme", Software="V1.2").time == DAWN
+
+
+@pytest.mark.parametrize(
+  ("stated", "time"),
+  [
+    ({"exif:DateTimeOriginal": "2021-03-14T05:06:07.00+02:00"}, DAWN),
+    ({"photoshop:DateCreated": "2021-03-14T05:06:07"}, DAWN),
+    ({"photoshop:DateCreated": "2021-03-14"}, DAWN.replace(year=2017)),
+    ({"exif:DateTimeDigitized": "2021-03-14T05:06:07"}, DAWN.replace(year=2017)),
+  ],
+)
+def test_a_sidecars_time_replaces_the_cameras(tmp_path, stated, time):
+  save(tmp_path / "a.jpg.xmp", packet := times_xmp(stated))
+  assert recorded(tmp_path, {"DateTimeOriginal": "2017:03:14 05:06:07"}).time == time
+  inside = decode(save(tmp_path / "b.jpg", encoded(SCENE, "JPEG", xmp=packet.encode())))
+  assert inside.time == (DAWN if time == DAWN else None)
+
+
+def times_xmp(stated):
+  return (
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+    'xmlns:exif="http://ns.adobe.com/exif/1.0/" '
+    'xmlns:photoshop="http://ns.adobe.com/photoshop/1.0/">'
+    + "".join(f"<{name}>{value}</{name}>" for name, value in stated.items())
+    + "</rdf:Description></rdf:RDF>"
+  )
 
 
 @pytest.mark.parametrize(
@@ -84,25 +131,60 @@ def test_a_camera_is_named_once_and_without_padding(tmp_path, make, model, seria
   assert recorded(tmp_path, {"BodySerialNumber": serial}, Make=make, Model=model).camera == camera
 
 
-def hyperfire(serial):
-  clock = struct.pack("<6H", 7, 6, 5, 3, 14, 2021)
-  return b"\x01\xf1\x03\0".ljust(22, b"\0") + clock + bytes(8) + serial.encode("utf-16-le")
+def maker_note(start, time_at, time, serial_at, serial):
+  return ((start.ljust(time_at, b"\0") + time).ljust(serial_at, b"\0") + serial).ljust(200, b"\0")
 
 
+SERIAL = "H600HG02173456"
+WIDE, NARROW = SERIAL.encode("utf-16-le"), SERIAL.encode()
+MONTH_FIRST, DAY_FIRST = (7, 6, 5, 3, 14, 2021), (7, 6, 5, 14, 3, 2021)
 MAKER_NOTES = {
-  "HyperFire": hyperfire,
-  "UltraFire": lambda serial: b"RECONYXUF".ljust(0x4B, b"\0") + serial.encode(),
-  "HyperFire 2": lambda serial: b"RECONYXH2".ljust(0x7E, b"\0") + serial.encode("utf-16-le"),
+  "HyperFire": (b"\x01\xf1\x03\0", 22, struct.pack("<6H", *MONTH_FIRST), 42, WIDE),
+  "swapped time": (b"\x01\xf1\x03\0", 22, struct.pack(">6H", *MONTH_FIRST), 42, WIDE),
+  "UltraFire": (b"RECONYXUF", 0x3B, struct.pack("<5BH", *DAY_FIRST), 0x4B, NARROW),
+  "HyperFire 2": (b"RECONYXH2", 0x3E, struct.pack("<6H", *DAY_FIRST), 0x7E, WIDE),
+  "MicroFire": (b"RECONYXMF", 0x4E, struct.pack("<6H", *MONTH_FIRST), 0x8C, WIDE),
+  "HyperFire 4K": (b"RECONYXHF4K", 0x2F, struct.pack("<5BH", *DAY_FIRST), 0x84, NARROW),
+  "big-endian": (b"\xf1\x01\0\x03", 22, struct.pack(">6H", *MONTH_FIRST), 42, b"\0" + WIDE),
 }
 
 
 @pytest.mark.parametrize("model", MAKER_NOTES)
-def test_two_traps_of_one_model_differ_by_the_serial_in_their_maker_note(tmp_path, model):
-  for serial in ("H600HG01", "H600HG02173456"):
-    note = MAKER_NOTES[model](serial).ljust(200, b"\0")
-    found = recorded(tmp_path, {"MakerNote": note}, Make="RECONYX", Model=model)
-    assert found.camera == f"RECONYX {model} {serial}"
-    assert found.time == (DAWN if model == "HyperFire" else None)
+def test_a_reconyx_maker_note_gives_what_blank_tags_do_not(tmp_path, model):
+  note = {"MakerNote": maker_note(*MAKER_NOTES[model])}
+  found = recorded(tmp_path, note | {"DateTimeOriginal": "    :  :     :  :  "})
+  assert (found.time, found.camera) == (DAWN, f"RECONYX {SERIAL}")
+  inner = note | {"DateTimeOriginal": "2022:03:14 05:06:07", "BodySerialNumber": " "}
+  found = recorded(tmp_path, inner, Make="RECONYX", Model=model)
+  assert (found.time.year, found.camera) == (2022, f"RECONYX {model} {SERIAL}")
+
+
+@pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
+def test_exiftool_reads_the_older_maker_notes_alike(tmp_path):
+  paths = [
+    save(tmp_path / f"{n}.jpg", encoded(SCENE, "JPEG", exif=exif({"MakerNote": maker_note(*note)})))
+    for n, note in enumerate(list(MAKER_NOTES.values())[:4])
+  ]
+  command = ["exiftool", "-T", "-DateTimeOriginal", "-SerialNumber", *paths]
+  lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+  assert lines == [f"{DAWN:%Y:%m:%d %H:%M:%S}\t{SERIAL}"] * 4
+
+
+def test_another_makers_note_is_not_taken_for_reconyxs(tmp_path):
+  found = recorded(tmp_path, {"MakerNote": maker_note(*MAKER_NOTES["HyperFire"])}, Make="Acme")
+  assert (found.time, found.camera) == (None, "Acme")
+
+
+@pytest.mark.parametrize("padding", [0, 9000])
+def test_a_jpeg_that_is_cut_short_gives_what_is_there(tmp_path, padding):
+  noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+  content = encoded(noise, "JPEG")
+  whole = decode(save(tmp_path / "a.jpg", content))
+  part = decode(save(tmp_path / "b.jpg", content[: len(content) * 2 // 3] + bytes(padding)))
+  assert (whole.is_cut_short, part.is_cut_short) == (False, True)
+  np.testing.assert_array_equal(np.asarray(part.picture)[:40], np.asarray(whole.picture)[:40])
+  with pytest.raises(images.Undecodable, match="before its pixels"):
+    decode(save(tmp_path / "c.jpg", content[: content.index(b"\xff\xda") + 14]))
 
 
 def test_a_maker_note_that_is_cut_short_costs_nothing_else(tmp_path):

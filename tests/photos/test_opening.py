@@ -12,6 +12,7 @@ from PIL import Image, ImageFile
 
 from comparative_sim.errors import InputError
 from comparative_sim.photos import images
+from comparative_sim.photos.regions import Photo
 from tests.annotations.documents import dng, picture
 from tests.annotations.writers import save
 
@@ -30,7 +31,8 @@ def failure(path):
 def test_a_file_that_is_cut_short_is_undecodable(tmp_path, suffix, kept):
   content = picture(path := tmp_path / f"a.{suffix}").read_bytes()
   save(path, content[: int(kept * len(content))])
-  assert type(failure(path)) is images.Undecodable
+  with pytest.raises(images.Undecodable):
+    images.load(Photo("a", path, 9, 9), whole=True)
 
 
 def test_a_file_that_is_gone_may_come_back(tmp_path):
@@ -70,7 +72,7 @@ def test_a_want_of_memory_is_no_damage(tmp_path, monkeypatch, error):
 
 UNDER_A_LIMIT = """
 import pathlib, resource, sys
-from comparative_sim.annotations import images
+from comparative_sim.photos import images
 images.header(path := pathlib.Path(sys.argv[1]))
 used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**24, resource.getrlimit(resource.RLIMIT_AS)[1]))
