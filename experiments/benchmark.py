@@ -26,6 +26,7 @@ ON_DATA = {
   "tuning": speed.tuning,
   "budget": speed.budget,
   "paper": speed.paper,
+  "centres": choices.budget,
   "effort": choices.effort,
   "kernels": choices.kernels,
   "negatives": choices.negatives,

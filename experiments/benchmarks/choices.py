@@ -20,6 +20,7 @@ from comparative_sim.model import tune
 from comparative_sim.model.trainer import Solver
 
 _SEEDS = 3  # Each holds out other images.
+_BUDGETS = (128, 256, 512, 1024, 2048)
 _STRENGTHS = (0.01, 0.05, 0.3)
 
 
@@ -35,6 +36,15 @@ def effort(problem: Problem) -> Iterator[Row]:
     values = {"budget": budget, "steps": steps, "sample_size": size}
     areas, shots, _ = _episodes(problem, **values)
     yield values | {"No example": areas[shots == 0].mean(), "With some": areas[shots > 0].mean()}
+
+
+def budget(problem: Problem) -> Iterator[Row]:
+  """The default is the smallest budget that loses under 0.01 to the largest, on any features."""
+  found = {size: _episodes(problem, budget=size) for size in _BUDGETS}
+  for size, (areas, _, names) in found.items():
+    losses = found[_BUDGETS[-1]][0] - areas
+    loss = metrics.estimate(np.array([losses[names == n].mean() for n in set(names)]))
+    yield {"Budget": size, "Held-out AUC lost": f"{loss.mean:.3f} ± {loss.standard_error:.3f}"}
 
 
 def kernels(problem: Problem) -> Iterator[Row]:
