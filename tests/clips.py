@@ -38,7 +38,8 @@ def write(path, pictures, codec=None, rate=10, tags=(), options=(), matrix=None,
   flags = "+faststart" * faststart + "+use_metadata_tags" * any("." in key for key in tags)
   with av.open(path, "w", options={"movflags": flags} if flags else {}) as container:
     container.metadata.update(tags)
-    stream = container.add_stream(codec, rate, {"threads": "1", **dict(options)})
+    quality = {"qmax": "2"} if codec in ("mjpeg", "mpeg4") else {}
+    stream = container.add_stream(codec, rate, {"threads": "1", **quality, **dict(options)})
     stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
     if matrix:
       a, b, c, d = (value << 16 for value in matrix)

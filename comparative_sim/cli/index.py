@@ -1,4 +1,4 @@
-"""Describe the new and changed photographs of a folder, so that they can be searched.
+"""Describe the new and changed photographs and clips of a folder, so that they can be searched.
 
 comparative-sim index --data=photos --index=my.index
 """
@@ -18,10 +18,18 @@ with epy.lazy_imports():
 
 
 def declare(flags: options.Parser) -> None:
-  flags.path("data", "DIR", "The photographs. Subfolders are read too.", required=True)
+  flags.path(
+    "data", "DIR", "The photographs and video clips. Subfolders are read too.", required=True
+  )
   flags.output("index", "DIR", "The index, which is made or brought up to date.", required=True)
   declare_networks(flags)
   flags.path("model", "DIR", "An exported model, whose networks the index is to have.")
+  flags.switch(
+    "file_dates",
+    "Give a clip that records no time the date of its file, which copying may have changed. The "
+    "index remembers this until --nofile_dates.",
+    default=None,
+  )
   flags.switch("remove", "Take this folder out of the index. Its marks and files are kept.")
   options.declare_job(flags)
 
@@ -43,7 +51,7 @@ def main(args: options.Arguments) -> str:
     removed = names.counted(indexing.remove(args.index, args.data), "file")
     return f"Took {args.data}, with {removed}, out of {args.index}."
   options.join_job(args)
-  if not (done := update(args, args.model)):
+  if not (done := update(args, args.model, args.file_dates)):
     return ""
   given = {"index": args.index, **({"model": args.model} if args.model else {})}
   first = layout.command("search", **given, category="NAME", out="found")
@@ -51,9 +59,11 @@ def main(args: options.Arguments) -> str:
   return f"{done}\nNext: {first}\n  or: {layout.command('review', **given)}"
 
 
-def update(args: options.Arguments, model: Path | None) -> str:
+def update(args: options.Arguments, model: Path | None, file_dates: bool | None = None) -> str:
   """Updates the index, and says what was done. A job's other processes say nothing."""
-  done = indexing.update(args.index, args.data, args.preset, args.detector, args.encoder, model)
+  done = indexing.update(
+    args.index, args.data, args.preset, args.detector, args.encoder, model, file_dates
+  )
   if done is None:
     return ""
   indexing.warn_of_skipped(done)
@@ -63,12 +73,15 @@ def update(args: options.Arguments, model: Path | None) -> str:
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))
   sentences = {
     f"Photographs whose vectors were damaged: {done.repaired:,}.": done.repaired,
-    f"Copies, and RAW files beside a JPEG, which count once: {done.copies:,}.": done.copies,
+    f"Copies, RAW files and Live Photos' clips, which count once: {done.copies:,}.": done.copies,
     f"Files that are gone: {done.removed:,}.": done.removed,
     f"Skipped, as they cannot be read: {len(done.skipped):,}.": done.skipped,
+    f"Damaged, and searched as far as they go: {len(done.damaged):,}.": done.damaged,
     f"Left out, such as recycle bins: {len(done.left_out):,}.": done.left_out,
     f"Not photographs: {others}.": others,
-    f"{done.table} lists what is not shown.": done.copies or done.skipped or done.left_out,
+    f"{done.table} lists what is not shown.": any(
+      (done.copies, done.skipped, done.damaged, done.left_out)
+    ),
   }
   held = f"{args.index} holds {names.counted(done.photographs, 'photograph')}"
   rest = (sentence for sentence, applies in sentences.items() if applies)

@@ -90,7 +90,7 @@ class Parser(argparse_flags.ArgumentParser):
     """Declares a whole number."""
     self.text(name, value, about, default=default, type=_whole_number(low, high))
 
-  def switch(self, name: str, about: str, *, default: bool = False) -> None:
+  def switch(self, name: str, about: str, *, default: bool | None = False) -> None:
     """Declares --name and --noname. `about` describes the one that is not the default."""
     for flag, value in ((name, True), (f"no{name}", False)):
       self.flags[name] = self._groups[False].add_argument(
@@ -99,7 +99,7 @@ class Parser(argparse_flags.ArgumentParser):
         action="store_const",
         const=value,
         default=default,
-        help=argparse.SUPPRESS if value == default else about.replace("%", "%%"),
+        help=argparse.SUPPRESS if value == bool(default) else about.replace("%", "%%"),
       )
 
   def overrides(self) -> None:

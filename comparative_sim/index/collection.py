@@ -102,6 +102,7 @@ class Collection:
     detector: Any = None,
     encoder: Any = None,
     model: str | os.PathLike | None = None,
+    file_dates: bool | None = None,
   ) -> Self:
     """Makes an index of the folder `photos` at `path`, or brings the one there up to date.
 
@@ -113,8 +114,9 @@ class Collection:
       detector: a name on the Hugging Face hub or a folder, in place of the preset's.
       encoder: likewise; or an object with a `name` and `embed_images`; or a list of those.
       model: the folder of an exported model. The index gets its networks, and is opened with it.
+      file_dates: whether a clip that records no time has that of its file. The index remembers it.
     """
-    done = indexing.update(Path(path), Path(photos), preset, detector, encoder, model)
+    done = indexing.update(Path(path), Path(photos), preset, detector, encoder, model, file_dates)
     indexing.warn_of_skipped(done)
     built = cls(path, detector=detector, encoder=encoder, model=model)
     built.keep_crops()

@@ -34,6 +34,7 @@ class Task(NamedTuple):
   has_sidecar: bool = False
   former: tuple[bytes, bytes] | None = None  # The digest and signature that format 1 had there.
   least_size: tuple[int, int] | None = None  # At which to decode it, if not at the stage's.
+  frame: int | None = None  # Its number, if the file is a clip.
 
 
 class Known(NamedTuple):
@@ -127,7 +128,7 @@ def _results(stage: Stage, tasks: Iterable[Task], known: Known) -> Iterator[Resu
 def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> tuple[Result, Any]:
   """Returns what is known of the file, and its picture if that is to be described."""
   try:
-    source = Source(task.path)
+    source = Source(task.path, frame=task.frame)
     if task.expected:
       if source.digest != task.expected[0]:
         return Result(task.key, fault=CHANGED), None

@@ -20,6 +20,7 @@ from comparative_sim.features.stages import Stage
 from comparative_sim.index import (
   bursts,
   catalogue,
+  clips,
   describing,
   inventory,
   migration,
@@ -34,8 +35,8 @@ from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
 from comparative_sim.index.portable import Portable
-from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
-from comparative_sim.photos import files, images
+from comparative_sim.index.snapshot import COPIES, SEARCHABLE, Rows, Snapshot
+from comparative_sim.photos import files, images, videos
 from comparative_sim.photos.regions import Photo
 
 OMISSIONS = "not_shown.csv"
@@ -50,13 +51,14 @@ class Update(NamedTuple):
 
   photographs: int  # Distinct ones that can now be searched.
   described: int  # Those that went through a network.
-  copies: int  # Files that show what another shows: exact copies, and RAW files beside a JPEG.
+  copies: int  # Files that show what another shows: copies, RAW files and Live Photos' clips.
   removed: int  # Files that are gone.
   skipped: Mapping[str, str]  # Files and folders that cannot be read, each with the reason.
   passed_over: Mapping[str, int]  # Files that are no photographs, by suffix.
   left_out: Mapping[str, str]  # Folders and files that are clutter, each with the reason.
   repaired: int  # Photographs whose vectors were damaged.
   table: Path  # It lists all that a search does not show.
+  damaged: Mapping[str, str]  # Files that are searched as far as they go, each with its damage.
 
 
 def update(
@@ -66,11 +68,13 @@ def update(
   detector: Any = None,
   encoder: Any = None,
   model: str | os.PathLike | None = None,
+  file_dates: bool | None = None,
 ) -> Update | None:
   """Describes what is new under `data`. In a job of several processes, all call this.
 
   `preset`, `detector` and `encoder` shape a new index, or add to one as `Networks.extended` does.
-  They apply after the networks of an exported `model`.
+  They apply after the networks of an exported `model`. `file_dates` says, until it is given again,
+  whether a clip that records no time has that of its file.
   Only the first process reads or writes the index, and the others get None.
   """
   if not describing.is_first_process():
@@ -104,6 +108,9 @@ def update(
         vectors.store_recipes(database, networks.recipes)
         roots.enter(database, folder, data)
       stored = Catalogue(folder)
+    if file_dates is not None:
+      with stored.writing() as database:
+        clips.use_file_dates(database, file_dates)
     spool = stack.enter_context(contextlib.closing(bursts.Spool(folder)))
     return _Run(stored, networks, data, listing, spool).all()
 
@@ -127,6 +134,8 @@ def remove(folder: Path, data: Path) -> int:
 def warn_of_skipped(update: Update | None) -> None:
   for name, reason in itertools.islice(update.skipped.items() if update else (), _MOST_WARNINGS):
     progress.log.warning(f"Skipped {name}: {reason}")
+  for name, damage in itertools.islice(update.damaged.items() if update else (), _MOST_WARNINGS):
+    progress.log.warning(f"{name}: {damage}")
 
 
 class _Run:
@@ -161,6 +170,7 @@ class _Run:
   def all(self) -> Update:
     repaired = self._drop_damaged()
     self._read_new_files()
+    self._passing |= clips.update(self._stored, self._scan, self._spool)
     with self._stored.writing() as database:
       removed = inventory.remove_gone(database, self._folder, self._scan)
       inventory.pair_twins(database, self._scan)
@@ -262,15 +272,15 @@ class _Run:
     with self._stored.reading() as database:
       folders = roots.load(database, self._folder)
       rows = database.execute(
-        "SELECT photographs.number, root, files.name, files.digest, width, height, "
+        "SELECT photographs.number, root, files.name, frame, files.digest, width, height, "
         f"photographs.orientation {SEARCHABLE} AND photographs.number < ? "
-        "ORDER BY root, files.name",
+        "ORDER BY root, files.name, frame",
         [len(is_wanted)],
       ).fetchall()
     connected = {number for number, root in folders.items() if root.is_connected()}
     return {
-      number: Task(number, path, (digest, Frame.of(*frame)))
-      for number, root, name, digest, *frame in rows
+      number: Task(number, path, (digest, Frame.of(*shape)), frame=frame)
+      for number, root, name, frame, digest, *shape in rows
       if is_wanted[number] and root in connected
       if self._name(path := folders[root].path / os.fsdecode(name)) not in self._passing
     }
@@ -338,8 +348,9 @@ class _Run:
     scan, table = self._scan, self._folder / OMISSIONS
     with self._stored.reading() as database:
       (count,) = database.execute(f"SELECT count(*) {SEARCHABLE}").fetchone()
-      (file_count,) = database.execute("SELECT count(photograph) FROM files").fetchone()
+      (copies,) = database.execute(COPIES).fetchone()
       skipped = inventory.faults(database, scan) | self._passing
+      damaged = inventory.faults(database, scan, "damage")
       omissions = list(inventory.omissions(database, self._folder, scan, self._passing))
     with catalogue.translated(table):
       rows = ([printable(str(path)), printable(reason)] for path, reason in omissions)
@@ -350,8 +361,8 @@ class _Run:
         f"No photograph in {scan.path} can be read. For example, {name}: {skipped[name]}"
       )
     return Update(
-      count, len(self._described), file_count - count, removed, skipped,
-      scan.listing.passed_over, scan.listing.left_out, repaired, table,
+      count, len(self._described), copies, removed, skipped,
+      scan.listing.passed_over, scan.listing.left_out, repaired, table, damaged,
     )  # fmt: skip
 
 
@@ -386,7 +397,8 @@ def _sample(data: Path, listed: Sequence[files.Listed]) -> list[Photo]:
   for each in listed[:: -(-len(listed) // features.CODEBOOK_PHOTOS)]:
     try:
       size = images.header(data / each.name, decode=True).upright_size
-      photos.append(Photo(each.name, data / each.name, *size))
+      frame = 0 if videos.is_clip(each.name) else None
+      photos.append(Photo(each.name, data / each.name, *size, frame=frame))
     except InputError as error:
       fault = error
   if not photos:

@@ -1,9 +1,9 @@
 """Keeps the catalogue's files in step with a folder, and accounts for those that do not show."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from comparative_sim.index import catalogue, identities, migration, roots
 from comparative_sim.index.catalogue import Database
@@ -11,7 +11,11 @@ from comparative_sim.index.describing import Result, Task
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.pictures import Identity, printable
 from comparative_sim.index.snapshot import SEARCHABLE
+from comparative_sim.photos import videos
 from comparative_sim.photos.files import Listed, Listing
+
+_LIVE_SECONDS = 4  # A Live Photo's clip lasts about three.
+_ZONE_STEP, _LAST_ZONE = 15 * 60, 14 * 3600
 
 
 class Scan(NamedTuple):
@@ -33,23 +37,27 @@ class Omission(NamedTuple):
   reason: str
 
 
+class Entry(NamedTuple):
+  """A photograph that was found in a file. A clip has several."""
+
+  digest: bytes
+  identity: Identity
+  columns: Mapping[str, Any]  # What else its row of `files` has.
+  former_orientation: int | None = None  # As in `Result`.
+
+
 def tasks(database: Database, scan: Scan) -> list[Task]:
-  """Returns the files that are new or have changed, or that only format 1 has read."""
-  rows = database.execute(
-    "SELECT files.name, size, mtime_ns, ctime_ns, sidecar, coalesce(files.orientation, fault), "
-    "files.digest, signature FROM files LEFT JOIN photographs ON photograph = photographs.number "
-    "WHERE root = ?",
-    [scan.root],
-  )
-  known, found = {name: rest for name, *rest in rows}, []
-  for each in scan.listing.photographs:
-    *stamp, is_read, digest, signature = known.get(scan.stored(each.name), (None,) * 3)
-    if not is_read or tuple(stamp) != each[1:]:
-      is_twin, former = each.name in scan.listing.twins, signature and (digest, signature)
-      found.append(
-        Task(each, scan.path / each.name, None, {}, not is_twin, bool(each.sidecar), former)
-      )
-  return found
+  """Returns the stills that are new or have changed, or that only format 1 has read."""
+  twins = scan.listing.twins
+  return [
+    Task(each, scan.path / each.name, None, {}, each.name not in twins, bool(each.sidecar), former)
+    for each, former in _changed(database, scan)
+    if not videos.is_clip(each.name)
+  ]
+
+
+def changed_clips(database: Database, scan: Scan) -> list[Listed]:
+  return [each for each, _ in _changed(database, scan) if videos.is_clip(each.name)]
 
 
 def known_identities(database: Database) -> dict[bytes, Identity]:
@@ -57,7 +65,7 @@ def known_identities(database: Database) -> dict[bytes, Identity]:
   rows = database.execute(
     "SELECT files.digest, pixels, width, height, photographs.orientation, files.orientation, time, "
     "camera FROM files JOIN photographs ON photograph = photographs.number "
-    "WHERE files.orientation AND NOT sidecar"
+    "WHERE files.orientation AND NOT sidecar AND frame IS NULL"
   )
   return {
     digest: Identity(pixels, Frame((width, height), shown).turned(own), time, camera)
@@ -70,25 +78,31 @@ def format_1_size(database: Database) -> tuple[int, int]:
 
 
 def record(database: Database, scan: Scan, result: Result) -> int | None:
-  """Enters a file that was read, and returns its photograph. A fault must be a lasting one."""
-  listed: Listed = result.key
-  name, number = scan.stored(listed.name), None
-  values = listed._asdict() | {"root": scan.root, "name": name, "since": catalogue.now()}
-  if result.identity:
-    pixels, frame, time, camera = result.identity
-    old = _file(database, scan.root, name)
-    former = (old[1], result.former_orientation) if old and result.former_orientation else None
-    number = identities.identify(database, result.digest, pixels, frame, listed.name, former)
-    values |= {"digest": result.digest, "photograph": number, "orientation": frame.orientation}
-    values |= {"time": time, "camera": camera, "is_twin": listed.name in scan.listing.twins}
-  else:
-    values["fault"] = printable(result.fault)
-  if old := _file(database, scan.root, name):  # `identify` may have changed its photograph.
-    values["since"] = old[2] if old[1] == number else values["since"]
-    _remove(database, old[0], is_remembered=old[1] != number)
-  catalogue.insert(database, "files", **values)
-  identities.settle(database, filter(None, {number, old and old[1]}))
-  return number
+  """Enters a still that was read, and returns its photograph. A fault must be a lasting one."""
+  found = result.identity and Entry(result.digest, result.identity, {}, result.former_orientation)
+  return next(iter(enter(database, scan, result.key, [found] if found else [], result.fault)), None)
+
+
+def enter(
+  database: Database, scan: Scan, listed: Listed, entries: Sequence[Entry], fault: str
+) -> list[int]:
+  """Replaces a file's rows, and returns its photographs. One without entries has the `fault`."""
+  name = scan.stored(listed.name)
+  rows: dict[int | None, dict[str, Any]] = {} if entries else {None: {"fault": printable(fault)}}
+  for digest, (pixels, frame, time, camera), columns, turn in entries:
+    former = next(((old[1], turn) for old in _rows(database, scan.root, name) if turn), None)
+    number = identities.identify(database, digest, pixels, frame, listed.name, former)
+    rows[number] = {"digest": digest, "orientation": frame.orientation, **columns}
+    rows[number] |= {"time": time, "camera": camera, "is_twin": listed.name in scan.listing.twins}
+  since = {}
+  for row, number, moment in _rows(database, scan.root, name):  # `identify` may have changed them.
+    since[number] = moment
+    _remove(database, row, is_remembered=number not in rows)
+  for number, values in rows.items():
+    values |= {"root": scan.root, "name": name, "since": since.get(number, catalogue.now())}
+    catalogue.insert(database, "files", photograph=number, **listed._asdict() | values)
+  identities.settle(database, filter(None, {*rows, *since}))
+  return list(filter(None, rows))
 
 
 def remove_gone(database: Database, index: Path, scan: Scan) -> int:
@@ -120,25 +134,27 @@ def remove_root(database: Database, root: int) -> int:
 
 
 def pair_twins(database: Database, scan: Scan) -> None:
-  """A RAW file and a picture of the same stem are one shot, unless their times say otherwise."""
-  twins = {scan.stored(raw): scan.stored(other) for raw, other in scan.listing.twins.items()}
+  """Finds the RAW files and Live Photos' clips that are one shot with the picture beside them."""
+  twins = {scan.stored(own): scan.stored(other) for own, other in scan.listing.twins.items()}
   rows = database.execute(
-    "SELECT name, number, photograph, time, is_twin FROM files WHERE root = ? AND photograph",
+    "SELECT name, time, seconds, number, photograph, is_twin FROM files "
+    "WHERE root = ? AND photograph",
     [scan.root],
   )
-  files = {name: rest for name, *rest in rows if name.startswith(scan.stored(""))}
-  for name, (number, photograph, time, was_twin) in files.items():
-    other = files.get(twins.get(name))
-    is_twin = bool(other and (time == other[2] or None in (time, other[2])))
+  files = [row for row in rows if row[0].startswith(scan.stored(""))]
+  times = {name: time for name, time, *_ in files}
+  for name, time, seconds, number, photograph, was_twin in files:
+    is_twin = twins.get(name) in times and _is_one_shot(time, times[twins[name]], seconds)
     if is_twin != was_twin:
       catalogue.update(database, "files", number, is_twin=is_twin)
       identities.settle(database, [photograph])
 
 
-def faults(database: Database, scan: Scan) -> dict[str, str]:
-  """Returns why files of the folder cannot be decoded, by their names in it."""
+def faults(database: Database, scan: Scan, column: str = "fault") -> dict[str, str]:
+  """Returns why files of the folder cannot be decoded, or their "damage", by their names in it."""
   rows = database.execute(
-    "SELECT name, fault FROM files WHERE root = ? AND fault NOT NULL", [scan.root]
+    f"SELECT name, {column} FROM files WHERE root = ? AND {column} NOT NULL ORDER BY name",
+    [scan.root],
   )
   start = scan.stored("")
   return {os.fsdecode(name[len(start) :]): fault for name, fault in rows if name.startswith(start)}
@@ -150,18 +166,20 @@ def omissions(
   """Yields what does not show, and why. `passing` has the faults that are not stored."""
   folders = roots.load(database, index)
   for root, name, fault, main_root, main in database.execute(
-    "SELECT own.root, own.name, own.fault, main.root, main.name FROM files AS own "
+    "SELECT DISTINCT own.root, own.name, own.fault, main.root, main.name FROM files AS own "
     "LEFT JOIN photographs ON own.photograph = photographs.number "
     "LEFT JOIN files AS main ON main.number = file AND main.number != own.number "
     f"WHERE own.number NOT IN (SELECT files.number {SEARCHABLE}) ORDER BY 1, 2"
   ):
-    reason = fault or "It is the RAW file of a picture beside it, which is shown in its place."
+    kind = "Live Photo clip" if videos.is_clip(os.fsdecode(name)) else "RAW file"
+    reason = fault or f"It is the {kind} of a picture beside it, which is shown in its place."
     if main:
       reason = f"It is a copy of {folders[main_root].path / os.fsdecode(main)}."
     yield Omission(folders[root].path / os.fsdecode(name), reason)
   listing = scan.listing
   others: Iterable[tuple[str, str]] = (
     *passing.items(),
+    *faults(database, scan, "damage").items(),
     *((name, f"It is {reason}.") for name, reason in listing.left_out.items()),
     *(
       (f"*{suffix}", f"Files of this kind are not photographs. There are {count:,}.")
@@ -171,18 +189,45 @@ def omissions(
   yield from (Omission(scan.path / name, reason) for name, reason in others)
 
 
-def _file(database: Database, root: int, name: bytes) -> tuple[int, int, int] | None:
+def _changed(database: Database, scan: Scan) -> Iterator[tuple[Listed, tuple[bytes, bytes] | None]]:
+  """Yields the files to read, each with the digest and signature that format 1 had there."""
+  rows = database.execute(
+    "SELECT files.name, size, mtime_ns, ctime_ns, sidecar, coalesce(files.orientation, fault), "
+    "files.digest, signature FROM files LEFT JOIN photographs ON photograph = photographs.number "
+    "WHERE root = ?",
+    [scan.root],
+  )
+  known = {name: rest for name, *rest in rows}
+  for each in scan.listing.photographs:
+    *stamp, is_read, digest, signature = known.get(scan.stored(each.name), (None,) * 3)
+    if not is_read or tuple(stamp) != each[1:]:
+      yield each, signature and (digest, signature)
+
+
+def _is_one_shot(time: int | None, other: int | None, seconds: float | None) -> bool:
+  """Compares the times of twins. `seconds` is the length of one that is a clip."""
+  gap = 0 if time is None or other is None else abs(time - other)
+  if seconds is None:
+    return not gap
+  # A phone's clip may have UTC, where its still has the local time.
+  is_zone = gap <= _LAST_ZONE and (gap + _LIVE_SECONDS) % _ZONE_STEP <= 2 * _LIVE_SECONDS
+  return is_zone and seconds <= _LIVE_SECONDS
+
+
+def _rows(database: Database, root: int, name: bytes) -> list[tuple[int, int, int]]:
   return database.execute(
     "SELECT number, photograph, since FROM files WHERE root = ? AND name = ?", [root, name]
-  ).fetchone()
+  ).fetchall()
 
 
 def _remove_all(database: Database, files: Mapping[int, int | None]) -> int:
-  """`files` has each one's photograph."""
+  """`files` has each row's photograph. Returns how many files the rows were of."""
+  names = set()
   for number in files:
+    names.update(database.execute("SELECT root, name FROM files WHERE number = ?", [number]))
     _remove(database, number, is_remembered=True)
   identities.settle(database, set(filter(None, files.values())))
-  return len(files)
+  return len(names)
 
 
 def _remove(database: Database, number: int, is_remembered: bool) -> None:

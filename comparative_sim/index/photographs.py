@@ -88,20 +88,31 @@ def photo(database: Database, roots: Roots, found: Record) -> Photo | None:
   if not found.file or not found.frame.size:
     return None
   files = database.execute(
-    "SELECT root, name FROM files WHERE photograph = ? AND coalesce(orientation = ?, 1) "
+    "SELECT root, name, frame, frame_rate FROM files "
+    "WHERE photograph = ? AND coalesce(orientation = ?, 1) "
     "ORDER BY number = ? DESC, length(name), name",
     [found.number, found.frame.orientation, found.file],
   )
   frame = *found.frame.size, found.frame.orientation
-  return first_present([located(roots, root, name, *frame) for root, name in files])
+  return first_present([located(roots, root, name, *frame, *rest) for root, name, *rest in files])
 
 
 def located(
-  roots: Roots, root: int, name: bytes, width: int, height: int, orientation: int | None
+  roots: Roots,
+  root: int,
+  name: bytes,
+  width: int,
+  height: int,
+  orientation: int | None,
+  frame: int | None,
+  frame_rate: float | None,
 ) -> Photo:
   """The orientation is unknown for what format 1 read, which did not heed sidecars."""
   (path, prefix), text = roots[root], os.fsdecode(name)
-  return Photo(prefix + text, path / text, width, height, sidecar=orientation is not None)
+  return Photo(
+    prefix + text, path / text, width, height, sidecar=orientation is not None,
+    frame=frame, frame_rate=frame_rate,
+  )  # fmt: skip
 
 
 def first_present(copies: list[Photo]) -> Photo:
@@ -120,11 +131,11 @@ def by_name(
     "is_wanted", 2, lambda root, name: wanted in fold(roots[root].prefix + os.fsdecode(name))
   )
   rows = database.execute(
-    "SELECT photographs.digest, root, files.name, width, height, photographs.orientation "
-    "FROM files JOIN photographs ON photograph = photographs.number "
+    "SELECT photographs.digest, root, files.name, width, height, photographs.orientation, "
+    "frame, frame_rate FROM files JOIN photographs ON photograph = photographs.number "
     "WHERE coalesce(files.orientation = photographs.orientation, 1) "
     "AND (? OR is_wanted(root, files.name)) "
-    "ORDER BY root, files.name LIMIT ?, ?",
+    "ORDER BY root, files.name, frame LIMIT ?, ?",
     [not wanted, offset, limit],
   )
   return ((digest.hex(), located(roots, *rest)) for digest, *rest in rows)

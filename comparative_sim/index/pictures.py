@@ -86,8 +86,12 @@ class Source:
 
 
 def _identity(pixels: bytes, frame: Frame, found: images.Decoded | videos.Clip) -> Identity:
-  time = int((found.time - _EPOCH).total_seconds()) if found.time else None
-  return Identity(pixels, frame, time, printable(found.camera))
+  return Identity(pixels, frame, seconds(found.time), printable(found.camera))
+
+
+def seconds(time: datetime.datetime | None) -> int | None:
+  """Returns a time as the catalogue stores it."""
+  return int((time - _EPOCH).total_seconds()) if time else None
 
 
 def printable(text: str) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from comparative_sim.errors import InputError
-from comparative_sim.index import catalogue, marks
+from comparative_sim.index import catalogue
 from comparative_sim.index.catalogue import Database
+from comparative_sim.index.pictures import Source
 
 _SAMPLE = 8  # Files by which a folder is recognised.
 
@@ -130,12 +131,13 @@ def _own_files(database: Database, root: int, path: Path) -> float:
   if not path.is_dir():
     return 0
   sample = database.execute(
-    "SELECT name, size, digest FROM files WHERE root = ? AND photograph ORDER BY digest LIMIT ?",
+    "SELECT name, size, digest, frame FROM files WHERE root = ? AND photograph "
+    "ORDER BY digest LIMIT ?",
     [root, _SAMPLE],
   ).fetchall()
   count = 0
-  for name, size, digest in sample:
+  for name, size, digest, frame in sample:
     with contextlib.suppress(OSError, InputError):
       file = path / os.fsdecode(name)
-      count += file.stat().st_size == size and marks.digest(file) == digest.hex()
+      count += file.stat().st_size == size and Source(file, frame=frame).digest == digest
   return count * _SAMPLE / max(len(sample), 1)

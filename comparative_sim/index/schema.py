@@ -23,8 +23,11 @@ TABLES = {
     "time INT",  # Seconds since 1970, by the camera's clock.
     "camera TEXT",
     "since INT",  # When this photograph was first seen under this name.
-    "is_twin INT",  # It is a RAW file, and the same shot is there as a developed picture.
+    "is_twin INT",  # It is a RAW file or a Live Photo's clip, and the same shot is beside it.
     "fault TEXT",  # Why its content cannot be decoded. Faults that may pass are not stored.
+    "frame INT",  # A clip has a row for each of its frames that is a photograph.
+    "frame_rate REAL", "seconds REAL",  # Of the clip.
+    "damage TEXT",  # What is wrong with a file that is searched as far as it goes.
   ),
   "former_files": ("root INT", "name BLOB", "photograph INT", "since INT"),
   "photographs": (
@@ -35,6 +38,7 @@ TABLES = {
     "name BLOB",  # How to call it if it has no file. Empty for a dropped picture.
     "was_indexed INT",
     "signature BLOB",  # Format 1's thumbnail, until `pixels` is known.
+    "file_time INT",  # The earliest date that a file of its clip has had, as a local time.
   ),
   # Every file that a photograph ever had, and how that was turned from a moment on.
   "digests": ("digest BLOB", "photograph INT", "orientation INT", "since INT"),
@@ -64,7 +68,7 @@ TABLES = {
 }  # fmt: skip
 
 INDEXES = (
-  "UNIQUE INDEX files_by_name ON files (root, name)",
+  "UNIQUE INDEX files_by_name ON files (root, name, coalesce(frame, -1))",
   "INDEX files_by_photograph ON files (photograph)",
   "INDEX former_files_by_name ON former_files (root, name)",
   "INDEX digests_by_digest ON digests (digest)",

@@ -14,7 +14,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features import columns
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks
-from comparative_sim.index import photographs, timeline, vectors
+from comparative_sim.index import catalogue, photographs, timeline, vectors
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.photographs import Photograph
@@ -23,12 +23,18 @@ from comparative_sim.index.roots import Roots, absolute
 from comparative_sim.index.stations import Deployment
 from comparative_sim.index.timeline import Timeline
 
-# A RAW file whose developed twin is there is left out, unless a person has marked it.
+# A RAW file or a Live Photo's clip whose twin is there is left out, unless a person has marked it.
 SEARCHABLE = """
 FROM photographs JOIN files ON file = files.number WHERE (NOT is_twin OR EXISTS (
   SELECT 1 FROM marks WHERE marks.photograph = photographs.number AND verdict != 'withdrawn'
 ))
 """
+# How many files show what another shows.
+COPIES = f"""
+SELECT count(*) FROM (SELECT DISTINCT root, name FROM files WHERE photograph
+AND number NOT IN (SELECT files.number {SEARCHABLE}))
+"""
+USES_FILE_DATES = "uses_file_dates"  # A setting.
 _ALWAYS_CHECKED_BYTES = 2**25  # A larger file is read through only if its date has changed.
 _MOST_WARNINGS = 4
 _NO_TIME = np.iinfo(np.int64).min  # NaT
@@ -59,6 +65,8 @@ class _Row(NamedTuple):
   name: bytes
   size: int
   mtime_ns: int
+  frame: int | None = None
+  frame_rate: float | None = None
 
 
 class _Copy(NamedTuple):
@@ -77,7 +85,7 @@ class Rows(NamedTuple):
 
   photographs: list[_Row]
   copies: list[_Copy]
-  file_count: int
+  copy_count: int
   parts: Mapping[str, vectors.Stored]
   stations: Sequence[Deployment] = ()
 
@@ -85,15 +93,16 @@ class Rows(NamedTuple):
   def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
     found = database.execute(
       "SELECT photographs.number, photographs.digest, pixels, width, height, "
-      f"photographs.orientation, coalesce(time, {_NO_TIME}), camera, root, files.name, size, "
-      f"mtime_ns {SEARCHABLE} ORDER BY 1"
+      f"photographs.orientation, coalesce(time, iif(?, file_time, NULL), {_NO_TIME}), camera, "
+      f"root, files.name, size, mtime_ns, frame, frame_rate {SEARCHABLE} ORDER BY 1",
+      [catalogue.setting(database, USES_FILE_DATES)],
     )
     copies = database.execute(
       "SELECT photograph, coalesce(files.orientation = photographs.orientation, 1), root, "
       "files.name, size, mtime_ns FROM files JOIN photographs ON photograph = photographs.number "
       "WHERE file != files.number ORDER BY length(files.name), files.name"
     )
-    (count,) = database.execute("SELECT count(photograph) FROM files").fetchone()
+    (count,) = database.execute(COPIES).fetchone()
     parts = vectors.load(database, index, networks.part_types)
     return cls([*map(_Row._make, found)], [*map(_Copy._make, copies)], count, parts)
 
@@ -109,7 +118,7 @@ class Snapshot:
       self._copies.setdefault(copy.photograph, []).append(copy)
     self.numbers = np.array([row.number for row in self._rows], np.int64)
     self._table = rows.stations
-    self.copies = rows.file_count - len(self)  # Files that show what another shows.
+    self.copies = rows.copy_count  # Files that show what another shows.
 
     spans = {name: part.spans[self.numbers] for name, part in rows.parts.items()}
     # The new stamps, by the part's number, of large files that were read through and are sound.
@@ -139,8 +148,14 @@ class Snapshot:
     owners = np.append(np.arange(len(self)), owners[owners >= 0])
     files = timeline.Files(owners, [row.root for row in rows], [row.name for row in rows])
     recorded = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
-    cameras, clips = [row.camera for row in self._rows], np.zeros(len(self), np.int64)
-    return Timeline(self.numbers, recorded, cameras, clips, files, self._roots, self._table)
+    cameras = [row.camera for row in self._rows]
+    return Timeline(self.numbers, recorded, cameras, self.clips, files, self._roots, self._table)
+
+  @functools.cached_property
+  def clips(self) -> np.ndarray:
+    """[P] a number from 1 that the frames of one clip share, and 0 for a still."""
+    files = (None if row.frame is None else (row.root, row.name) for row in self._rows)
+    return timeline.distinct([None, *files])[1][1:]
 
   @property
   def times(self) -> np.ndarray:
@@ -202,7 +217,8 @@ class Snapshot:
       chosen.tolist(), self.times[chosen].tolist(), self.events[chosen].tolist(), strict=True
     ):
       row = self._rows[position]
-      frame, others = (row.width, row.height, row.orientation), self._copies.get(row.number, ())
+      frame = row.width, row.height, row.orientation, row.frame, row.frame_rate
+      others = self._copies.get(row.number, ())
       photo, copies = photographs.located(self._roots, row.root, row.name, *frame), []
       if others:
         rest = {photographs.located(self._roots, c.root, c.name, *frame): c for c in others}
@@ -225,7 +241,7 @@ class Snapshot:
     if any((file.size, file.mtime_ns) == (status.st_size, status.st_mtime_ns) for file in files):
       return False
     try:
-      source = Source(path)
+      source = Source(path, frame=row.frame)
       return source.digest != row.digest and source.identity().pixels != row.pixels
     except InputError:
       return True

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comparative_sim.errors import InputError
-from comparative_sim.photos import clutter, images, sidecars
+from comparative_sim.photos import clutter, images, sidecars, videos
 
 IMAGE_FOLDER = re.compile(r"(JPEG|PNG)?images?|imgs?|photos?|pictures?|frames?", re.IGNORECASE)
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio adds it to a file's name.
@@ -22,7 +22,7 @@ _HEAD_BYTES = 2**14
 
 
 class Listed(NamedTuple):
-  """A photograph's file, as its folder lists it."""
+  """The file of a photograph or a clip, as its folder lists it."""
 
   name: str  # Its path from the folder that was walked, with forward slashes.
   size: int
@@ -39,7 +39,8 @@ class Listing(NamedTuple):
   passed_over: Counter[str]  # The other files, by suffix in lower case.
   unreadable: dict[str, str]  # Folders that cannot be listed and dead links, each with the reason.
   left_out: dict[str, str]  # Folders and image files that are clutter, each with the reason.
-  twins: dict[str, str]  # The developed picture of a RAW file. Both are among `photographs`.
+  # The picture beside a RAW file, or beside what may be a Live Photo's clip. All are listed above.
+  twins: dict[str, str]
 
 
 class Tree:
@@ -91,13 +92,13 @@ class Tree:
 
 
 def photographs(folder: Path) -> Listing:
-  """Lists the image files under a folder, in order of name, without opening any."""
+  """Lists the image and video files under a folder, in order of name, without opening any."""
   listing = Listing([], Counter(), {}, {}, {})
   walk = _walk(folder, listing.unreadable, listing.left_out, clutter.of_folder)
   for name, entry, beside, is_output in walk:
     try:
       status = entry.stat()  # Fails for a dead link, which may lead to an unplugged drive.
-      if not _is_image(name):
+      if not (_is_image(name) or videos.is_clip(name)):
         listing.passed_over[suffix(entry.name)] += 1
       elif reason := clutter.OUTPUT if is_output else clutter.of_image(entry.name):
         listing.left_out[name] = reason
@@ -156,15 +157,15 @@ def _sidecar_stamp(name: str, beside: Mapping[str, os.DirEntry]) -> int:
 
 
 def _twins(paths: list[str]) -> dict[str, str]:
-  """Returns, for each RAW file that has one, the developed picture of its stem in its folder."""
+  """Returns, for each RAW or MOV file that has one, the developed picture of its stem beside it."""
 
   def shot(path: str) -> tuple[str, str]:
     folder, _, name = path.rpartition("/")
-    return folder, unicodedata.normalize("NFC", stem(name)).casefold()
+    return folder, unicodedata.normalize("NFC", name.rpartition(".")[0]).casefold()
 
-  if not (raws := [path for path in paths if suffix(path) in images.RAW_SUFFIXES]):
+  if not (raws := [path for path in paths if suffix(path) in (*images.RAW_SUFFIXES, ".mov")]):
     return {}
-  others = [path for path in paths if suffix(path) not in images.RAW_SUFFIXES]
+  others = [p for p in paths if _is_image(p) and suffix(p) not in images.RAW_SUFFIXES]
   others.sort(key=lambda path: suffix(path) in (".jpg", ".jpeg"))  # The camera's own comes last.
   developed = {shot(path): path for path in others}
   return {raw: developed[shot(raw)] for raw in raws if shot(raw) in developed}

@@ -155,9 +155,11 @@ def digest(photo: Photo) -> str:
 
 
 def header(path: Path, *, decode: bool = False) -> Header:
-  """Returns the header. With `decode`, also checks that the pixels can all be read."""
+  """Returns the header. With `decode`, also checks that the pixels or a first frame can be read."""
   if videos.is_clip(path):
     clip = videos.read(path)
+    if decode:
+      videos.picture(clip, 0)
     return Header(*clip.stored_size, clip.orientation, clip.orientation)
   with opened(path) as image:
     found = _header(path, image)

@@ -84,7 +84,7 @@ def read(path: Path) -> Clip:
   """Returns what is known of a clip. The last few are remembered until their files change.
 
   Raises:
-    Undecodable: It has no sound frame, or is too long. Any other `InputError` may pass.
+    Undecodable: No frame can be decoded, or it is too long. Any other `InputError` may pass.
   """
   return _read(path, _stamp(path))
 
@@ -130,17 +130,15 @@ def picture(clip: Clip, number: int) -> Image.Image:
   raise Undecodable(f"{clip.path} has no frame {number} that can be decoded. Replace the file.")
 
 
-def upright(
-  clip: Clip, frame: av.VideoFrame, size: tuple[int, int], mode: str = "RGB"
-) -> Image.Image:
-  """Returns a decoded frame as a viewer shows it, at that size, in the mode "RGB" or "L"."""
+def upright(clip: Clip, frame: av.VideoFrame, size: tuple[int, int]) -> Image.Image:
+  """Returns a decoded frame in RGB as a viewer shows it, at that size."""
   from av.video.reformatter import Interpolation
 
   width, height = size[::-1] if clip.orientation >= 5 else size
   # Every machine then sees the same pixels, and so chooses the same frames.
   exactly = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
   pixels = frame.to_ndarray(
-    width=width, height=height, format={"RGB": "rgb24", "L": "gray"}[mode], threads=1,
+    width=width, height=height, format="rgb24", threads=1,
     interpolation=exactly | Interpolation.FULL_CHR_H_INT,
   )  # fmt: skip
   return turns.turned(Image.fromarray(pixels), clip.orientation)
@@ -169,6 +167,10 @@ def preview(path: Path, frame: int = 0) -> bytes:
       container.mux(stream.encode(small))
     container.mux(stream.encode(None))
   return file.getvalue()
+
+
+def without_frames(path: Path) -> Undecodable:
+  return Undecodable(f"{path} cannot be decoded (every frame is damaged). Replace the file.")
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
@@ -209,7 +211,7 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Clip:
       _check_length(path, (len(shown) - 1) / rate)
     first = first or next(iter(_decoded(stream, None)), None)
     if not (first and shown):
-      raise Undecodable(f"{path} cannot be decoded (it has no sound frame). Replace the file.")
+      raise without_frames(path)
     times, packets, is_key = np.array(sorted(shown)).T
     is_cut_short |= bool(tick * np.ptp(times) + 3 / rate < promised - 0.5)
     tags = stream.metadata | container.metadata

@@ -262,7 +262,7 @@ def test_files_that_are_not_read_are_counted_by_suffix(tmp_path, read):
 
 
 def test_the_photographs_of_a_folder_are_listed_without_opening_them(tmp_path, read, monkeypatch):
-  names = "b/a.JPG a.nef a.mov b.MOV locked/c.jpg #recycle/d.jpg"
+  names = "b/a.JPG a.nef a.wav b.WAV locked/c.jpg #recycle/d.jpg"
   for name in [*names.split(), "b/ranking.csv"]:
     save(tmp_path / name, "12345")
   (tmp_path / "drive").symlink_to(tmp_path / "unplugged")
@@ -275,7 +275,7 @@ def test_the_photographs_of_a_folder_are_listed_without_opening_them(tmp_path, r
   monkeypatch.setattr(os, "scandir", scandir)
   listing = files.photographs(tmp_path)
   assert [each[:2] for each in listing.photographs] == [("a.nef", 5), ("b/a.JPG", 5)]
-  assert listing.passed_over == {".mov": 2, ".csv": 1}
+  assert listing.passed_over == {".wav": 2, ".csv": 1}
   assert listing.unreadable.keys() == {"drive", "locked"}
   with pytest.raises(InputError, match="locked: the folder cannot be listed"):
     read()
