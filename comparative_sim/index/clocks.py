@@ -67,10 +67,10 @@ def _reset(times: np.ndarray, is_epoch: np.ndarray, names: Sequence[bytes]) -> n
   """Returns the mask of one camera's frames that were taken before its clock was set again."""
   steps, found = np.diff(times), np.zeros(len(times), bool)
   day = (times.astype("M8[D]") - times.astype("M8[Y]")).astype(int)  # Of the year, from 0.
-  if is_epoch.any():
-    rising = np.sort(times)
-    stretches = np.cumsum(np.append(0, np.diff(rising) > _YEAR))[np.searchsorted(rising, times)]
-    found = np.isin(stretches, stretches[is_epoch])
+  rising = np.argsort(times)
+  is_first = np.append(True, np.diff(times[rising]) > _YEAR)
+  for epoch in times[rising[is_first & is_epoch[rising]]]:
+    found |= (epoch <= times) & (times < epoch + 2 * _YEAR)
   falls = np.flatnonzero(steps < -_WEEK)
   # Clocks start in January. Several falls to other months mean that the names are in no order.
   if (day[falls + 1] > 30).sum() > 1:

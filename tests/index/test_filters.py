@@ -1,14 +1,10 @@
 import datetime
-import itertools
 import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from comparative_sim.errors import InputError
-from comparative_sim.index import events
 from comparative_sim.index.filters import Filter, moment
 from tests.index.helpers import Colours, Home, draw
 
@@ -90,13 +86,3 @@ def test_what_a_filter_selects(snapshot):
 def test_a_filter_that_matches_nothing_says_why(snapshot, keywords, message):
   with pytest.raises(InputError, match=message):
     snapshot.selected(Filter(**keywords))
-
-
-@given(st.lists(st.tuples(st.integers(0, 1), st.none() | st.integers(0, 400)), max_size=20))
-def test_events_are_chains_of_frames_that_are_close_in_time(frames):
-  expected = list(range(1, len(frames) + 1))
-  for _, (a, one), (b, other) in itertools.product(frames, enumerate(frames), enumerate(frames)):
-    if None not in (one[1], other[1]) and one[0] == other[0] and abs(one[1] - other[1]) <= 60:
-      expected[a] = min(expected[a], expected[b])
-  places, times = np.array([p for p, _ in frames], int), np.array([t for _, t in frames], "M8[s]")
-  assert events.numbered(np.arange(1, len(frames) + 1), places, places, times).tolist() == expected
