@@ -6,6 +6,7 @@ comparative-sim index --data=photos --index=my.index
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from etils import epy
 
@@ -24,6 +25,12 @@ def declare(flags: options.Parser) -> None:
   flags.output("index", "DIR", "The index, which is made or brought up to date.", required=True)
   declare_networks(flags)
   flags.path("model", "DIR", "An exported model, whose networks the index is to have.")
+  flags.path(
+    "stations",
+    "TABLE",
+    "Columns folder and station, and optionally latitude, longitude, start, end, clock_shift and "
+    "time_zone. The index keeps it until another is given.",
+  )
   flags.switch(
     "file_dates",
     "Give a clip that records no time the date of its file, which copying may have changed. The "
@@ -51,7 +58,7 @@ def main(args: options.Arguments) -> str:
     removed = names.counted(indexing.remove(args.index, args.data), "file")
     return f"Took {args.data}, with {removed}, out of {args.index}."
   options.join_job(args)
-  if not (done := update(args, args.model, args.file_dates)):
+  if not (done := update(args, args.model, file_dates=args.file_dates, stations=args.stations)):
     return ""
   given = {"index": args.index, **({"model": args.model} if args.model else {})}
   first = layout.command("search", **given, category="NAME", out="found")
@@ -59,17 +66,17 @@ def main(args: options.Arguments) -> str:
   return f"{done}\nNext: {first}\n  or: {layout.command('review', **given)}"
 
 
-def update(args: options.Arguments, model: Path | None, file_dates: bool | None = None) -> str:
+def update(args: options.Arguments, model: Path | None, **given: Any) -> str:
   """Updates the index, and says what was done. A job's other processes say nothing."""
   done = indexing.update(
-    args.index, args.data, args.preset, args.detector, args.encoder, model, file_dates
+    args.index, args.data, args.preset, args.detector, args.encoder, model, **given
   )
   if done is None:
     return ""
   indexing.warn_of_skipped(done)
   index = index_api.Index(args.index)
-  index.keep_crops()
-  index._prepare()
+  index._finish()
+  undated = index.snapshot().time_note()
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))
   sentences = {
     f"Photographs whose vectors were damaged: {done.repaired:,}.": done.repaired,
@@ -78,6 +85,7 @@ def update(args: options.Arguments, model: Path | None, file_dates: bool | None 
     f"Skipped, as they cannot be read: {len(done.skipped):,}.": done.skipped,
     f"Damaged, and searched as far as they go: {len(done.damaged):,}.": done.damaged,
     f"Left out, such as recycle bins: {len(done.left_out):,}.": done.left_out,
+    undated: undated,
     f"Not photographs: {others}.": others,
     f"{done.table} lists what is not shown.": any(
       (done.copies, done.skipped, done.damaged, done.left_out)

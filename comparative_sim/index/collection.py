@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from comparative_sim import names
+from comparative_sim import names, progress
 from comparative_sim.errors import InputError
 from comparative_sim.features.columns import Described
 from comparative_sim.features.networks import Networks
@@ -103,6 +103,7 @@ class Collection:
     encoder: Any = None,
     model: str | os.PathLike | None = None,
     file_dates: bool | None = None,
+    stations: Any = None,
   ) -> Self:
     """Makes an index of the folder `photos` at `path`, or brings the one there up to date.
 
@@ -115,13 +116,21 @@ class Collection:
       encoder: likewise; or an object with a `name` and `embed_images`; or a list of those.
       model: the folder of an exported model. The index gets its networks, and is opened with it.
       file_dates: whether a clip that records no time has that of its file. The index remembers it.
+      stations: a table of stations, as a path or a DataFrame. It replaces the one that is stored.
     """
-    done = indexing.update(Path(path), Path(photos), preset, detector, encoder, model, file_dates)
+    given = preset, detector, encoder, model, file_dates, stations
+    done = indexing.update(Path(path), Path(photos), *given)
     indexing.warn_of_skipped(done)
     built = cls(path, detector=detector, encoder=encoder, model=model)
-    built.keep_crops()
-    built._prepare()
+    built._finish()
     return built
+
+  def _finish(self) -> None:
+    """Ends an update."""
+    for warning in self.snapshot().timeline.warnings():
+      progress.log.warning(warning)
+    self.keep_crops()
+    self._prepare()
 
   def _prepare(self) -> None:
     """Works out, at the end of `build`, whatever makes later use quick."""

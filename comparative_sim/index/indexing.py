@@ -27,6 +27,7 @@ from comparative_sim.index import (
   model_files,
   photographs,
   roots,
+  station_table,
   vectors,
 )
 from comparative_sim.index.catalogue import Catalogue, Database
@@ -69,12 +70,13 @@ def update(
   encoder: Any = None,
   model: str | os.PathLike | None = None,
   file_dates: bool | None = None,
+  stations: Any = None,
 ) -> Update | None:
   """Describes what is new under `data`. In a job of several processes, all call this.
 
   `preset`, `detector` and `encoder` shape a new index, or add to one as `Networks.extended` does.
   They apply after the networks of an exported `model`. `file_dates` says, until it is given again,
-  whether a clip that records no time has that of its file.
+  whether a clip that records no time has that of its file. `stations` is a new table of those.
   Only the first process reads or writes the index, and the others get None.
   """
   if not describing.is_first_process():
@@ -85,10 +87,11 @@ def update(
     stack.callback(describing.dismiss)
     listing = _listing(data)
     needed = Portable() if model is None else model_files.load(model)
-    if catalogue.exists(folder):
-      migration.opened(folder)
-    elif folder.exists() and not _is_empty(folder):
+    existing = migration.opened(folder) if catalogue.exists(folder) else None
+    if not existing and folder.exists() and not _is_empty(folder):
       raise InputError(f"{folder} is there already, and is no index. Name a new or empty folder.")
+    listed = (each.name for each in listing.photographs)
+    table = None if stations is None else station_table.read(stations, data, listed, existing)
     stack.enter_context(catalogue.indexing(folder))
     is_wanted = features.needs_photos(preset)
     photos = _sample(data, listing.photographs) if is_wanted else ()
@@ -111,6 +114,8 @@ def update(
     if file_dates is not None:
       with stored.writing() as database:
         clips.use_file_dates(database, file_dates)
+    if table is not None:
+      station_table.store(stored, data, table)
     spool = stack.enter_context(contextlib.closing(bursts.Spool(folder)))
     return _Run(stored, networks, data, listing, spool).all()
 

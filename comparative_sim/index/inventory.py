@@ -14,6 +14,8 @@ from comparative_sim.index.snapshot import SEARCHABLE
 from comparative_sim.photos import videos
 from comparative_sim.photos.files import Listed, Listing
 
+READING = 1  # Raise it when a file may give another time, camera or fault. All are then read again.
+
 _LIVE_SECONDS = 4  # A Live Photo's clip lasts about three.
 _ZONE_STEP, _LAST_ZONE = 15 * 60, 14 * 3600
 
@@ -47,7 +49,7 @@ class Entry(NamedTuple):
 
 
 def tasks(database: Database, scan: Scan) -> list[Task]:
-  """Returns the stills that are new or have changed, or that only format 1 has read."""
+  """Returns the stills that are new or have changed, or that only an earlier release has read."""
   twins = scan.listing.twins
   return [
     Task(each, scan.path / each.name, None, {}, each.name not in twins, bool(each.sidecar), former)
@@ -64,12 +66,12 @@ def known_identities(database: Database) -> dict[bytes, Identity]:
   """Returns what a file with one of these digests shows, so that a moved one is not decoded."""
   rows = database.execute(
     "SELECT files.digest, pixels, width, height, photographs.orientation, files.orientation, time, "
-    "camera FROM files JOIN photographs ON photograph = photographs.number "
-    "WHERE files.orientation AND NOT sidecar AND frame IS NULL"
+    "camera, coalesce(damage, '') FROM files JOIN photographs ON photograph = photographs.number "
+    f"WHERE reading = {READING} AND NOT sidecar AND frame IS NULL"
   )
   return {
-    digest: Identity(pixels, Frame((width, height), shown).turned(own), time, camera)
-    for digest, pixels, width, height, shown, own, time, camera in rows
+    digest: Identity(pixels, Frame((width, height), shown).turned(own), *about)
+    for digest, pixels, width, height, shown, own, *about in rows
   }
 
 
@@ -89,18 +91,21 @@ def enter(
   """Replaces a file's rows, and returns its photographs. One without entries has the `fault`."""
   name = scan.stored(listed.name)
   rows: dict[int | None, dict[str, Any]] = {} if entries else {None: {"fault": printable(fault)}}
-  for digest, (pixels, frame, time, camera), columns, turn in entries:
+  for digest, (pixels, frame, time, camera, damage), columns, turn in entries:
     former = next(((old[1], turn) for old in _rows(database, scan.root, name) if turn), None)
     number = identities.identify(database, digest, pixels, frame, listed.name, former)
-    rows[number] = {"digest": digest, "orientation": frame.orientation, **columns}
+    rows[number] = {"digest": digest, "orientation": frame.orientation, "damage": damage or None}
     rows[number] |= {"time": time, "camera": camera, "is_twin": listed.name in scan.listing.twins}
+    rows[number] |= columns
   since = {}
   for row, number, moment in _rows(database, scan.root, name):  # `identify` may have changed them.
     since[number] = moment
     _remove(database, row, is_remembered=number not in rows)
   for number, values in rows.items():
     values |= {"root": scan.root, "name": name, "since": since.get(number, catalogue.now())}
-    catalogue.insert(database, "files", photograph=number, **listed._asdict() | values)
+    catalogue.insert(
+      database, "files", photograph=number, reading=READING, **listed._asdict() | values
+    )
   identities.settle(database, filter(None, {*rows, *since}))
   return list(filter(None, rows))
 
@@ -192,10 +197,10 @@ def omissions(
 def _changed(database: Database, scan: Scan) -> Iterator[tuple[Listed, tuple[bytes, bytes] | None]]:
   """Yields the files to read, each with the digest and signature that format 1 had there."""
   rows = database.execute(
-    "SELECT files.name, size, mtime_ns, ctime_ns, sidecar, coalesce(files.orientation, fault), "
+    "SELECT files.name, size, mtime_ns, ctime_ns, sidecar, reading = ?, "
     "files.digest, signature FROM files LEFT JOIN photographs ON photograph = photographs.number "
     "WHERE root = ?",
-    [scan.root],
+    [READING, scan.root],
   )
   known = {name: rest for name, *rest in rows}
   for each in scan.listing.photographs:

@@ -12,12 +12,13 @@ from PIL import Image
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
 from comparative_sim.index.frames import Frame
-from comparative_sim.photos import images, videos
+from comparative_sim.photos import images, opening, sidecars, videos
 
 Given: TypeAlias = Image.Image | bytes | str | os.PathLike
 
 _IDENTITY_SIZE = (256, 256)  # Part of the format: another size would give other identities.
 _HELD_BYTES = 2**26  # A larger file is read twice, since a few threads would fill the memory.
+_CUT_SHORT = "It is damaged: it is cut short. What is there is searched."
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -29,6 +30,7 @@ class Identity(NamedTuple):
   frame: Frame
   time: int | None  # Seconds since 1970, by the camera's clock.
   camera: str
+  damage: str = ""  # What is wrong with a still that is searched as far as it goes.
 
 
 class Source:
@@ -65,13 +67,17 @@ class Source:
     if self.frame is not None:
       clip = videos.read(self.path)
       pixels = videos.of_frame(clip.content, self.frame)
+      try:
+        clip = clip._replace(time=sidecars.stated(self.path).time or clip.time)
+      except OSError as error:
+        raise opening.unreadable(self.path, error) from error
       return _identity(pixels, Frame(clip.size, clip.orientation), clip)
     self._small = found = self.decode(_IDENTITY_SIZE)
     frame = Frame(found.size, found.orientation)
     stored = images.unturned(found.picture, found.orientation)
     width, height = frame.turned(1).size or found.size
     pixels = hashlib.sha256(f"{width} {height} ".encode() + stored.tobytes()).digest()
-    return _identity(pixels, frame, found)
+    return _identity(pixels, frame, found)._replace(damage=_CUT_SHORT * found.is_cut_short)
 
   def decode(self, at_least: tuple[int, int]) -> images.Decoded:
     """Returns the upright picture. The one that gave the identity is used again if it will do."""

@@ -13,6 +13,7 @@ from comparative_sim.index.catalogue import Database
 from comparative_sim.index.pictures import Source
 
 _SAMPLE = 8  # Files by which a folder is recognised.
+_IN_ROOTS = ("files", "former_files", "stations")  # The tables with a `root` and a `name` in it.
 
 
 class Root(NamedTuple):
@@ -58,10 +59,10 @@ def enter(database: Database, index: Path, data: Path) -> tuple[int, str]:
     if stored.fetchone() != _ways(index, root.path) and _own_files(database, number, root.path):
       _locate(database, index, number, root.path)
   for number, root in roots.items():
-    if (start := _below(data, root.path)) is not None:
+    if (start := below(data, root.path)) is not None:
       _locate(database, index, number, root.path)
       return number, start
-  inner = {n: start for n, root in roots.items() if (start := _below(root.path, data))}
+  inner = {n: start for n, root in roots.items() if (start := below(root.path, data))}
   lost = (n for n, root in roots.items() if not _own_files(database, n, root.path))
   renamed = (n for n in lost if _own_files(database, n, data) > _SAMPLE // 2)
   number = next(itertools.chain(inner, renamed), 0) or catalogue.insert(
@@ -69,13 +70,13 @@ def enter(database: Database, index: Path, data: Path) -> tuple[int, str]:
   )
   # Numbers are negated on the way, since a file's new name may be the old name of another.
   for each, start in inner.items():
-    for table in ("files", "former_files"):
+    for table in _IN_ROOTS:
       database.execute(
         f"UPDATE {table} SET root = ?, name = CAST(? || name AS BLOB) WHERE root = ?",
         [-number, os.fsencode(start), each],
       )
     database.execute("DELETE FROM roots WHERE number = ? AND number != ?", [each, number])
-  for table in ("files", "former_files"):
+  for table in _IN_ROOTS:
     database.execute(f"UPDATE {table} SET root = ? WHERE root = ?", [number, -number])
   _locate(database, index, number, data)
   return number, ""
@@ -104,7 +105,7 @@ def tidy(database: Database, index: Path, taken: Mapping[int, set[str]]) -> None
 
 
 def find(roots: Roots, path: Path) -> int | None:
-  return next((n for n, root in roots.items() if _below(path, root.path) == ""), None)
+  return next((n for n, root in roots.items() if below(path, root.path) == ""), None)
 
 
 def _locate(database: Database, index: Path, number: int, path: Path) -> None:
@@ -118,7 +119,7 @@ def _ways(index: Path, path: Path) -> tuple[bytes, bytes]:
   return os.fsencode(path), os.fsencode(relative)
 
 
-def _below(path: Path, folder: Path) -> str | None:
+def below(path: Path, folder: Path) -> str | None:
   """Returns the way from `folder` to `path`, such as "" or "a/b/", or None if it is not inside."""
   for inner, outer in ((path, folder), (path.resolve(), folder.resolve())):
     if inner.is_relative_to(outer):

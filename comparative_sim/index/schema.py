@@ -28,6 +28,7 @@ TABLES = {
     "frame INT",  # A clip has a row for each of its frames that is a photograph.
     "frame_rate REAL", "seconds REAL",  # Of the clip.
     "damage TEXT",  # What is wrong with a file that is searched as far as it goes.
+    "reading INT",  # `inventory.READING`, when its time, camera and fault were last read.
   ),
   "former_files": ("root INT", "name BLOB", "photograph INT", "since INT"),
   "photographs": (
@@ -65,6 +66,11 @@ TABLES = {
     "holds TEXT",  # A JSON list of categories. NULL where the answer was taken back.
     "changed INT",
   ),
+  # A row of the user's table. `name` is its folder in the root, and the times are in ISO's form.
+  "stations": (
+    "root INT", "name BLOB", "station TEXT", "latitude REAL", "longitude REAL", "starts TEXT",
+    "ends TEXT", "months INT", "seconds INT", "time_zone TEXT",
+  ),
 }  # fmt: skip
 
 INDEXES = (
@@ -83,7 +89,7 @@ INDEXES = (
 # These are small, and so are checked whenever an index is opened.
 ESSENTIAL = ("settings", "roots", "parts", "categories", "former_names", "marks", "answers")
 # A change to one of these is a change to what can be searched.
-OF_CONTENTS = frozenset({"roots", "files", "parts", "spans"})
+OF_CONTENTS = frozenset({"roots", "files", "parts", "spans", "stations"})
 
 
 def columns(table: str) -> list[str]:

@@ -14,7 +14,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features import columns
 from comparative_sim.features.columns import Parts
 from comparative_sim.features.networks import Networks
-from comparative_sim.index import catalogue, photographs, timeline, vectors
+from comparative_sim.index import catalogue, photographs, stations, timeline, vectors
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.photographs import Photograph
@@ -78,6 +78,7 @@ class _Copy(NamedTuple):
   name: bytes
   size: int
   mtime_ns: int
+  better_time: int | None  # Its own, if it has a sidecar or a time and the main file has not.
 
 
 class Rows(NamedTuple):
@@ -87,7 +88,7 @@ class Rows(NamedTuple):
   copies: list[_Copy]
   copy_count: int
   parts: Mapping[str, vectors.Stored]
-  stations: Sequence[Deployment] = ()
+  stations: Sequence[Deployment]
 
   @classmethod
   def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
@@ -98,13 +99,17 @@ class Rows(NamedTuple):
       [catalogue.setting(database, USES_FILE_DATES)],
     )
     copies = database.execute(
-      "SELECT photograph, coalesce(files.orientation = photographs.orientation, 1), root, "
-      "files.name, size, mtime_ns FROM files JOIN photographs ON photograph = photographs.number "
+      "SELECT files.photograph, coalesce(files.orientation = photographs.orientation, 1), "
+      "files.root, files.name, files.size, files.mtime_ns, "
+      "iif(main.time IS NULL OR files.sidecar AND NOT main.sidecar, files.time, NULL) "
+      "FROM files JOIN photographs ON files.photograph = photographs.number "
+      "JOIN files AS main ON main.number = file "
       "WHERE file != files.number ORDER BY length(files.name), files.name"
     )
     (count,) = database.execute(COPIES).fetchone()
     parts = vectors.load(database, index, networks.part_types)
-    return cls([*map(_Row._make, found)], [*map(_Copy._make, copies)], count, parts)
+    table = stations.load(database)
+    return cls([*map(_Row._make, found)], [*map(_Copy._make, copies)], count, parts, table)
 
 
 class Snapshot:
@@ -145,9 +150,12 @@ class Snapshot:
     copies = [copy for each in self._copies.values() for copy in each]
     owners = self.positions(copy.photograph for copy in copies)
     rows: list[_Row | _Copy] = [*self._rows, *itertools.compress(copies, owners >= 0)]
+    recorded = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
+    for owner, copy in zip(owners, copies, strict=True):
+      if owner >= 0 and copy.better_time is not None:
+        recorded[owner] = copy.better_time
     owners = np.append(np.arange(len(self)), owners[owners >= 0])
     files = timeline.Files(owners, [row.root for row in rows], [row.name for row in rows])
-    recorded = np.array([row.time for row in self._rows], np.int64).view("datetime64[s]")
     cameras = [row.camera for row in self._rows]
     return Timeline(self.numbers, recorded, cameras, self.clips, files, self._roots, self._table)
 
@@ -255,10 +263,10 @@ class Snapshot:
     mask = np.ones(len(self), bool)
     if wanted.folder:
       mask &= self._in_folder(os.fspath(wanted.folder))
-    if wanted.camera:
-      mask &= self._of_camera(wanted.camera)
-      if not mask.any():
-        raise InputError(f"The folder {wanted.folder} has no photograph from {wanted.camera!r}.")
+    for name, matches in ((wanted.station, self._at_station), (wanted.camera, self._of_camera)):
+      if name and not (mask := mask & matches(name)).any():
+        within = f"folder {wanted.folder}" if wanted.folder else f"station {wanted.station}"
+        raise InputError(f"The {within} has no photograph from {name!r}.")
     start, end = wanted.period
     if not (start or end):
       return mask, 0
@@ -267,7 +275,7 @@ class Snapshot:
     mask &= self.times >= np.datetime64(start) if start else True
     mask &= self.times < np.datetime64(end) if end else True
     if not mask.any():
-      which = "The chosen photographs" if wanted.folder or wanted.camera else "The photographs"
+      which = "The photographs" if undated + len(dated) == len(self) else "The chosen photographs"
       if not len(dated):
         raise InputError(f"{which} record no time, so they cannot be chosen by date.")
       raise InputError(
@@ -332,6 +340,17 @@ class Snapshot:
         return mask | np.isin(self.numbers, [n for n, folder in copies if folder in chosen])
     hint = names.hint(wanted, self.folders) if self.folders else "The index has no subfolders."
     raise InputError(f"No indexed photograph is in a folder {wanted!r}. {hint}")
+
+  def _at_station(self, wanted: str) -> np.ndarray:
+    distinct, codes = timeline.distinct(self.stations)
+    is_chosen = [each == wanted for each in distinct]
+    if wanted not in distinct:
+      is_chosen = [names.fold(each) == names.fold(wanted) for each in distinct]
+    if not any(is_chosen):
+      raise InputError(
+        f"No photograph is from a station {wanted!r}. {names.hint(wanted, distinct)}"
+      )
+    return np.array(is_chosen)[codes]
 
   def _of_camera(self, wanted: str) -> np.ndarray:
     """A camera's whole name chooses it alone, even if that is a part of another's."""

@@ -13,7 +13,7 @@ from comparative_sim import names, progress
 from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.index import filters, roots, shifts, stations
-from comparative_sim.index.catalogue import Database
+from comparative_sim.index.catalogue import Catalogue
 from comparative_sim.index.roots import Root
 from comparative_sim.index.stations import Deployment
 
@@ -35,20 +35,21 @@ _SAME_PLACE = 0.01  # Degrees, about a kilometre, by which the cameras of one st
 Table = list[tuple[Path, Deployment]]  # Each row has its folder's path, but no root yet.
 
 
-def read(source: Any, data: Path, listed: Iterable[str], indexed: Mapping[Root, set[str]]) -> Table:
+def read(source: Any, data: Path, listed: Iterable[str], stored: Catalogue | None) -> Table:
   """Returns the rows of a file or a DataFrame, or raises one error that lists all its problems.
 
   Args:
     source: the table.
     data: the folder that is being indexed.
     listed: the names of the files in it.
-    indexed: the index's folders, each with those of its subfolders that hold photographs.
+    stored: the index, if there is one yet.
   """
   if isinstance(source, str | os.PathLike):
     title, rows, beside = str(source), _rows(Path(source)), Path(source).parent
   else:
     title, beside = "The table of stations", Path()
     rows = sheets.frame_columns(source, title, _REQUIRED, _OPTIONAL)
+  indexed = _indexed(stored) if stored else {}
   folders = _Folders(data, {name.rpartition("/")[0] for name in listed}, indexed, beside)
   date = _date_reader(row[column] for row in rows for column in ("start", "end"))
   table: Table = []
@@ -70,35 +71,40 @@ def read(source: Any, data: Path, listed: Iterable[str], indexed: Mapping[Root, 
   return table
 
 
-def indexed_folders(database: Database, index: Path) -> dict[Root, set[str]]:
-  known = roots.load(database, index)
-  found: dict[Root, set[str]] = {root: set() for root in known.values()}
-  for root, name in database.execute("SELECT root, name FROM files"):
-    found[known[root]].add(os.fsdecode(name.rpartition(b"/")[0]))
+def store(stored: Catalogue, data: Path, table: Table) -> None:
+  """Replaces the index's table."""
+  with stored.writing() as database:
+    roots.enter(database, stored.folder, data)
+    known, placed = roots.load(database, stored.folder), []
+    for path, row in table:
+      ways = ((number, roots.below(path, root.path)) for number, root in known.items())
+      placed += [row._replace(root=number, folder=way) for number, way in ways if way is not None]
+    stations.store(database, placed)
+
+
+def _indexed(stored: Catalogue) -> dict[Root, set[str]]:
+  """Returns the index's folders, each with those of its subfolders that hold photographs."""
+  with stored.reading() as database:
+    known = roots.load(database, stored.folder)
+    found: dict[Root, set[str]] = {root: set() for root in known.values()}
+    for root, name in database.execute("SELECT root, name FROM files"):
+      found[known[root]].add(os.fsdecode(name.rpartition(b"/")[0]))
   return found
-
-
-def store(database: Database, index: Path, table: Table) -> None:
-  """Replaces the index's table. The folder that is being indexed must have been entered."""
-  known, placed = roots.load(database, index), []
-  for path, row in table:
-    for number, root in known.items():
-      if (folder := roots.below(path, root.path)) is not None:
-        placed.append(row._replace(root=number, folder=folder))
-        break
-  stations.store(database, placed)
 
 
 class _Folders:
   """The folders that a row may name, under each way to write them."""
 
   def __init__(self, data: Path, own: set[str], indexed: Mapping[Root, set[str]], beside: Path):
-    # A root inside `data` is about to become a part of it.
+    # A root inside `data` is about to become a part of it. One that has gone may be `data` now.
     tops = {root: each for root, each in indexed.items() if not roots.below(root.path, data)}
+    if not any(roots.below(data, root.path) is not None for root in tops):
+      tops = {root: each for root, each in tops.items() if root.is_connected() or not each & own}
     self._bases = [*(root.path for root in tops), data, beside, Path()]
     self._tops = [*(root.path for root in tops), data]
-    self._filled = {data / each for each in own}
-    self._filled |= {root.path / each for root, inner in tops.items() for each in inner}
+    self._filled = {root.path / each for root, inner in tops.items() for each in inner}
+    self._filled = {path for path in self._filled if not path.is_relative_to(data)}
+    self._filled |= {data / each for each in own}
     every = sorted({above for path in self._filled for above in (path, *path.parents)})
     starts = [*tops, Root(data, ""), *(Root(path, f"{path.name}/") for path in self._tops)]
     self._paths: dict[str, Path] = {}
