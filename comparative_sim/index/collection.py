@@ -214,6 +214,11 @@ class Collection:
       found = photographs.by_name(database, self._current(database).roots, offset, limit, contains)
       return list(found)
 
+  def files(self) -> list[photographs.File]:
+    """Returns every file, with the copies and those that cannot be decoded."""
+    with self._catalogue.reading() as database:
+      return photographs.every_file(database, self._current(database).roots)
+
   def queries(self) -> list[Query]:
     """Returns the categories that were stored by `ask`, or have marks, or are the model's."""
     with self._catalogue.reading() as database:

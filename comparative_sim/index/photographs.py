@@ -1,14 +1,16 @@
 """Looks photographs up. Each has a lasting number, to which its files and its marks point."""
 
 import datetime
+import json
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from comparative_sim import names
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
-from comparative_sim.index.roots import Roots
+from comparative_sim.index.roots import Root, Roots
 from comparative_sim.photos.regions import Photo
 
 
@@ -23,6 +25,28 @@ class Photograph(NamedTuple):
   event: int  # The lowest number among the photographs of its event.
   copies: tuple[str, ...]  # The ids of its other files.
   station: str
+
+
+class File(NamedTuple):
+  """A file of an indexed folder."""
+
+  root: Root
+  name: str  # Its path within that folder.
+  photographs: tuple[int, ...]  # A still has one, a clip has several, and an undecodable file none.
+  size: int
+  mtime_ns: int
+
+  @property
+  def path(self) -> Path:
+    return self.root.path / self.name
+
+  def is_unchanged(self) -> bool:
+    """Tells whether it still has the size and date with which it was indexed."""
+    try:
+      status = self.path.stat()
+    except OSError:
+      return False
+    return (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
 
 
 class Record(NamedTuple):
@@ -119,6 +143,17 @@ def first_present(copies: list[Photo]) -> Photo:
   if len(copies) == 1:
     return copies[0]
   return next((each for each in copies if os.path.isfile(each.path or "")), copies[0])  # noqa: PTH113
+
+
+def every_file(database: Database, roots: Roots) -> list[File]:
+  rows = database.execute(
+    "SELECT root, name, json_group_array(photograph), size, mtime_ns FROM files "
+    "GROUP BY root, name ORDER BY root, name"
+  )
+  return [
+    File(roots[root], os.fsdecode(name), tuple(filter(None, json.loads(numbers))), *status)
+    for root, name, numbers, *status in rows
+  ]
 
 
 def by_name(
