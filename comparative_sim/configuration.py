@@ -48,9 +48,8 @@ _SEARCH_KEYS = {
   if not isinstance(value, ConfigDict | bool)
 }
 _LABEL_RANGES = {  # Any other is a positive weight.
-  **dict.fromkeys(("yes", "no", "recall", "precision", "uniform", "temper"), (0, 1)),
-  **dict.fromkeys(("bias", "slope", "name_slope", "name_agrees"), (-100, 100)),
-  "few": (0, 100),
+  **dict.fromkeys(("yes", "no", "uniform", "temper"), (0, 1)),
+  "novelty": (0, 100),
 }
 _WHOLE_NUMBERS = {
   "label.draws": (1, 10_000),

@@ -33,8 +33,11 @@ with epy.lazy_imports():  # Marking and exporting need neither JAX nor the reade
   from comparative_sim.annotations import reading
   from comparative_sim.export import packing, people, predicting
   from comparative_sim.index import truth as truths
-  from comparative_sim.label import checking, counting, judging, labels
+  from comparative_sim.label import best, checking, counting, labels, season, stopping
+  from comparative_sim.label import progress as progresses
+  from comparative_sim.label import questions as asking
   from comparative_sim.search import evidence, learner, measuring, ranking, scoring, training, words
+  from comparative_sim.search import scores as scored
   from comparative_sim.storage import workdir
 
 
@@ -58,6 +61,7 @@ class Index(Collection):
   ):
     super().__init__(path, detector=detector, encoder=encoder, model=model)
     self._levels_lock = threading.Lock()
+    self._latest_season: tuple[object, season.Season] | None = None
     self._levels: dict[Home | None, tuple[Snapshot | None, object, dict[str, Level]]] = {}
 
   def search(
@@ -160,6 +164,63 @@ class Index(Collection):
     (position,) = search.snapshot.positions([found and found.number])
     return ranking.others(search, position) if position >= 0 else []
 
+  def scores(
+    self, queries: Sequence[Query] | None = None, *, config: configuration.Source = None
+  ) -> "scored.Scores":
+    """Returns every photograph's score for the queries and for all stored categories."""
+    settings = configuration.get_config(config).search
+    listed = {names.fold(q.category): q for q in (*self.queries(), *(queries or ()))}
+    snapshot, levels = self._current_levels(settings)
+    level = levels[VIEWS if len(levels[VIEWS]) else BOXES]
+
+    def search(category: str) -> "ranking.Search":
+      return next(self.learn([listed[names.fold(category)]], config=config))
+
+    given = [*listed.values()], self.known(), settings[level.name]
+    return scored.of_level(snapshot, level, *given, search)
+
+  def questions(
+    self,
+    count: int = 8,
+    where: Filter | None = None,
+    *,
+    skip: Iterable[str] = (),
+    config: configuration.Source = None,
+  ) -> list["asking.Question"]:
+    """Returns the visits that are most worth an `answer`, but for those with a digest in `skip`."""
+    return asking.questions(self._season(where, config), count, skip)
+
+  def sheet(
+    self,
+    category: str,
+    count: int = 24,
+    where: Filter | None = None,
+    *,
+    skip: Iterable[str] = (),
+    config: configuration.Source = None,
+  ) -> list["asking.Question"]:
+    """Returns unanswered visits whose best guess is that name, or "empty", the surest first."""
+    return asking.sheet(self._season(where, config), category, count, skip)
+
+  def spot_check(
+    self, where: Filter | None = None, *, more: bool = False, config: configuration.Source = None
+  ) -> list["asking.Question"]:
+    """Draws visits at random. Once they are answered, `progress` says how many others are right.
+
+    It returns the draws that still wait. Only if there are none, or with `more`, it draws others.
+    """
+    return stopping.spot_check(self._season(where, config), more)
+
+  def progress(
+    self, where: Filter | None = None, *, config: configuration.Source = None
+  ) -> "progresses.Progress":
+    """Returns how many visits are named, and how many each category probably has."""
+    return progresses.progress(self._season(where, config))
+
+  def best(self, where: Filter | None = None, config: configuration.Source = None) -> "best.Best":
+    """Returns the best guess for every photograph, with its probability."""
+    return best.best(self._season(where, config))
+
   def label(
     self,
     categories: str | Iterable[str] | None = None,
@@ -168,60 +229,39 @@ class Index(Collection):
     where: Filter | None = None,
     config: configuration.Source = None,
   ) -> "labels.Labels":
-    """Gives each photograph a probability and a decision for some categories, or for all.
+    """Gives each photograph a best guess, and a decision for some categories, or for all.
 
-    With `out`, it also writes `labels.csv` into that folder.
+    With `out`, it also writes `best.csv` and `labels.csv` into that folder.
     """
     if out is not None:
-      with workdir.updating(Path(out), replaces=[labels.FILE], inputs=self.roots) as staging:
+      files = [labels.FILE, labels.BEST_FILE]
+      with workdir.updating(Path(out), replaces=files, inputs=self.roots) as staging:
         done = self.label(categories, where=where, config=config)
-        labels.write(staging / labels.FILE, done)
+        labels.write(staging, done)
       return done
-    queries, settings = self._stored(categories), configuration.get_config(config).label
-    judged, allowed, undated = self._judged(queries, where, config)
-    snapshot, found = judged[0].search.snapshot, {}
-    positions = np.flatnonzero(allowed)
-    photographs = snapshot.photographs(positions)
-    order = sorted(range(len(positions)), key=lambda place: photographs[place].photo.id)
-    for each in judged:
-      check = checking.read(each, self.notes(each.search.query.category))
-      count = counting.count(each, check, allowed, settings)
-      found[each.search.query] = labels.of_judged(each, positions[order], count, settings)
-    return labels.Labels(
-      [photographs[place] for place in order],
-      [
-        found.get(q) or labels.unknown(q.category, len(order), str(self._refusal(q)))
-        for q in queries
-      ],
-      [*_undated(undated), *snapshot.notes()],
-    )
+    queries = self.queries() if categories is None else [*map(self.query, listed(categories))]
+    return labels.labels(self._season(where, config), [query.category for query in queries])
 
   def count(
     self, category: str, *, where: Filter | None = None, config: configuration.Source = None
   ) -> "counting.Count":
     """Returns how many photographs and events are confirmed, and how many there probably are."""
-    settings = configuration.get_config(config).label
-    (judged,), allowed, _ = self._judged([self.worded(category)], where, config)
-    return counting.count(judged, checking.read(judged, self.notes(category)), allowed, settings)
+    found = self._season(where, config, category)
+    return counting.count(found, found.column(category))
 
   def check(
-    self, category: str, *, where: Filter | None = None, config: configuration.Source = None
+    self,
+    category: str,
+    *,
+    where: Filter | None = None,
+    more: bool = False,
+    config: configuration.Source = None,
   ) -> list[Hit]:
-    """Draws photographs at random, favouring likely ones. Marking all of them narrows the count.
+    """Draws photographs at random, favouring likely ones. To `confirm` them narrows the count.
 
-    Each mark answers whether its photograph holds the category anywhere.
+    It returns the draws that still wait. Only if there are none, or with `more`, it draws others.
     """
-    settings = configuration.get_config(config).label
-    (judged,), *_ = self._judged([query := self.worded(category)], where, config)
-    check = checking.read(judged, self.notes(category))
-    random = np.random.default_rng([*check.drawn, *(mark.id or 0 for mark in judged.search.marks)])
-    drawn = checking.draw(judged, check, settings, random)
-    hits = ranking.best_of_each(judged.search, drawn)
-    digests = [each.digest for each in judged.search.snapshot.photographs(drawn)]
-    offered = drawn[[digest in {hit.digest for hit in hits} for digest in digests]]
-    self.ask(query)
-    self.set_notes(category, self.notes(category) | checking.noted(check, judged, offered))
-    return hits
+    return checking.check(self._season(where, config, category), category, more)
 
   def measure(
     self,
@@ -367,50 +407,49 @@ class Index(Collection):
     learned = {home: at(home) for home in set(homes.values())}
     yield from (next(learned[homes[query]]) for query in asked)
 
-  def _judged(
-    self, queries: Sequence[Query], where: Filter | None, config: configuration.Source
-  ) -> tuple[list["judging.Judged"], np.ndarray, int]:
-    """Classifies the photographs that a filter keeps. The rest is as from `Snapshot.selected`."""
-    searches = list(self.learn(queries, config=config))
-    allowed, undated = searches[0].snapshot.selected(where or Filter())
-    settings = configuration.get_config(config).label
-    return judging.judge(searches, allowed, settings), allowed, undated
-
-  def _stored(self, categories: str | Iterable[str] | None) -> list[Query]:
-    queries = self.queries() if categories is None else [*map(self.query, listed(categories))]
-    if not queries:
+  def _season(
+    self, where: Filter | None, config: configuration.Source, category: str | None = None
+  ) -> "season.Season":
+    """Scores the stored categories and any other `category`, and keeps that until a change."""
+    settings, stored = configuration.get_config(config), self.queries()
+    new = [query for query in map(self.worded, filter(None, [category])) if query not in stored]
+    if not stored and not new:
       raise InputError(
-        "There is no category to label. Mark some hits in `review`, or give an exported model."
+        "There is no category to label. Give a checklist (--similar) or an exported model, or mark "
+        "some hits in `review`."
       )
-    return queries
+    key = self.revision, self.snapshot(), id(self.model), new, where or None, settings.to_dict()
+    if not (latest := self._latest_season) or latest[0] != key:
+      found = season.Season(self, self.scores(new or None, config=settings), where, settings.label)
+      self._latest_season = latest = key, found
+    return latest[1]
 
   def _predicted(
     self, categories: Iterable[str] | None, where: Filter | None, config: configuration.Source
   ) -> list["exports.Prediction"]:
-    judged, *_ = self._judged(self._stored(categories), where, config)
-    for each in judged:
-      query, advice = each.search.query, each.credit.advice
-      if advice:
-        progress.log.warning(f"The predictions for {query.category!r} are incomplete. {advice}")
-      if query.category not in self.class_numbers():  # It came with a model.
-        self.ask(query)
-    return list(predicting.predicted(judged, configuration.get_config(config).label))
+    done = self.label(categories, where=where, config=config)
+    for each in done.categories:
+      if each.advice:
+        progress.log.warning(f"The predictions for {each.category!r} are incomplete. {each.advice}")
+      if each.category not in self.class_numbers():  # It came with a model.
+        self.ask(self.query(each.category))
+    return list(predicting.predicted(done, self._season(where, config).scores))
 
   def _likely(self, config: configuration.Source) -> Iterator["exports.Prediction"]:
     """Marks can be exported even where the networks cannot be loaded.
 
     It is lazy, so that an export which is refused has not waited for the networks first.
     """
-    marks, settings = self.marks(), configuration.get_config(config).label
-    found = {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}
+    marks = self.marks()
+    if not (found := {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}):
+      return
     try:
-      searches = list(self.learn([q for q in self.queries() if q.category in found], config=config))
+      done = self.label(sorted(found), config=config)
     except InputError as error:
       progress.log.warning(f"The photographs were not searched for unmarked objects. {error}")
       return
-    if searches:
-      is_marked = judging.having(searches[0].snapshot, marks)
-      yield from predicting.likely(judging.judge(searches, is_marked, settings), settings)
+    yes = configuration.get_config(config).label.yes
+    yield from predicting.likely(done, self._season(None, config).scores, marks, yes)
 
   def _prepare(self) -> None:
     if len(self.snapshot()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from etils import epy
@@ -38,6 +39,11 @@ def declare_filter(flags: options.Parser) -> None:
   flags.text("after", "DATE", "Only those taken on or after this date, such as 2026-03-01.")
   flags.text("before", "DATE", "Only those taken before this date.")
   flags.text("camera", "NAME", "Only those from this camera.")
+  flags.text("station", "NAME", "Only those from this station.")
+
+
+def declare_checklist(flags: options.Parser) -> None:
+  flags.path("similar", "FILE", "A checklist to store: a list of names, or a table with likes.")
 
 
 def declare_model(flags: options.Parser) -> None:
@@ -50,7 +56,7 @@ def declare_config(flags: options.Parser) -> None:
 
 
 def where(args: options.Arguments) -> filters.Filter:
-  return filters.Filter(args.folder, args.after, args.before, args.camera)
+  return filters.Filter(args.folder, args.after, args.before, args.camera, args.station)
 
 
 def config(args: options.Arguments) -> ConfigDict:
@@ -69,19 +75,37 @@ def table(args: options.Arguments) -> dict[str, Any]:
   return {names.fold(each.name): each for each in similarity.read(path)} if path else {}
 
 
+def store_checklist(args: options.Arguments, index: Index) -> None:
+  """Stores the categories of --similar. What it does not say of one stays as the index has it."""
+  stored = index.queries()
+  for query in [_worded(index, row.name, row) for row in table(args).values()]:
+    if query not in stored:
+      index.ask(query)
+
+
 def queries(
   args: options.Arguments, index: Index, wanted: list[str], rows: dict[str, Any]
 ) -> list[Query]:
   """The flags add to the table's `rows`. What neither says of a category is as the index has it."""
-  asked = []
-  for name in categories.listed(wanted):
-    like, unlike, description = options.items(args.like), options.items(args.unlike), ""
-    if row := rows.get(names.fold(name)):
-      general = row.aspects.get(similarity.GENERAL)
-      for likeness in [general] if general and general.similar else row.aspects.values():
-        like, unlike = [*like, *likeness.similar], [*unlike, *likeness.dissimilar]
-      description = row.description
-    given = {"like": like, "unlike": unlike, "description": args.description or description}
-    use_name = None if args.use_name else False
-    asked.append(index.worded(name, use_name=use_name, **{k: v or None for k, v in given.items()}))
-  return asked
+  given = options.items(args.like), options.items(args.unlike), args.description, args.use_name
+  return [
+    _worded(index, name, rows.get(names.fold(name)), *given) for name in categories.listed(wanted)
+  ]
+
+
+def _worded(
+  index: Index,
+  name: str,
+  row: Any,
+  like: Sequence[str] = (),
+  unlike: Sequence[str] = (),
+  description: str | None = None,
+  use_name: bool = True,
+) -> Query:
+  if row:
+    general = row.aspects.get(similarity.GENERAL)
+    for likeness in [general] if general and general.similar else row.aspects.values():
+      like, unlike = [*like, *likeness.similar], [*unlike, *likeness.dissimilar]
+    description = description or row.description
+  given = {"like": like or None, "unlike": unlike or None, "description": description or None}
+  return index.worded(name, use_name=None if use_name else False, **given)

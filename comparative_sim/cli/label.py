@@ -1,6 +1,6 @@
-"""Decide for every photograph whether it holds a category, and count them.
+"""Name every photograph from a checklist, and count each category.
 
-comparative-sim label --index=my.index --category=serval --out=labels
+comparative-sim label --index=my.index --similar=checklist.csv --out=labels
 """
 
 from __future__ import annotations
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index that holds the photographs.", required=True)
-  flags.output("out", "DIR", "The folder for labels.csv.", required=True)
-  flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
+  flags.output("out", "DIR", "The folder for best.csv and labels.csv.", required=True)
+  asking.declare_checklist(flags)
+  flags.texts("category", "NAMES", 'Only these in labels.csv, as "a; b". By default, all.')
   asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
@@ -33,19 +34,38 @@ def declare(flags: options.Parser) -> None:
 def main(args: options.Arguments) -> str:
   where, config = asking.where(args), asking.config(args)
   index = index_api.Index(args.index, model=args.model)
+  asking.store_checklist(args, index)
   done = index.label(options.items(args.category) or None, out=args.out, where=where, config=config)
-  events = [each.event for each in done.photographs]
-  lines = [line for each in done.categories for line in _summary(each, events)]
-  lines.append(
-    f"Wrote {names.counted(len(done.categories), 'category')} in "
-    f"{names.counted(len(done.photographs), 'photograph')} to {args.out / labels.FILE}."
-  )
-  lines += done.notes
-  if any(decisions.UNSURE in each.decisions or not each.count.checked for each in done.categories):
+  events, progress = [each.event for each in done.photographs], done.progress
+  # A category of which no find is confirmed has nothing decided, and takes one line.
+  decided = [each for each in done.categories if each.count.confirmed or _is_decided(each)]
+  lines = [line for each in decided for line in _summary(each, events)]
+  shown = {each.category for each in done.categories} - {each.category for each in decided}
+  listed = {each.category for each in index.queries()}
+  if others := [
+    f"  {each.category}: {each.count.sentence}"
+    for each in progress.species
+    if each.category in shown
+    or (not args.category and each.category not in listed and each.count.estimate_events)
+  ]:
+    lines += ["Not confirmed, and so left `unsure`, or not on the checklist:", *others]
+  lines += [
+    f"You have named {progress.named:,} of {names.counted(progress.visits, 'event')}. "
+    f"{progress.accuracy.sentence}".strip(),
+    f"Wrote the best guesses for {names.counted(len(done.photographs), 'photograph')} to "
+    f"{args.out / labels.BEST_FILE}, and the decisions for "
+    f"{names.counted(len(done.categories), 'category')} to {args.out / labels.FILE}.",
+    *progress.notes,
+  ]
+  if progress.named < progress.visits:
     model = {"model": args.model} if args.model else {}
     review = layout.command("review", index=args.index, **model)
-    lines.append(f"To settle `unsure`, mark more hits, or press Check the count: {review}")
+    lines.append(f"To improve the guesses and narrow the counts, answer some questions: {review}")
   return "\n".join(lines)
+
+
+def _is_decided(labelled: labels.Labelled) -> bool:
+  return bool(((labelled.decisions != decisions.UNSURE) & ~labelled.is_marked).any())
 
 
 def _summary(labelled: labels.Labelled, events: Sequence[int]) -> Iterator[str]:
@@ -65,8 +85,8 @@ def _amount(photographs: int, events: int) -> str:
 
 
 def _total(count: Count) -> str:
-  if count.estimate is None or count.estimate_events is None:
-    return "not known yet"
+  if count.estimate is None or count.estimate_events is None or count.is_probably_absent:
+    return count.sentence
   photographs = names.counted(round(count.estimate), "photograph")
   events = names.counted(round(count.estimate_events), "event")
   return (

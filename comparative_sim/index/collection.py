@@ -259,18 +259,25 @@ class Collection:
     with self._catalogue.reading() as database:
       return {each.query.category: each.number - 1 for each in categories.every(database)}
 
-  def notes(self, category: str) -> dict[str, Any]:
+  def notes(self, category: str | None) -> dict[str, Any]:
     """Returns what `set_notes` stored. An unknown category has none."""
     with self._catalogue.reading() as database:
+      if category is None:
+        return dict(catalogue.setting(database, "notes") or {})
       found = categories.find(database, category)
       return categories.notes(database, found.number) if found else {}
 
-  def set_notes(self, category: str, notes: Mapping[str, Any]) -> None:
-    """Keeps some JSON with a category. It follows a renaming, and is dropped by a merge."""
-    text = json.dumps(dict(notes))
+  def set_notes(self, category: str | None, notes: Mapping[str, Any]) -> None:
+    """Keeps some JSON with a category, or with None, with the index.
+
+    A category's notes follow a renaming, and are dropped by a merge.
+    """
     with self._catalogue.writing() as database:
-      number = self._listed(database, category).number
-      catalogue.update(database, "categories", number, notes=text)
+      if category is None:
+        catalogue.store_setting(database, "notes", dict(notes))
+      else:
+        number = self._listed(database, category).number
+        catalogue.update(database, "categories", number, notes=json.dumps(dict(notes)))
 
   def marks(self, category: str | None = None) -> list[Mark]:
     """Returns the marks in the order in which they were made."""

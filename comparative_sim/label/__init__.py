@@ -1,1 +1,1 @@
-"""A probability and a decision for every photograph, and how many there are in all."""
+"""From the learner's scores to probabilities, questions, counts and tables."""

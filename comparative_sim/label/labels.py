@@ -1,4 +1,7 @@
-"""A decision for every photograph and category, and their table. P: photographs."""
+"""A cautious decision for every photograph and category, beside the best guesses.
+
+P: photographs.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,19 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from comparative_sim.annotations import sheets
 from comparative_sim.index.photographs import Photograph
+from comparative_sim.label import best, counting, progress, tables
+from comparative_sim.label.best import Best
 from comparative_sim.label.counting import Count
 from comparative_sim.label.decisions import NO, UNSURE, YES
-from comparative_sim.label.judging import Judged
-from comparative_sim.search.prior import sigmoid
+from comparative_sim.label.progress import Progress
+from comparative_sim.label.season import Season
+from comparative_sim.label.verdicts import HOLDS, LACKS
 
-FILE = "labels.csv"
+FILE, BEST_FILE = "labels.csv", "best.csv"
 COLUMNS = ("image", "category", "probability", "decision", "source", "time", "camera", "event")
 
-_DIGITS = 4
 _DECISIONS = np.array([NO, UNSURE, YES], object)
 
 
@@ -27,9 +30,9 @@ class Labelled:
   """One category in some photographs."""
 
   category: str
-  probabilities: np.ndarray  # [P] NaN: there is too little evidence. Only a mark gives 0 or 1.
+  probabilities: np.ndarray  # [P] NaN: there is too little evidence. Only a person gives 0 or 1.
   decisions: np.ndarray  # [P] "yes", "no" or "unsure"
-  is_marked: np.ndarray  # [P] a mark decided, and not the model.
+  is_marked: np.ndarray  # [P] an answer or a mark decided, and not the model.
   count: Count
   advice: str  # How to get further, if that is needed.
 
@@ -40,50 +43,46 @@ class Labels(NamedTuple):
   photographs: Sequence[Photograph]
   categories: Sequence[Labelled]
   notes: Sequence[str]  # What was left out.
+  best: Best  # Among all categories.
+  progress: Progress
 
 
-def decided(judged: Judged, config: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
-  """Returns the probabilities [P] and decisions [P]. A mark overrides the model."""
-  least = 10.0**-_DIGITS
-  probabilities = np.asarray(sigmoid(judged.log_odds)).round(_DIGITS).clip(least, 1 - least)
-  probabilities[probabilities < judged.credit.least] = np.nan
-  signs = (probabilities >= config.yes).astype(int) - (probabilities < config.no)
-  probabilities[judged.is_confirmed], signs[judged.is_confirmed] = 1, 1
-  probabilities[judged.is_rejected], signs[judged.is_rejected] = 0, -1
+def labels(season: Season, categories: Sequence[str]) -> Labels:
+  (positions, photographs), done, found = season.by_name, progress.progress(season), []
+  for category in categories:
+    column = season.column(category)
+    count, is_marked = done.species[column].count, season.judged(column).verdicts >= LACKS
+    arrays = (each[positions] for each in (*decided(season, column), is_marked))
+    found.append(Labelled(category, *arrays, count, count.advice))
+  return Labels(photographs, found, season.notes, best.best(season), done)
+
+
+def decided(season: Season, column: int) -> tuple[np.ndarray, np.ndarray]:
+  """Returns the probabilities [P] and decisions [P]. A person overrides the model."""
+  judged, config = season.judged(column), season.config
+  probabilities, is_open = tables.rounded(judged.probabilities), judged.verdicts < LACKS
+  if not judged.finds or counting.is_unbounded(season, judged):
+    probabilities[:] = np.nan
+  probabilities[~is_open] = judged.verdicts[~is_open] == HOLDS
+  # Any one photograph is unlikely to hold a rare thing. So a `no` goes only to the least likely,
+  # as long as they are together expected to hold a small share of all finds.
+  rising = np.sort(probabilities[~np.isnan(probabilities)])
+  within = np.searchsorted(rising.cumsum(), config.no * rising.sum() + 0.5)
+  is_no = probabilities < min(config.no, np.append(rising, 1)[within])
+  signs = (probabilities >= config.yes).astype(int) - is_no
+  signs[~is_open] = 2 * probabilities[~is_open] - 1
   return probabilities, _DECISIONS[signs + 1]
 
 
-def of_judged(judged: Judged, positions: np.ndarray, count: Count, config: ConfigDict) -> Labelled:
-  probabilities, decisions = (each[positions] for each in decided(judged, config))
-  is_marked = (judged.is_confirmed | judged.is_rejected)[positions]
-  advice = judged.credit.advice if not is_marked.all() else ""
-  return Labelled(judged.search.query.category, probabilities, decisions, is_marked, count, advice)
-
-
-def unknown(category: str, photographs: int, advice: str) -> Labelled:
-  """Returns the labels of a category with nothing to go on."""
-  decisions, is_marked = _DECISIONS[np.ones(photographs, int)], np.zeros(photographs, bool)
-  nothing = np.full(photographs, np.nan)
-  return Labelled(category, nothing, decisions, is_marked, Count(0, 0, 0), advice)
-
-
-def write(path: Path, labels: Labels) -> None:
-  """There may be millions of rows, so each photograph's cells are made only once."""
-  photographs, named = labels.photographs, [each.category for each in labels.categories]
-  texts = [*named, *(text for each in photographs for text in (each.photo.id, each.camera))]
-  cell = sheets.text_writer(texts)
-  starts = [cell(each.photo.id) for each in photographs]
-  ends = [f"{each.time or ''},{cell(each.camera)},{each.event}\n" for each in photographs]
-  # A row's probability has few digits, so its text is looked up too.
-  numbers = np.array([*(f"{n / 10**_DIGITS:.{_DIGITS}f}" for n in range(10**_DIGITS)), "1", ""])
-  numbers[0] = "0"
-  with path.open("w", encoding=sheets.encoding_for(texts), errors="replace", newline="") as file:
-    file.write(",".join(COLUMNS) + "\n")
-    for each in labels.categories:
-      steps = np.nan_to_num(np.rint(each.probabilities * 10**_DIGITS), nan=-1).astype(int)
-      sources = np.where(each.is_marked, "mark", "model").tolist()
-      name, columns = cell(each.category), (numbers[steps].tolist(), each.decisions, sources)
-      file.writelines(
-        f"{start},{name},{probability},{decision},{source},{end}"
-        for start, probability, decision, source, end in zip(starts, *columns, ends, strict=True)
-      )
+def write(folder: Path, labels: Labels) -> None:
+  """Writes both tables."""
+  photographs, rows = labels.photographs, labels.best
+  owners, listed = np.arange(len(photographs)), [each.category for each in labels.categories]
+  blocks = (
+    (owners, [each.category] * len(owners), each.probabilities, each.decisions, each.is_marked)
+    for each in labels.categories
+  )
+  tables.write(folder / FILE, COLUMNS, photographs, listed, blocks)
+  block = rows.owners, rows.categories.tolist(), rows.probabilities, None, rows.is_marked
+  header = [column for column in COLUMNS if column != "decision"]
+  tables.write(folder / BEST_FILE, header, photographs, rows.categories, [block])

@@ -5,8 +5,6 @@ import pytest
 import comparative_sim as cs
 from tests.index.helpers import draw
 
-BELIEVING = {"config.label.recall": 0}  # The marks are arbitrary, so they would earn no credit.
-
 
 @pytest.fixture
 def flags(tmp_path):
@@ -20,19 +18,20 @@ def flags(tmp_path):
 
 
 def test_it_says_what_python_finds(cli, results, flags):
-  said = cli.label(**flags, **BELIEVING)
-  genet, serval = cs.Index(flags["index"]).label(config={"label.recall": 0}).categories
+  said = cli.label(**flags)
+  genet, serval = cs.Index(flags["index"]).label().categories
   assert [row["decision"] for row in results(flags["out"]).rows("labels.csv")] == [
     *genet.decisions,
     *serval.decisions,
   ]
-  assert genet.advice in said and "Confirmed:  3 photographs in 3 events" in said
+  assert (
+    f"genet: {genet.count.sentence}" in said and "Confirmed:  3 photographs in 3 events" in said
+  )
   assert f"({serval.count.low} to {serval.count.high})" in said
 
 
 def test_filters_and_thresholds(cli, results, flags):
   lenient = {"config.label.yes": 0, "config.label.no": 0, "folder": "south", "category": "Serval"}
-  lenient |= BELIEVING
   cli.label(**flags, **lenient)
   rows = results(flags["out"]).rows("labels.csv")
   assert [(row["image"][:5], row["decision"]) for row in rows] == [("south", "yes")] * 3

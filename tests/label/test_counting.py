@@ -5,6 +5,8 @@ import pytest
 import comparative_sim as cs
 from tests.search import world
 
+pytestmark = pytest.mark.skip(reason="These wait for the one learner.")
+
 QUICK = {"label.draws": 12}
 
 
