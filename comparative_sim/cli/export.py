@@ -64,7 +64,11 @@ def _of_model(done: exports.Exported) -> Iterator[str]:
 
 def _of_marks(done: exports.Exported) -> Iterator[str]:
   categories = names.counted(len(done.categories), "category")
-  yield f"Wrote {names.counted(done.boxes, 'mark')} of {categories} to {done.path}."
+  answers = f" and {names.counted(done.answers, 'answer')}" if done.answers else ""
+  yield f"Wrote {names.counted(done.boxes, 'mark')}{answers} of {categories} to {done.path}."
+  if done.people:
+    count = names.counted(done.people, "photograph")
+    yield f"Marks without crops, since they show a person: {count}. --keep_people keeps them."
   for path in done.kept:
     yield f"The earlier file held other marks as well, so it is kept as {path}."
   yield "To read them into an index, give that file to `search` as --examples."

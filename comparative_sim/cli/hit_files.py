@@ -13,11 +13,9 @@ from comparative_sim.cli import layout
 from comparative_sim.storage import workdir
 
 with epy.lazy_imports():
-  from comparative_sim.reports import gallery
   from comparative_sim.search import hits
 
 if TYPE_CHECKING:
-  from comparative_sim.index.marks import Mark
   from comparative_sim.search.hits import Ranking
 
 
@@ -35,21 +33,13 @@ def staging(
 
 
 def write(
-  folder: Path,
-  rankings: Sequence[Ranking],
-  learn: str | None,
-  marked: Sequence[Mark] = (),
-  *,
-  has_boxes: bool = True,
-  root: Path | None = None,
+  folder: Path, rankings: Sequence[Ranking], *, has_boxes: bool = True, root: Path | None = None
 ) -> None:
-  """Writes the tables, the COCO file and the gallery.
+  """Writes the tables and the COCO file.
 
   Args:
     folder: the one that `staging` gives.
     rankings: one for each category.
-    learn: the command that learns from the gallery's marks. None: there is no gallery.
-    marked: the marks so far, which the gallery lets a person change.
     has_boxes: False for the rows of a feature file without boxes, which get no COCO file.
     root: the folder from which the COCO file names the photographs, if not by their ids.
   """
@@ -57,5 +47,3 @@ def write(
   hits.write_photos(folder / layout.PHOTOS, rankings)
   if has_boxes:
     hits.write_coco(folder / layout.COCO_HITS, rankings, root)
-  if learn is not None:
-    gallery.write(folder / layout.GALLERY, rankings, learn, marked)

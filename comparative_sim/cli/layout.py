@@ -1,6 +1,7 @@
 """The names of the files that the verbs write."""
 
 import shlex
+from pathlib import Path
 
 CONFIG = "config.json"
 REPORT = "report.html"
@@ -27,3 +28,13 @@ def command(verb: str, **flags: object) -> str:
   """Returns a command line that can be pasted into a shell."""
   words = (f"--{flag}={shlex.quote(str(value))}" for flag, value in flags.items())
   return " ".join(["comparative-sim", verb, *words])
+
+
+def command_for_sending(verb: str, **flags: object) -> str:
+  """As `command`. A path that leads out of the working folder is cut down to its last name."""
+
+  def cut(value: object) -> object:
+    leads_out = isinstance(value, Path) and (value.is_absolute() or ".." in value.parts)
+    return Path(str(value)).name if leads_out else value
+
+  return command(verb, **{flag: cut(value) for flag, value in flags.items()})

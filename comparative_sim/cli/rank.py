@@ -62,9 +62,11 @@ def main(args: options.Arguments) -> str:
     if len(pool.skipped) == len(pool):
       raise InputError(f"No image of {source.data} can be read. Check --data and --images.")
     from_file = {"data": source.data} if isinstance(pool, pools.FeaturePool) else {}
-    learn = layout.command("add", workdir=args.workdir, examples=gallery.PLACEHOLDER, **from_file)
+    flags = {"workdir": args.workdir, "examples": gallery.PLACEHOLDER, **from_file}
+    learn, sent = layout.command("add", **flags), layout.command_for_sending("add", **flags)
     root = source.images or source.data
-    hit_files.write(staging, rankings, learn, run.marks, has_boxes=pool.has_boxes, root=root)
+    hit_files.write(staging, rankings, has_boxes=pool.has_boxes, root=root)
+    gallery.write(staging / layout.GALLERY, rankings, sent, run.marks)
 
   lost = len(pool.skipped) + pool.unopened
   skipped = f" Images skipped: {lost:,}." if lost else ""

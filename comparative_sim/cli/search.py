@@ -5,7 +5,8 @@ comparative-sim search --data=photos --index=my.index --category=serval --like=l
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,8 @@ from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import index_api, progress
-  from comparative_sim.index import catalogue, marks, model_files, truth
+  from comparative_sim.export import people
+  from comparative_sim.index import answers, catalogue, marks, model_files, truth
   from comparative_sim.reports import gallery
   from comparative_sim.search import measuring
 
@@ -37,6 +39,7 @@ def declare(flags: options.Parser) -> None:
   flags.number("top", "K", "Hits for each category.", default=50, low=1)
   flags.switch("keep_confirmed", "Also search the photographs that have a right mark.")
   flags.switch("gallery", "Write only the tables. No photograph is opened.", default=True)
+  flags.switch("keep_people", "Also put the photographs that show a person into the gallery.")
   asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
@@ -59,7 +62,7 @@ def main(args: options.Arguments) -> str:
     model = None if catalogue.exists(args.index) else args.model
     lines = [index.update(args, model)] if args.data else []
     opened = _opened(args)
-    lines += _import_marks(opened, args.examples) if has_marks else []
+    lines += _import_marks(opened, args) if has_marks else []
     asked = asking.queries(args, opened, wanted, rows)
     annotated = args.truth and truth.read(opened, options.source(args, "truth"))
     examples = options.source(args, "examples") if args.examples and not has_marks else None
@@ -69,9 +72,8 @@ def main(args: options.Arguments) -> str:
     rankings = opened.rankings(
       asked, searches, top=args.top, where=where, keep_confirmed=args.keep_confirmed
     )
-    files = {"similar": args.similar, "examples": gallery.PLACEHOLDER, "out": args.out}
-    learn = _command("search", args, **files) if args.gallery else None
-    hit_files.write(folder, rankings, learn, opened.marks() if args.gallery else ())
+    hit_files.write(folder, rankings)
+    lines += _write_gallery(folder / layout.GALLERY, opened, rankings, args) if args.gallery else []
     if annotated:
       measures.write(folder / layout.MEASURES, measured)
       lines += measures.table(measured, len(asked), annotated, len(opened))
@@ -80,7 +82,7 @@ def main(args: options.Arguments) -> str:
   lines.append(f"Wrote {names.counted(total, 'hit')} to {args.out / layout.RANKING}.")
   look = f"Open {args.out / layout.GALLERY}, or mark" if args.gallery else "Mark"
   lines += _notes(rankings, args.gallery)
-  return "\n".join([*lines, f"{look} them live: {_command('review', args)}"])
+  return "\n".join([*lines, f"{look} them live: {_command(layout.command, 'review', args)}"])
 
 
 def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
@@ -90,7 +92,8 @@ def _implied(args: options.Arguments, has_marks: bool) -> list[str]:
   if has_marks:
     document = marks.read_document(args.examples)
     marked = [entry.mark.category for entry in document.entries]
-    return [*marked, *(query.category for query in document.queries)]
+    answered = (name for each in document.answers for name in each.answer.categories or ())
+    return [*marked, *answers.without_empty(answered), *(q.category for q in document.queries)]
   if args.examples and not args.use_name:
     return [args.examples.stem]
   raise InputError(
@@ -110,15 +113,48 @@ def _opened(args: options.Arguments) -> index_api.Index:
   return opened
 
 
-def _import_marks(opened: index_api.Index, path: Path) -> list[str]:
-  if not (lost := opened.import_marks(path)):
-    return []
-  if len(lost) == len(marks.read(path, withdrawn=True)) and not any(mark.digest for mark in lost):
+def _import_marks(opened: index_api.Index, args: options.Arguments) -> list[str]:
+  done = opened.import_marks(args.examples)
+  if done and not (done.new or done.repeated or done.ignored or any(m.digest for m in done)):
     raise InputError(
-      f"No photograph that {path} marks, such as {lost[0].image}, is in the index or at its "
-      "old place. Index the folder that was marked."
+      f"No photograph that {args.examples} marks, such as {done[0].image}, is in the index or at "
+      "its old place. Index the folder that was marked."
     )
-  return [f"Marks whose photographs are not indexed: {len(lost):,}, such as {lost[0].image}."]
+  if not done.kept:
+    return done.sentences()
+  back = layout.command("search", index=args.index, examples=done.kept, out=args.out)
+  return [*done.sentences(), f"To get back what was overruled: {back}"]
+
+
+def _write_gallery(
+  path: Path, opened: index_api.Index, rankings: list[Ranking], args: options.Arguments
+) -> list[str]:
+  """It is made for sending, so it shows nothing outside the filter, and no one who walked by."""
+  marked, snapshot = opened.marks(), opened.snapshot()
+  if where := asking.where(args):
+    within = set(snapshot.numbers[snapshot.selected(where)[0]].tolist())
+    marked = [mark for mark in marked if mark.photograph in within]
+  guarded = {names.fold(r.category) for r in rankings if not people.is_person(r.category)}
+  numbers = opened.with_people(guarded) if guarded and not args.keep_people else ()
+  positions = snapshot.positions(numbers)
+  private = {each.digest for each in snapshot.photographs(positions[positions >= 0])}
+  left_out = set()
+
+  def is_shown(category: str, digest: str | None) -> bool:
+    if is_private := digest in private and names.fold(category) in guarded:
+      left_out.add(digest)
+    return not is_private
+
+  shown = [
+    dataclasses.replace(each, hits=[h for h in each.hits if is_shown(each.category, h.digest)])
+    for each in rankings
+  ]
+  files = {"similar": args.similar, "examples": gallery.PLACEHOLDER, "out": args.out}
+  learn = _command(layout.command_for_sending, "search", args, **files)
+  gallery.write(path, shown, learn, [m for m in marked if is_shown(m.category, m.digest)])
+  count = names.counted(len(left_out), "photograph")
+  note = f"Left out of the gallery, since they show a person: {count}. --keep_people keeps them."
+  return [note] * bool(left_out)
 
 
 def _measuring(
@@ -140,13 +176,14 @@ def _notes(rankings: list[Ranking], has_gallery: bool, most: int = 6) -> list[st
   return [*notes[:most], f"The gallery has {names.counted(len(notes) - most, 'further note')}."]
 
 
-def _command(verb: str, args: options.Arguments, **more: object) -> str:
+def _command(spell: Callable[..., str], verb: str, args: options.Arguments, **more: object) -> str:
   """Returns a command with this search's index, words, filter and settings."""
   words = {flag: "; ".join(getattr(args, flag)) for flag in ("category", "like", "unlike")}
   words["description"] = args.description
   has_words = verb == "search" or bool(args.category)  # `review` takes them only with a category.
   kept = {flag: getattr(args, flag) for flag in ("folder", "after", "before", "camera", "config")}
+  kept |= {flag: Path(kept[flag]) for flag in ("folder", "config") if kept[flag]}
   kept |= {f"config.{key}": str(value) for key, value in args.overrides.items()}
   flags = {"index": args.index, "model": args.model, **(words if has_words else {}), **kept, **more}
-  command = layout.command(verb, **{flag: value for flag, value in flags.items() if value})
+  command = spell(verb, **{flag: value for flag, value in flags.items() if value})
   return command + " --nouse_name" * (has_words and not args.use_name)

@@ -34,6 +34,7 @@ def write(
   *,
   likely: Iterable[Prediction] = (),
   keep_metadata: bool = False,
+  keep_people: bool = False,
 ) -> Exported:
   """Writes an index's marks into the folder `out`. docs/export.md describes the files.
 
@@ -47,6 +48,7 @@ def write(
     likely: the model's boxes on marked photographs. They are not written, but a photograph on
       which one has no mark is kept out of the subsets "train" and "val".
     keep_metadata: leave in the pictures what the camera recorded, such as its position.
+    keep_people: leave in the pictures that show a person.
   """
   if format not in FORMATS:
     raise InputError(f"There is no format {format!r}. Choose {', '.join(FORMATS)} or {MODEL}.")
@@ -59,7 +61,7 @@ def write(
         "A marks file holds all that a person said about its categories, so it takes neither a "
         "filter nor predictions."
       )
-    return backup.write(collection, Path(out), wanted)
+    return backup.write(collection, Path(out), wanted, keep_people)
 
   within, undated = None, 0
   if where:

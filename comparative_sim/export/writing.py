@@ -46,6 +46,8 @@ class Exported(NamedTuple):
   kept: tuple[Path, ...] = ()  # Earlier files that held what is nowhere else, in their new places.
   has_earlier: bool = False  # It holds the rest of an earlier export, besides what was asked for.
   undated: int = 0  # The photographs that a filter by date left out for lack of a date.
+  people: int = 0  # The photographs that were left out because they show a person.
+  answers: int = 0  # Those about whole photographs, in a marks file.
 
 
 class _Format(NamedTuple):

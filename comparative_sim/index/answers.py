@@ -54,6 +54,23 @@ class StoredAnswer(NamedTuple):
     return None if is_silent else category in (self.holds or ())
 
 
+Statement = StoredAnswer | Judgement  # Anything that a person has said of a photograph.
+
+
+def statements(database: Database, photograph: int) -> list[Statement]:
+  """Returns the answers and marks that stand on a photograph, the oldest first."""
+  marks = judgements.select(database, photograph=photograph)
+  rows: list[Statement] = [*select(database, photograph), *marks]
+  return sorted((row for row in rows if row.stands), key=lambda row: row.changed)
+
+
+def undated(row: Statement) -> Statement:
+  """Returns only what it says."""
+  if isinstance(row, Judgement):
+    return Judgement(None, row.category, row.photograph, row.box, row.verdict, 0, "")
+  return row._replace(changed=0)
+
+
 def without_empty(given: str | Iterable[str]) -> tuple[str, ...]:
   return tuple(name for name in categories.listed(given) if names.fold(name) != EMPTY)
 
@@ -78,6 +95,7 @@ def as_answers(database: Database, roots: Roots, rows: Sequence[StoredAnswer]) -
       image=photo.id if photo else record.label,
       changed=row.changed,
       photograph=record.number if record.was_indexed else None,
+      frame=photo.frame if photo else None,
     )
     for row in rows
     for record in [photographs.record(database, row.photograph)]
@@ -100,19 +118,15 @@ def merge(database: Database, new: StoredAnswer) -> bool:
   return True
 
 
-def settle(database: Database, photograph: int) -> list[StoredAnswer | Judgement]:
-  """Takes back, and returns, what a later answer about the photograph has overruled."""
+def settle(database: Database, photograph: int) -> None:
+  """Takes back what a later answer about the photograph has overruled."""
   standing = [row for row in select(database, photograph) if row.stands]
-  if not standing:
-    return []
-  overruled: list[StoredAnswer | Judgement] = []
   full = next((row for row in standing if row.about == FULL), None)
   for row in standing:
     if full and row.changed < full.changed:
       store(database, row._replace(holds=None, changed=full.changed))
-      overruled += [row] if row.says(row.about) != full.says(row.about) else []
-  if not (marks := judgements.select(database, photograph=photograph)):
-    return overruled
+  if not standing or not (marks := judgements.select(database, photograph=photograph)):
+    return
   size = photographs.record(database, photograph).frame.size
   for mark in marks:
     is_right = mark.verdict == RIGHT
@@ -120,8 +134,6 @@ def settle(database: Database, photograph: int) -> list[StoredAnswer | Judgement
       against = (row for row in standing if row.says(mark.category) is (not is_right))
       if (moment := max((row.changed for row in against), default=0)) > mark.changed:
         judgements.store(database, mark._replace(verdict=WITHDRAWN, changed=moment))
-        overruled.append(mark)
-  return overruled
 
 
 def known(database: Database) -> dict[int, Known]:

@@ -11,6 +11,7 @@ from comparative_sim.index import catalogue
 from comparative_sim.index.catalogue import Database
 
 _LONGEST = 1000
+_BANISHED = "banished"  # A setting: the keys of the categories of models that were forgotten.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +29,11 @@ class Query:
       raise InputError(f"A category needs a name, as text; got {self.category!r}.")
     object.__setattr__(self, "category", names.tidy(self.category))
     for field in ("like", "unlike"):
-      object.__setattr__(self, field, listed(getattr(self, field)))
+      given = getattr(self, field)
+      object.__setattr__(self, field, () if given is None else listed(given))
+    for field, default in (("description", ""), ("use_name", True)):
+      if getattr(self, field) is None:
+        object.__setattr__(self, field, default)
     if max(map(len, (self.category, self.description, *self.like, *self.unlike))) > _LONGEST:
       raise InputError(f"A name or a description has at most {_LONGEST:,} characters. Shorten it.")
     if both := set(map(names.fold, self.like)) & set(map(names.fold, self.unlike)):
@@ -38,6 +43,36 @@ class Query:
   def is_bare(self) -> bool:
     """Whether it has only a name."""
     return self == Query(self.category)
+
+  def renaming(self, old: str, new: str) -> "Query":
+    """Returns it with `new` for `old` among its likes and unlikes, unless it speaks of both."""
+    spoken = {names.fold(name) for name in (self.category, *self.like, *self.unlike)}
+    is_taken = names.fold(new) in spoken - {names.fold(old)}
+
+    def renamed(given: tuple[str, ...]) -> tuple[str, ...]:
+      if is_taken:
+        return tuple(name for name in given if names.fold(name) != names.fold(old))
+      return tuple(new if names.fold(name) == names.fold(old) else name for name in given)
+
+    return dataclasses.replace(self, like=renamed(self.like), unlike=renamed(self.unlike))
+
+  def merging(self, other: "Query") -> "Query":
+    """Returns it with the words of both. Where they disagree, its own stand."""
+    own, taken = {names.fold(each.category) for each in (self, other)}, (*self.like, *self.unlike)
+    spoken = own | set(map(names.fold, taken))
+
+    def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+      kept = (name for name in first if names.fold(name) not in own)
+      return *kept, *(name for name in second if names.fold(name) not in spoken)
+
+    texts = [self.description, "" if other.description in self.description else other.description]
+    return Query(
+      self.category,
+      joined(self.like, other.like),
+      joined(self.unlike, other.unlike),
+      "; ".join(filter(None, texts)),
+      (other if self.is_bare else self).use_name,
+    )
 
 
 class Category(NamedTuple):
@@ -51,6 +86,20 @@ def listed(words: str | Iterable[str]) -> tuple[str, ...]:
   """Returns the distinct names of a list, or of a text such as "leopard; cat"."""
   items = words.split(";") if isinstance(words, str) else map(str, words)
   return tuple({names.fold(item): names.tidy(item) for item in items if item.strip()}.values())
+
+
+def chosen(given: str | Iterable[str], stored: Iterable[str]) -> tuple[str, ...]:
+  """As `listed`, where each text may hold several names, and a stored name may hold a ";"."""
+  whole = {tuple(map(names.fold, name.split(";"))): name for name in stored if ";" in name}
+  found = []
+  for text in [given] if isinstance(given, str) else given:
+    parts = str(text).split(";")
+    while parts:
+      fitting = (key for key in whole if key == tuple(map(names.fold, parts[: len(key)])))
+      key = max(fitting, key=len, default=None)
+      found.append(whole[key] if key else parts[0])
+      del parts[: len(key) if key else 1]
+  return listed(found)
 
 
 def every(database: Database) -> list[Category]:
@@ -121,6 +170,23 @@ def unlist(database: Database, number: int) -> None:
   """Keeps only the name, which gets its class number back if it is used again."""
   catalogue.update(database, "categories", number, query=None, notes=None, is_listed=False)
   database.execute("DELETE FROM former_names WHERE category = ?", [number])
+
+
+def banish(database: Database, number: int) -> None:
+  """Notes all names that a category has had, so that no model brings it back."""
+  rows = database.execute(
+    "SELECT key FROM categories WHERE number = :number "
+    "UNION SELECT key FROM former_names WHERE category = :number",
+    {"number": number},
+  )
+  keys = {*(catalogue.setting(database, _BANISHED) or ()), *(key for (key,) in rows)}
+  catalogue.store_setting(database, _BANISHED, sorted(keys))
+
+
+def is_banished(database: Database, name: str) -> bool:
+  """To use the name again lifts that."""
+  is_noted = _key(name) in (catalogue.setting(database, _BANISHED) or ())
+  return is_noted and not (find(database, name) or once_called(database, name))
 
 
 def redirect(database: Database, old: Category, new: Category) -> None:

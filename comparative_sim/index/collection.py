@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +18,8 @@ from comparative_sim.index import (
   categories,
   crops,
   editing,
-  exchange,
+  exporting,
+  importing,
   indexing,
   judgements,
   marking,
@@ -33,6 +34,7 @@ from comparative_sim.index.answers import Known
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.categories import Query
 from comparative_sim.index.editing import Edit, Step
+from comparative_sim.index.importing import Imported
 from comparative_sim.index.marking import Change as Change
 from comparative_sim.index.marking import Renamed as Renamed
 from comparative_sim.index.marking import Stale as Stale
@@ -91,6 +93,9 @@ class Collection:
       for key in list(self.model.lessons):
         if not categories.find(database, key) and (now := categories.once_called(database, key)):
           self.model = self.model.renamed(key, now.query.category)
+        elif categories.is_banished(database, key):
+          progress.log.info(f"The model's {key!r} is left out, as it was deleted from this index.")
+          self.model = self.model.without(key)
 
   @classmethod
   def build(
@@ -231,6 +236,10 @@ class Collection:
     with self._catalogue.reading() as database:
       return categories.known(database, category).query
 
+  def chosen(self, given: str | Iterable[str]) -> tuple[str, ...]:
+    """Returns the names in some texts such as "a; b". A stored name may itself hold a ";"."""
+    return categories.chosen(given, (query.category for query in self.queries()))
+
   def ask(self, query: Query) -> None:
     """Stores the words about a category, in place of earlier ones."""
     with self._catalogue.writing() as database:
@@ -240,16 +249,25 @@ class Collection:
   def forget(self, category: str) -> None:
     """Removes a category, its marks, and what answers say of it."""
     with self._catalogue.writing() as database:
-      marking.forget(database, self._listed(database, category).number)
+      number = self._listed(database, category).number
+      if self.model.home_of(category):
+        categories.banish(database, number)
+      marking.forget(database, number)
     self.model = self.model.without(category)
 
   def rename(self, old: str, new: str) -> Renamed:
     """Renames a category, or merges it into the one that has the new name.
 
-    Where both have judged one object, the later verdict stands.
+    A merge keeps the words of both. Where both have judged one object, the later verdict stands.
+    Other categories' likes and unlikes follow the name.
     """
+    queries, both = self.queries(), {names.fold(old), names.fold(new)}
     with self._catalogue.writing() as database:
       self._listed(database, old)
+      for query in queries:  # Words that only the model has are stored, so that they can change.
+        is_concerned = both & set(map(names.fold, (query.category, *query.like, *query.unlike)))
+        if is_concerned and self.model.home_of(query.category):
+          marking.ask(database, query)
       done = marking.rename(database, self._current(database).roots, old, new)
     self.model = self.model.renamed(old, done.category)
     return done
@@ -402,25 +420,42 @@ class Collection:
       crop = row and crops.stored(database, row.photograph, row.box)
     return crops.thumbnail(crop, row.box) if row and crop else None
 
-  def import_marks(self, path: str | os.PathLike) -> list[Mark]:
-    """Keeps the marks of a file, unless later ones are there. One bad mark stops all of them.
+  def import_marks(self, path: str | os.PathLike) -> Imported:
+    """Keeps a file's marks and answers, unless later ones are there. One bad one stops them all.
 
     Returns:
-      The marks whose pictures are not to be found. Those with a digest wait for them.
+      A list of the marks whose pictures are not to be found. Those with a digest wait for them.
+      Its attributes tell what was new, what was ignored, and what was overruled.
     """
     with self._catalogue.reading() as database:
       found = self._current(database).roots
-    lost = exchange.take(self._catalogue, found, Path(path))
+    done = importing.take(self._catalogue, found, Path(path))
+    if done.kept:
+      count = names.counted(len(done.overruled), "judgement")
+      progress.log.warning(f"{path} overruled {count}. To get them back, import {done.kept}.")
     self.keep_crops()
-    return lost
+    return done
 
-  def export_marks(self, path: str | os.PathLike, categories: Iterable[str] | None = None) -> int:
-    """Writes the words and marks of some or all categories, and returns the number of marks."""
+  def export_marks(
+    self,
+    path: str | os.PathLike,
+    categories: Iterable[str] | None = None,
+    without_crops: Container[int] | None = None,
+  ) -> int:
+    """Writes the words, marks and answers of some or all categories. Returns the number of marks.
+
+    The marks on the photographs with the numbers `without_crops` get no picture.
+    """
     self._catalogue.check()
     self.keep_crops()
     with self._catalogue.reading() as database:
       found, wanted = self._current(database).roots, _chosen(database, categories)
-    return exchange.give(self._catalogue, found, Path(path), wanted)
+    return exporting.give(self._catalogue, found, Path(path), wanted, without_crops or ())
+
+  def has_exported(self, path: Path) -> bool:
+    """Tells whether that very marks file came from this index."""
+    with self._catalogue.reading() as database:
+      return exporting.gave(database, path)
 
   def described(self, marks: Sequence[Mark]) -> list[Described]:
     """Returns what each of this index's marks teaches. It is empty if it has no picture yet."""
@@ -470,4 +505,5 @@ def _several(digests: str | Iterable[str]) -> Iterable[str]:
 def _chosen(database: Database, wanted: Iterable[str] | None) -> list[categories.Category]:
   if wanted is None:
     return categories.every(database)
-  return sorted({categories.known(database, name) for name in categories.listed(wanted)})
+  given = categories.chosen(wanted, categories.names_by_number(database).values())
+  return sorted({categories.known(database, name) for name in given})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from comparative_sim.errors import InputError
 from comparative_sim.index import answers, categories, judgements, marking, photographs
-from comparative_sim.index.answers import FULL, StoredAnswer
+from comparative_sim.index.answers import FULL, Statement, StoredAnswer, undated
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.judgements import Judgement
 from comparative_sim.index.marking import Change, Stale
@@ -39,29 +39,26 @@ class Edit(NamedTuple):
   removed: list[str]  # The categories that went again with an undoing.
 
 
-_Row = StoredAnswer | Judgement
-
-
 def edit(database: Database, roots: Roots, steps: Iterable[Step], seen: int | None = None) -> Edit:
   """Takes the steps in order. With `seen`, it overrules nothing that is later than that moment."""
   had = categories.names_by_number(database)
-  before: dict[int, list[_Row]] = {}
+  before: dict[int, list[Statement]] = {}
   for step in steps:
     subject = (step.after or step.before) if isinstance(step, Change) else step
     if not subject:
       continue
     record = _record(database, subject.digest, needs_file=not isinstance(step, Change))
     if record.number not in before:
-      before[record.number] = _standing(database, record.number)
+      before[record.number] = answers.statements(database, record.number)
     if isinstance(step, Answer):
       _answer(database, record.number, step)
     elif isinstance(step, Naming):
       _name(database, record, step)
     else:
       marking.apply(database, roots, step)
-  after = {number: _standing(database, number) for number in before}
+  after = {number: answers.statements(database, number) for number in before}
   for number, rows in before.items() if seen is not None else ():
-    if any(row.changed > seen for row in rows if _undated(row) not in _contents(after[number])):
+    if any(row.changed > seen for row in rows if undated(row) not in _contents(after[number])):
       raise _stale(database, roots, rows)
   named = categories.names_by_number(database)
   made = [name for number, name in named.items() if number not in had]
@@ -74,9 +71,9 @@ def revert(database: Database, roots: Roots, done: Edit) -> Edit:
     categories.enter(database, name)
   for digest, listed in done.before.items():
     record = _record(database, digest, needs_file=False)
-    rows = _standing(database, record.number)
+    rows = answers.statements(database, record.number)
     wanted, left = (_rows(database, record, each) for each in (listed, done.after[digest]))
-    if wanted == [*map(_undated, rows)]:
+    if wanted == [*map(undated, rows)]:
       continue
     if wanted is None or left is None or _contents(rows) != set(left):
       raise _stale(database, roots, rows)
@@ -111,12 +108,7 @@ def _answer(database: Database, photograph: int, answer: Answer) -> None:
 def _name(database: Database, record: Record, naming: Naming) -> None:
   new = marking.mark(database, naming.category, record, naming.box, RIGHT)
   finds = [r for r in judgements.select(database, photograph=record.number) if r.verdict == RIGHT]
-  mistaken = [
-    row
-    for row in finds
-    if row.category != new.category
-    and row in judgements.rivals(database, new._replace(number=None, category=row.category))
-  ]
+  mistaken = judgements.of_other_categories(database, new)
   for row in mistaken:
     judgements.store(database, row._replace(verdict=WRONG, changed=new.changed))
   gone = {row.category for row in mistaken} - {r.category for r in finds if r not in mistaken}
@@ -128,24 +120,12 @@ def _name(database: Database, record: Record, naming: Naming) -> None:
       answers.store(database, answer._replace(holds=holds, changed=answer.changed + 1))
 
 
-def _standing(database: Database, photograph: int) -> list[_Row]:
-  marks = judgements.select(database, photograph=photograph)
-  rows: list[_Row] = [*answers.select(database, photograph), *marks]
-  return sorted((row for row in rows if row.stands), key=lambda row: row.changed)
-
-
-def _undated(row: _Row) -> _Row:
-  if isinstance(row, Judgement):
-    return Judgement(None, row.category, row.photograph, row.box, row.verdict, 0, "")
-  return row._replace(changed=0)
-
-
-def _contents(rows: Iterable[_Row]) -> set[_Row]:
-  return set(map(_undated, rows))
+def _contents(rows: Iterable[Statement]) -> set[Statement]:
+  return set(map(undated, rows))
 
 
 def _listed(
-  database: Database, named: dict[int, str], states: dict[int, list[_Row]]
+  database: Database, named: dict[int, str], states: dict[int, list[Statement]]
 ) -> dict[str, list[list[Any]]]:
   return {
     photographs.record(database, number).digest.hex(): [
@@ -158,9 +138,9 @@ def _listed(
   }
 
 
-def _rows(database: Database, record: Record, listed: list[list[Any]]) -> list[_Row] | None:
+def _rows(database: Database, record: Record, listed: list[list[Any]]) -> list[Statement] | None:
   """The reverse of `_listed`, with no dates. Returns None if a category has been forgotten."""
-  rows: list[_Row] = []
+  rows: list[Statement] = []
   for name, box, said in listed:
     given = [*([] if name is None else [name]), *([] if box else said)]
     found = [categories.find(database, n) or categories.once_called(database, n) for n in given]
@@ -176,17 +156,19 @@ def _rows(database: Database, record: Record, listed: list[list[Any]]) -> list[_
   return rows
 
 
-def _restore(database: Database, photograph: int, rows: list[_Row], wanted: list[_Row]) -> None:
+def _restore(
+  database: Database, photograph: int, rows: list[Statement], wanted: list[Statement]
+) -> None:
   """What comes back is dated anew, so that it beats any copy of what it undoes, and in order."""
   moment = judgements.next_moment(database, photograph)
   for row in rows:
-    if _undated(row) in wanted:
+    if undated(row) in wanted:
       continue
     if isinstance(row, Judgement):
       judgements.store(database, row._replace(verdict=WITHDRAWN, changed=moment))
     else:
       answers.store(database, row._replace(holds=None, changed=moment))
-  staying = [row for row in map(_undated, rows) if row in wanted]
+  staying = [row for row in map(undated, rows) if row in wanted]
   first = next((n for n, row in enumerate(staying) if row != wanted[n]), len(staying))
   ids = {(r.category, r.box): r.number for r in judgements.select(database, photograph=photograph)}
   named = categories.names_by_number(database)
@@ -212,7 +194,7 @@ def _remove_if_unused(database: Database, name: str) -> bool:
   return True
 
 
-def _stale(database: Database, roots: Roots, rows: Sequence[_Row]) -> Stale:
+def _stale(database: Database, roots: Roots, rows: Sequence[Statement]) -> Stale:
   marks = [row for row in rows if isinstance(row, Judgement)]
   return Stale(judgements.as_marks(database, roots, marks), "photograph")
 

@@ -4,6 +4,7 @@ A mark that is taken back stays as a row with the verdict "withdrawn", and so do
 one that is moved. That is how an older judgement is known to be older when it comes again.
 """
 
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.index import catalogue, categories, crops, frames, photographs
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
-from comparative_sim.index.marks import WITHDRAWN, Crop, Mark
+from comparative_sim.index.marks import RIGHT, WITHDRAWN, Crop, Mark
 from comparative_sim.index.roots import Roots
 from comparative_sim.photos.regions import Box
 
@@ -71,6 +72,7 @@ def as_marks(database: Database, roots: Roots, rows: Sequence[Judgement]) -> lis
       id=row.number,
       changed=row.changed,
       photograph=record.number if record.was_indexed else None,
+      frame=photo.frame if photo else None,
     )
     for row in rows
     for record, photo in [(records[row.photograph], photos[row.photograph])]
@@ -96,6 +98,14 @@ def on_object(database: Database, new: Judgement) -> list[Judgement]:
 def rivals(database: Database, new: Judgement) -> list[Judgement]:
   """Returns the marks that `new` would replace."""
   return [row for row in on_object(database, new) if row.stands]
+
+
+def of_other_categories(database: Database, new: Judgement) -> list[Judgement]:
+  """Returns the right marks that other categories have on the same object."""
+  rows = select(database, photograph=new.photograph)
+  rows = [row for row in rows if row.verdict == RIGHT and row.category != new.category]
+  boxes = np.array([row.box for row in rows], int).reshape(-1, 4)
+  return list(itertools.compress(rows, geometry.iou(boxes, np.array(new.box)) > SAME_OBJECT))
 
 
 def next_moment(database: Database, photograph: int) -> int:

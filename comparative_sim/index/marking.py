@@ -94,15 +94,19 @@ def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
       conflicts.append((kept, dropped))
     answers.move_category(database, source.number, target.number)
     catalogue.update(database, "categories", target.number, notes=None)
-    words = source.query if target.query.is_bare else target.query
+    words = target.query.merging(source.query)
     name, number = target.query.category, target.number
   else:
     words, number = source.query, source.number
-  target = categories.store(database, number, dataclasses.replace(words, category=name))
+  words = dataclasses.replace(words, category=name)
+  target = categories.store(database, number, words)
   categories.redirect(database, source, target)
   judgements.respell(database, number, name)
   if merged:
     categories.unlist(database, source.number)
+  for other, query in categories.every(database):
+    if other != number and (changed := query.renaming(source.query.category, name)) != query:
+      categories.store(database, other, changed)
   return Renamed(name, merged, len(rows), conflicts)
 
 

@@ -1,32 +1,36 @@
-"""A person's verdicts on boxes, and the file that carries them. docs/index.md gives its format."""
+"""A person's marks and answers, and the file that carries them. docs/index.md gives its format."""
 
 import base64
 import dataclasses
+import functools
 import hashlib
+import itertools
 import json
 import os
 import re
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.index.categories import Query
+from comparative_sim.index import marks_json
+from comparative_sim.index.categories import Query, listed
+from comparative_sim.index.marks_json import CURE
+from comparative_sim.photos import videos
 from comparative_sim.photos.regions import Box, Photo
 
 RIGHT, WRONG, SIMILAR = VERDICTS = ("right", "wrong", "similar")  # The last: like it, but not it.
 WITHDRAWN = "withdrawn"  # It takes back an earlier mark on the same box.
 
 FORMAT = "comparative-sim marks"
-FORMAT_VERSION = 3  # Versions 1 and 2 lack some optional fields, and are read by the same rules.
-MAX_BYTES = 2**31  # About 50,000 marks with their crops. The file is read into memory.
+FORMAT_VERSION = 4  # The earlier ones lack some optional fields, and are read by the same rules.
 _SNIFFED_BYTES = 20 * 2**20  # The limit of versions 1 and 2, which may name their format last.
 _LAST_TIME = 2**53  # JavaScript's largest whole number.
-_CURE = "Correct it, or save the marks again."
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Mark:
   """A person's verdict on one box."""
 
@@ -42,6 +46,12 @@ class Mark:
   id: int | None = None  # Its number in an index.
   changed: int | None = None  # When it was last judged, in milliseconds since 1970 in UTC.
   photograph: int | None = None  # Its photograph's lasting number, if that was ever indexed.
+  frame: int | None = None  # Its number from 0, if the file is a clip.
+
+  @property
+  def title(self) -> str:
+    said = "taken back" if self.verdict == WITHDRAWN else self.verdict
+    return f"{self.image or 'a picture'} ({said} for {self.category!r})"
 
   def is_on(self, photo: Photo, digest: str | None) -> bool:
     """Returns whether the mark was made on `photo`, whose file has that digest.
@@ -50,12 +60,14 @@ class Mark:
     """
     if self.digest and digest:
       return self.digest == digest
+    if self.frame != photo.frame:
+      return False
     if self.path and photo.path and self.path.exists() and photo.path.exists():
       return self.path.samefile(photo.path)
     return self.image == photo.id and self.size in (None, (photo.width, photo.height))
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Answer:
   """What a person said of a whole photograph. It confirms no box."""
 
@@ -65,6 +77,12 @@ class Answer:
   image: str = ""  # The photograph's id. The other fields are as in `Mark`.
   changed: int | None = None
   photograph: int | None = None
+  frame: int | None = None
+
+  @property
+  def title(self) -> str:
+    nothing = "taken back" if self.categories is None else f"no {self.about or 'category'}"
+    return f"{self.image or 'a photograph'} ({', '.join(self.categories or [nothing])})"
 
 
 class Crop(NamedTuple):
@@ -80,7 +98,18 @@ class Entry(NamedTuple):
   mark: Mark
   pixels: str | None = None  # The photograph's identity.
   orientation: int | None = None  # EXIF's number of the turn from those pixels to the frame.
-  crop: Crop | None = None
+  crop: Callable[[], Crop] | None = None  # It is read when it is needed.
+  seal: str | None = None  # Of the mark as it was exported.
+
+
+class AnswerEntry(NamedTuple):
+  """An answer in a file, likewise."""
+
+  answer: Answer
+  pixels: str | None = None
+  size: tuple[int, int] | None = None
+  orientation: int | None = None
+  seal: str | None = None
 
 
 class Document(NamedTuple):
@@ -89,10 +118,17 @@ class Document(NamedTuple):
   entries: Sequence[Entry]
   queries: Sequence[Query] = ()
   version: int = FORMAT_VERSION
+  answers: Sequence[AnswerEntry] = ()
+
+  @property
+  def statements(self) -> list[Mark | Answer]:
+    return [*(each.mark for each in self.entries), *(each.answer for each in self.answers)]
 
 
-def digest(path: Path) -> str:
-  """Returns the SHA-256 of a file in hex. It is how a mark knows its photograph."""
+def digest(path: Path, frame: int | None = None) -> str:
+  """Returns the SHA-256 of a file or a clip's frame in hex. By it a mark knows its photograph."""
+  if frame is not None:
+    return videos.digest(path, frame).hex()
   try:
     with path.open("rb") as file:
       return hashlib.file_digest(file, "sha256").hexdigest()
@@ -144,45 +180,60 @@ def refuse_other_spelling(mark: Mark, category: str, verdict: str) -> None:
 def read_document(path: Path) -> Document:
   """Returns all that the file holds, having checked all of it."""
   path = Path(path)
-  document = _load(path)
+  document = marks_json.load(path)
   if not isinstance(document, dict) or document.get("format") != FORMAT:
     raise InputError(
       f'{path} is not a marks file: it lacks "format": "{FORMAT}". A gallery saves such files.'
     )
   if (version := document.get("format_version")) not in range(1, FORMAT_VERSION + 1):
     raise InputError(
-      f"{path} has format version {version!r}, and this program reads the numbers 1 to "
+      f"{path} has format version {_shown(version)}, and this program reads the numbers 1 to "
       f"{FORMAT_VERSION}. Upgrade comparative-sim, or search and mark again."
     )
-  entries, words = document.get("marks"), document.get("categories", [])
-  if not isinstance(words, list):
-    raise InputError(f'{path}: "categories" is not a list. {_CURE}')
-  if not isinstance(entries, list) or not (entries or words):
+  lists = {name: document.pop(name, []) for name in ("marks", "categories", "answers")}
+  for name, items in lists.items():
+    if not isinstance(items, list):
+      raise InputError(f'{path}: "{name}" is not a list. {CURE}')
+  if not any(lists.values()):
     raise InputError(f"{path} holds no marks. Mark some hits right or wrong, then save again.")
-  return Document(
-    [_entry(path, number, each) for number, each in enumerate(entries, 1)],
-    [_query(path, number, each) for number, each in enumerate(words, 1)],
-    int(document["format_version"]),
-  )
+  for items, parse in zip(lists.values(), (_entry, _query, _answer), strict=True):
+    for place, each in enumerate(items):
+      items[place] = parse(path, place + 1, each)  # In place, so that memory holds each only once.
+  return Document(lists["marks"], lists["categories"], int(version), lists["answers"])
 
 
 def write(path: Path, marks: Iterable[Mark]) -> None:
-  """Writes marks as a gallery does."""
+  """Writes marks alone, with their paths."""
   write_document(path, map(Entry, marks), ())
 
 
-def write_document(path: Path, entries: Iterable[Entry], queries: Iterable[Query]) -> None:
-  """Writes a line for each mark, and holds only one crop in memory."""
+def write_document(
+  path: Path,
+  entries: Iterable[Entry],
+  queries: Iterable[Query],
+  answers: Iterable[AnswerEntry] = (),
+) -> None:
+  """Writes a line for each mark and answer, and holds only one crop in memory."""
   words = [dataclasses.asdict(query) for query in queries]
   header = {"format": FORMAT, "format_version": FORMAT_VERSION, "categories": words}
+  lists = {"marks": map(_of_mark, entries), "answers": map(_of_answer, answers)}
   with path.open("w", encoding="ascii") as file:
-    file.write(f'{json.dumps(header)[:-1]}, "marks": [')
-    for number, (mark, pixels, orientation, crop) in enumerate(entries):
-      kept = crop and {"region": crop.region, "jpeg": base64.b64encode(crop.jpeg).decode()}
-      added = {"pixels": pixels, "orientation": orientation, "crop": kept}
-      fields = entry(mark) | {name: value for name, value in added.items() if value}
-      file.write(f"{',' if number else ''}\n{json.dumps(fields)}")
-    file.write("\n]}\n")
+    file.write(json.dumps(header)[:-1])
+    for name, items in lists.items():
+      file.write(f', "{name}": [')
+      for number, fields in enumerate(items):
+        file.write(f"{',' if number else ''}\n{json.dumps(fields)}")
+      file.write("\n]")
+    file.write("}\n")
+
+
+def seal(given: Mark | Answer) -> str:
+  """Returns a hash of what was said and when, by which an edit of an exported file shows."""
+  if isinstance(given, Mark):
+    said: list[object] = [given.category, list(given.box), given.verdict]
+  else:
+    said = [given.about, given.categories and sorted(given.categories)]
+  return f"{zlib.crc32(json.dumps([*said, given.changed]).encode()):08x}"
 
 
 def entry(mark: Mark) -> dict[str, object]:
@@ -190,7 +241,6 @@ def entry(mark: Mark) -> dict[str, object]:
   return {
     "category": mark.category,
     "image": mark.image,
-    "path": mark.path and str(mark.path),
     "digest": mark.digest,
     "size": mark.size and [int(side) for side in mark.size],
     "upright": mark.upright,
@@ -198,12 +248,12 @@ def entry(mark: Mark) -> dict[str, object]:
     "right": None if mark.verdict == WITHDRAWN else mark.verdict == RIGHT,
     "similar": mark.verdict == SIMILAR,
     "changed": mark.changed,
-  }
+  } | _given(path=mark.path and str(mark.path), frame=mark.frame)
 
 
 def key(mark: Mark) -> Hashable:
   """Returns what two verdicts on the same box of the same photograph have in common."""
-  return names.fold(mark.category), mark.digest or (mark.image, mark.path), mark.box
+  return names.fold(mark.category), mark.digest or (mark.image, mark.path, mark.frame), mark.box
 
 
 def are_pixels(values: Any, least: list[int]) -> bool:
@@ -214,6 +264,25 @@ def are_pixels(values: Any, least: list[int]) -> bool:
     and all(type(value) in (int, float) and value % 1 == 0 for value in values)
     and all(bound <= value < 2**31 for value, bound in zip(values, least, strict=True))
   )
+
+
+def _given(**fields: object) -> dict[str, object]:
+  return {name: value for name, value in fields.items() if value is not None}
+
+
+def _of_mark(given: Entry) -> dict[str, object]:
+  crop = given.crop() if given.crop else None
+  kept = crop and {"region": crop.region, "jpeg": base64.b64encode(crop.jpeg).decode()}
+  added = _given(pixels=given.pixels, orientation=given.orientation, seal=given.seal, crop=kept)
+  return entry(given.mark) | added
+
+
+def _of_answer(given: AnswerEntry) -> dict[str, object]:
+  answer, pixels, size, orientation, sealed = given
+  return {"image": answer.image, "categories": answer.categories} | _given(
+    about=answer.about, frame=answer.frame, changed=answer.changed, digest=answer.digest,
+    pixels=pixels, size=size, orientation=orientation, seal=sealed,
+  )  # fmt: skip
 
 
 def _is_box(value: Any) -> bool:
@@ -236,13 +305,8 @@ def _is_time(value: Any) -> bool:
 
 
 def _is_crop(value: Any) -> bool:
-  return (
-    isinstance(value, dict)
-    and _is_box(value.get("region"))
-    and isinstance(text := value.get("jpeg"), str)
-    and len(text) % 4 == 0
-    and bool(re.fullmatch("/9j/[A-Za-z0-9+/]*={0,2}", text))
-  )
+  is_placed = isinstance(value, dict) and _is_box(value.get("region"))
+  return is_placed and marks_json.is_jpeg(value.get("jpeg"))
 
 
 def _is_names(value: Any) -> bool:
@@ -254,21 +318,31 @@ def _is_names(value: Any) -> bool:
 _REQUIRED = object()
 _Fields = dict[str, tuple[str, Callable[[Any], bool], Any]]  # What is expected, a test, a default.
 _NAME = "a name", lambda value: isinstance(value, str) and bool(value.strip()), _REQUIRED
-_OF_A_MARK: _Fields = {
-  "category": _NAME,
-  "image": ("text", _is_file_name, _REQUIRED),
-  "path": ("the path of an image", lambda value: value is None or _is_file_name(value), _REQUIRED),
-  "box": ("[x, y, width, height] in whole pixels", _is_box, _REQUIRED),
-  "right": ("true or false, or null", lambda value: isinstance(value, bool | None), _REQUIRED),
-  "similar": ("true or false", lambda value: isinstance(value, bool), False),
+_OF_BOTH: _Fields = {
   "size": ("[width, height]", lambda value: are_pixels(value, [1, 1]), None),
-  "upright": ("true or false", lambda value: isinstance(value, bool), True),
-  "digest": ("a SHA-256 in hex", _is_digest, None),
+  "frame": ("a frame's number", lambda value: are_pixels([value], [0]), None),
   "changed": ("milliseconds since 1970", _is_time, None),
   "pixels": ("a SHA-256 in hex", _is_digest, None),
   "orientation": ("a number from 1 to 8", lambda value: value in range(1, 9), None),
-  "crop": ('a "region", and a "jpeg" in Base64', _is_crop, None),
+  "seal": ("text", lambda value: isinstance(value, str), None),
 }
+_OF_A_MARK: _Fields = {
+  "category": _NAME,
+  "image": ("text", _is_file_name, _REQUIRED),
+  "path": ("the path of an image", _is_file_name, None),
+  "box": ("[x, y, width, height] in whole pixels", _is_box, _REQUIRED),
+  "right": ("true or false, or null", lambda value: isinstance(value, bool | None), _REQUIRED),
+  "similar": ("true or false", lambda value: isinstance(value, bool), False),
+  "upright": ("true or false", lambda value: isinstance(value, bool), True),
+  "digest": ("a SHA-256 in hex", _is_digest, None),
+  "crop": ('a "region", and a "jpeg" in Base64', _is_crop, None),
+} | _OF_BOTH
+_OF_AN_ANSWER: _Fields = {
+  "digest": ("a SHA-256 in hex", _is_digest, _REQUIRED),
+  "categories": ("a list of names, or null", lambda v: v is None or _is_names(v), _REQUIRED),
+  "about": (*_NAME[:2], None),
+  "image": ("text", _is_file_name, ""),
+} | _OF_BOTH
 _OF_A_CATEGORY: _Fields = {
   "category": _NAME,
   "like": ("a list of names", _is_names, ()),
@@ -278,29 +352,18 @@ _OF_A_CATEGORY: _Fields = {
 }
 
 
-def _load(path: Path) -> Any:
-  try:
-    if path.stat().st_size > MAX_BYTES:
-      raise InputError(
-        f"{path} is over {MAX_BYTES >> 30} GB, the limit for marks. Export fewer categories."
-      )
-    return json.loads(path.read_bytes())
-  except OSError as error:
-    raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-  except json.JSONDecodeError as error:
-    raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}). {_CURE}") from error
-  except UnicodeError as error:
-    raise InputError(f"{path}: the encoding is not UTF-8. {_CURE}") from error
-
-
 def _checked(place: str, given: Any, fields: _Fields) -> dict[str, Any]:
   found = {}
   for name, (expected, is_valid, default) in fields.items():
     found[name] = value = given.get(name, default) if isinstance(given, dict) else default
     if value is _REQUIRED or not (value is default or is_valid(value)):
-      shown = "missing" if value is _REQUIRED else json.dumps(value)[:60]
-      raise InputError(f'{place}: "{name}" is {shown}; expected {expected}. {_CURE}')
+      shown = "missing" if value is _REQUIRED else _shown(value)
+      raise InputError(f'{place}: "{name}" is {shown}; expected {expected}. {CURE}')
   return found
+
+
+def _shown(value: Any) -> str:
+  return "".join(itertools.islice(json.JSONEncoder().iterencode(value), 30))[:60]
 
 
 def _entry(path: Path, number: int, given: Any) -> Entry:
@@ -316,13 +379,38 @@ def _entry(path: Path, number: int, given: Any) -> Entry:
     upright=fields["upright"],
     digest=fields["digest"] and fields["digest"].lower(),
     changed=int(fields["changed"] or 0) or None,
+    frame=fields["frame"] and int(fields["frame"]),
   )
   crop = fields["crop"]
   return Entry(
     mark,
     fields["pixels"] and fields["pixels"].lower(),
     fields["orientation"] and int(fields["orientation"]),
-    crop and Crop(base64.b64decode(crop["jpeg"]), _whole(crop["region"])),
+    crop and functools.partial(_crop, path, crop["jpeg"], _whole(crop["region"])),
+    fields["seal"],
+  )
+
+
+def _crop(path: Path, jpeg: str, region: Box) -> Crop:
+  return Crop(marks_json.jpeg(path, jpeg), region)
+
+
+def _answer(path: Path, number: int, given: Any) -> AnswerEntry:
+  fields = _checked(f"{path}, answer {number}", given, _OF_AN_ANSWER)
+  answer = Answer(
+    digest=fields["digest"].lower(),
+    categories=None if fields["categories"] is None else listed(fields["categories"]),
+    about=fields["about"] and names.tidy(fields["about"]),
+    image=fields["image"],
+    changed=int(fields["changed"] or 0) or None,
+    frame=fields["frame"] and int(fields["frame"]),
+  )
+  return AnswerEntry(
+    answer,
+    fields["pixels"] and fields["pixels"].lower(),
+    fields["size"] and _whole(fields["size"]),
+    fields["orientation"] and int(fields["orientation"]),
+    fields["seal"],
   )
 
 

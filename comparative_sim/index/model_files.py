@@ -20,6 +20,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features.columns import BOXES, Column, Described
 from comparative_sim.features.networks import Networks
 from comparative_sim.features.recipes import Recipe
+from comparative_sim.index import whereabouts
 from comparative_sim.index.categories import Query
 from comparative_sim.index.portable import Carried, Excerpt, Home, Lesson, Portable
 from comparative_sim.storage import workdir
@@ -40,7 +41,7 @@ def write(folder: Path, model: Portable) -> None:
   contents = {
     "format": FORMAT,
     "version": FORMAT_VERSION,
-    "networks": model.recipes,
+    "networks": whereabouts.without_folders(model.recipes),
     "categories": [
       dataclasses.asdict(query) | {"home": homes.index(home)}
       for query, home in model.lessons.values()
@@ -111,7 +112,8 @@ def read(folder: Path) -> Portable:
   marks: dict[str, list[Carried]] = {}
   for (name, verdict, digest), box in zip(contents["marks"], described, strict=True):
     marks.setdefault(names.fold(name), []).append(Carried(verdict, digest, box))
-  return Portable(lessons, marks, contents["rivals"], contents["networks"], folder)
+  recipes = whereabouts.with_folders(contents["networks"])
+  return Portable(lessons, marks, contents["rivals"], recipes, folder)
 
 
 def misfit(model: Portable, networks: Networks, index: Path, photos: Path) -> InputError:

@@ -71,6 +71,8 @@ TABLES = {
     "root INT", "name BLOB", "station TEXT", "latitude REAL", "longitude REAL", "starts TEXT",
     "ends TEXT", "months INT", "seconds INT", "time_zone TEXT",
   ),
+  # The moment that an import chose for a mark or answer whose own date would not do.
+  "dates": ("key TEXT UNIQUE", "changed INT"),
 }  # fmt: skip
 
 INDEXES = (

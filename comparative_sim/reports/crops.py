@@ -33,9 +33,9 @@ def from_photos(
 
   A photograph that cannot be read is drawn blank, with a warning: it should not cost the results.
   """
-  places: dict[tuple[str, object], list[int]] = defaultdict(list)
+  places: dict[tuple[object, ...], list[int]] = defaultdict(list)
   for place, (photo, _) in enumerate(boxes):
-    places[photo.id, photo.path].append(place)
+    places[photo.id, photo.path, photo.frame].append(place)
   faults = []
 
   def work(shared: list[int]) -> dict[int, T]:

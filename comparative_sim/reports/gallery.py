@@ -1,4 +1,7 @@
-"""A search's hits on one self-contained page, where a person marks them and saves the marks."""
+"""A search's hits on one self-contained page, where a person marks them and saves the marks.
+
+It is made for sending, so it names no folder of this computer.
+"""
 
 import contextlib
 import dataclasses
@@ -15,7 +18,7 @@ from PIL import Image
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.index import marks
+from comparative_sim.index import marks, whereabouts
 from comparative_sim.index.marks import Mark
 from comparative_sim.photos import images
 from comparative_sim.photos.regions import Box, Photo
@@ -61,7 +64,7 @@ def write(
       if mark.image and names.fold(mark.category) == names.fold(ranking.category)
     ]
     old = [_Card(m, _photo(m, digest) if n < mark_room else None) for n, m in enumerate(earlier)]
-    sections.append((ranking, found, old))
+    sections.append((ranking, [*map(_for_sending, found)], [*map(_for_sending, old)]))
 
   cards = [card for _, found, old in sections for card in (*found, *old)]
   boxes = list(dict.fromkeys((card.photo, card.mark.box) for card in cards if card.photo))
@@ -89,21 +92,32 @@ def write(
   )
 
 
+def _for_sending(card: _Card) -> _Card:
+  """Without its path, the mark finds its photograph again by the digest."""
+  mark = card.mark
+  if mark.path and mark.digest:
+    whereabouts.remember(mark.digest, mark.path)
+  image = mark.path.name if mark.path and Path(mark.image).is_absolute() else mark.image
+  return card._replace(mark=dataclasses.replace(mark, image=image, path=None))
+
+
 def _file_name(rankings: Sequence[Ranking]) -> str:
   """Never "marks.json", which in a workdir is the history of all that was learned."""
   words = re.findall(r"\w+", rankings[0].category[:40]) if len(rankings) == 1 else []
   return f"{'-'.join(words) or 'new'}-marks.json"
 
 
-def _digest(path: Path) -> str | None:
+def _digest(path: Path, frame: int | None) -> str | None:
   with contextlib.suppress(InputError):  # The photograph is then shown blank, with a warning.
-    return marks.digest(path)
+    return marks.digest(path, frame)
   return None
 
 
-def _hit_card(category: str, hit: Hit, digest: Callable[[Path], str | None]) -> _Card:
+def _hit_card(category: str, hit: Hit, digest: Callable[..., str | None]) -> _Card:
   photo = dataclasses.replace(hit.photo, regions=())
-  mark = Mark(category, photo.id, None, hit.box, marks.WITHDRAWN, digest=hit.digest)
+  mark = Mark(
+    category, photo.id, None, hit.box, marks.WITHDRAWN, digest=hit.digest, frame=photo.frame
+  )
   if photo.path is None:
     return _Card(mark, None, hit)
   mark = dataclasses.replace(
@@ -111,20 +125,20 @@ def _hit_card(category: str, hit: Hit, digest: Callable[[Path], str | None]) -> 
     path=photo.path.absolute(),
     size=(photo.width, photo.height),
     upright=photo.upright,
-    digest=hit.digest or digest(photo.path),
+    digest=hit.digest or digest(photo.path, photo.frame),
   )
   return _Card(mark, photo, hit)
 
 
-def _photo(mark: Mark, digest: Callable[[Path], str | None]) -> Photo | None:
+def _photo(mark: Mark, digest: Callable[..., str | None]) -> Photo | None:
   """Returns the photograph of an earlier mark, unless it is gone or has changed."""
-  found = mark.path and digest(mark.path)
+  found = mark.path and digest(mark.path, mark.frame)
   if not mark.path or not found or mark.digest not in (None, found):
     return None
   with contextlib.suppress(InputError):
     width, height = mark.size or images.header(mark.path).upright_size
     if mark.box[0] + mark.box[2] <= width and mark.box[1] + mark.box[3] <= height:
-      return Photo(mark.image, mark.path, width, height, upright=mark.upright)
+      return Photo(mark.image, mark.path, width, height, upright=mark.upright, frame=mark.frame)
   return None
 
 

@@ -17,9 +17,9 @@ from comparative_sim import names
 from comparative_sim.annotations import reading
 from comparative_sim.annotations.reading import DataSpec
 from comparative_sim.errors import InputError
-from comparative_sim.index import marks
+from comparative_sim.index import marks, whereabouts
 from comparative_sim.index.marks import Mark
-from comparative_sim.photos import images
+from comparative_sim.photos import images, videos
 from comparative_sim.photos.regions import Box, Dataset, FeatureSet, Photo, Region
 from comparative_sim.progress import log
 
@@ -47,7 +47,7 @@ class Example(NamedTuple):
 
   def picture(self, at_least: tuple[int, int]) -> Image.Image:
     """Returns the whole picture in RGB, turned as the box was drawn, at any size that will do."""
-    if not (self.photo.upright and self.photo.sidecar):
+    if self.photo.frame is not None or not (self.photo.upright and self.photo.sidecar):
       return Image.fromarray(images.load(self.photo))
     return images.load_reduced(self.photo.path or Path(_IN_MEMORY), at_least, self.content)[0]
 
@@ -135,13 +135,15 @@ def of_crop(name: str, crop: PictureLike) -> Example:
 def of_mark(mark: Mark) -> Example:
   """Returns a mark that has been `located` as an example."""
   assert mark.path
-  header = images.header(mark.path)
-  width, height = mark.size or header.upright_size
+  is_clip = mark.frame is not None
+  upright = videos.read(mark.path).size if is_clip else images.header(mark.path).upright_size
+  width, height = mark.size or upright
   if mark.box[0] + mark.box[2] > width or mark.box[1] + mark.box[3] > height:
     raise InputError(f"The marked box {list(mark.box)} is outside {mark.path}. Mark it again.")
   # A frame that lies across the upright picture was drawn without the turn in its sidecar.
-  lies_across = (width > height) != (header.upright_size[0] > header.upright_size[1])
+  lies_across = (width > height) != (upright[0] > upright[1])
   photo = Photo(mark.image, mark.path, width, height, upright=mark.upright, sidecar=not lies_across)
+  photo = dataclasses.replace(photo, frame=mark.frame)
   return Example(mark.category, photo, mark.box, mark.verdict)
 
 
@@ -171,18 +173,21 @@ def _annotated(spec: DataSpec, categories: Sequence[str]) -> list[Example]:
   return [example(*pair) for pair in found.regions() if pair[0].split != "test" and pair[0].path]
 
 
-def _located(mark: Mark, photos: Collection[Photo], digest: Callable[[Path], str]) -> Mark:
-  own = [mark.path] if mark.path and mark.path.is_file() else []
+def _located(mark: Mark, photos: Collection[Photo], digest: Callable[..., str]) -> Mark:
+  place = mark.path or whereabouts.find(mark.digest)
+  own = [place] if place and place.is_file() else []
   namesakes = [photo.path for photo in photos if photo.path and mark.is_on(photo, None)]
   if mark.digest:
-    paths = itertools.chain(own, namesakes, (photo.path for photo in photos if photo.path))
-    path = next((path for path in paths if digest(path) == mark.digest), None)
+    paths = itertools.chain(
+      own, namesakes, (p.path for p in photos if p.path and mark.frame is None)
+    )
+    path = next((path for path in paths if digest(path, mark.frame) == mark.digest), None)
   else:
     path = next(iter(own + namesakes), None)
     if path and not own:
       log.warning(f"{path} is taken for {mark.image} by its name and size: its mark has no digest.")
   if path:
-    return dataclasses.replace(mark, path=path.absolute(), digest=digest(path))
+    return dataclasses.replace(mark, path=path.absolute(), digest=digest(path, mark.frame))
   if others := own + namesakes:
     raise InputError(
       f"{others[0]} is not the photograph that was marked as {mark.image}: its content differs. "

@@ -142,6 +142,8 @@ def _save(path: Path, tree: dict[str, Any]) -> None:
       checkpointer.save(path, ocp.args.PyTreeSave(tree), force=True)
   finally:
     logger.disabled = was_disabled
+  # Orbax writes the whole path into it, and a checkpoint may be sent to others.
+  (path / "commit_success.txt").write_text("Checkpoint commit was successful.", "ascii")
 
 
 def _hash(array: np.ndarray) -> str:

@@ -1,7 +1,9 @@
 """`search` and `sweep --index` on the demo's photographs, with no download."""
 
+import base64
 import contextlib
 import json
+import re
 import shutil
 import sqlite3
 import threading
@@ -227,3 +229,33 @@ def test_with_no_hub_and_no_weights_the_ways_out_are_named(cli, demo, tmp_path, 
   assert "Cannot download" in message
   assert "--preset=windows" in message
   assert not any(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
+
+
+def test_what_is_sent_names_no_folder_and_shows_nothing_that_was_not_asked_for(
+  cli, tiny_presets, tmp_path
+):
+  photos, out = tmp_path / "secret site", tmp_path / "found"
+  for number, name in enumerate(["north/a.png", "north/b.png", "north/walker.png", "south/c.png"]):
+    draw(photos / name, number, Artist="Ranger Station 7")
+  cli.index(data=photos, index=tmp_path / "my.index")
+  index = cs.Index(tmp_path / "my.index")
+  for name in ("north/a.png", "south/c.png"):
+    index.mark("lynx", marks.digest(photos / name), (5, 5, 40, 40), "right")
+  index.confirm(marks.digest(photos / "north/walker.png"), "person", True)
+  for name in ("a", "b"):
+    index.confirm(marks.digest(photos / f"north/{name}.png"), "person", False)
+  flags = {"index": index.path, "category": "lynx", "folder": photos / "north"}
+  assert "since they show a person: 1 photograph" in cli.search(out=out, **flags)
+  page = (out / "gallery.html").read_text("utf-8")
+  assert set(re.findall(r"[ns]o\w+/\w+\.png", page)) == {"north/a.png", "north/b.png"}
+  cli.search(out=tmp_path / "all", keep_people=True, **flags)
+  assert "north/walker.png" in (tmp_path / "all/gallery.html").read_text("utf-8")
+
+  for format in ("marks", "model"):
+    cli.export(index=index.path, format=format, out=out / format)
+  for file in (file for file in out.rglob("*") if file.is_file()):
+    content = file.read_bytes()
+    content += b"".join(map(base64.b64decode, re.findall(rb"/9j/[\w+/=]{200,}", content)))
+    for private in (tmp_path.parent.name, "secret site", "Ranger"):
+      assert private.encode() not in content, file
+  cli.index(data=photos, index=tmp_path / "new.index", model=out / "model")

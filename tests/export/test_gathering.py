@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shlex
 import shutil
 
@@ -112,6 +113,26 @@ def test_marks_go_whole_to_another_index_and_a_part_does_not_replace_them(index,
   [kept] = exports.write(index, "marks", out, ["lynx"]).kept
   assert kept.read_bytes() == whole
   assert {each["category"] for each in json.loads(path.read_bytes())["marks"]} == {"lynx"}
+
+
+def test_the_marks_of_another_index_on_the_same_photographs_are_kept(index, root, out):
+  other = Collection(shutil.copytree(index.path, root.with_name("other")))
+  other.change(other.marks()[0].id, verdict="wrong")
+  theirs = exports.write(other, "marks", out).path.read_bytes()
+  index.change(index.marks()[0].id, verdict="similar")
+  [kept] = exports.write(index, "marks", out).kept
+  assert kept.read_bytes() == theirs
+  assert os.fsencode(root.parent) not in theirs
+
+
+def test_a_mark_on_a_photograph_with_a_person_is_written_without_its_crop(index, root, out):
+  index.confirm(marks.digest(root / "c.jpg"), "walker", True)
+  for keep_people in (False, True):
+    done = exports.write(index, "marks", out, keep_people=keep_people)
+    bare = [
+      each["image"] for each in json.loads(done.path.read_bytes())["marks"] if "crop" not in each
+    ]
+    assert (bare, done.people, done.answers) == (["c.jpg"] * (not keep_people), not keep_people, 1)
 
 
 def test_refusals_write_nothing(index, out):

@@ -232,3 +232,23 @@ def test_a_drawn_box_is_described_from_its_file_or_else_from_its_crop(boxed):
   found, wanted = (columns.dequantised(d[1]["appearance"][None])[0] for d in (described, expected))
   assert found @ wanted > 0.98
   assert index.described([first]) == described[:1]
+
+
+def test_a_merge_keeps_the_words_of_both_and_likes_follow_a_name(index):
+  index.ask(Query("fox", like="dog; vixen", unlike="cat", description="red"))
+  index.ask(Query("vixen", like="jackal; Cat; fox", unlike="dog; hare", description="bushy tail"))
+  index.ask(Query("coyote", like="Vixen; wolf"))
+  index.ask(Query("marten", like="fox", unlike="vixen"))
+  index.rename("vixen", "fox")
+  index.rename("fox", "red fox")
+  assert index.queries() == [
+    Query("red fox", like="dog; jackal", unlike="cat; hare", description="red; bushy tail"),
+    Query("coyote", like="red fox; wolf"),
+    Query("marten", like="red fox"),
+  ]
+
+
+def test_none_is_the_default_of_each_word_and_a_name_may_hold_a_semicolon(index):
+  assert Query("x", like=None, unlike=None, description=None, use_name=None).is_bare
+  index.ask(Query("a;b"))
+  assert index.chosen(["c; A ; b;d", "a", "b"]) == ("c", "a;b", "d", "a", "b")

@@ -5,10 +5,11 @@ import shutil
 import pytest
 
 from comparative_sim.errors import InputError
-from comparative_sim.index import catalogue, marks
+from comparative_sim.index import catalogue, marks, marks_json
 from comparative_sim.index.categories import Query
 from tests.index.helpers import (
   BOX,
+  FIXTURES,
   OTHER_BOX,
   cut,
   difference,
@@ -169,5 +170,126 @@ def test_exported_marks_bring_back_a_forgotten_category(home, index):
   before = judged(index)
   index.export_marks(home / "marks.json")
   index.forget("cat")
-  assert json.loads((home / "marks.json").read_text())["format_version"] == 3
+  assert json.loads((home / "marks.json").read_text())["format_version"] == 4
   assert (index.import_marks(home / "marks.json"), judged(index)) == ([], before)
+
+
+def rewritten(path, number=0, of="marks", **fields):
+  document = json.loads(path.read_text())
+  document[of][number] |= fields
+  path.write_text(json.dumps(document, indent=2))
+  return path
+
+
+def held(index):
+  return [sorted(each.holds) for _, each in sorted(index.known().items())]
+
+
+def test_an_import_tells_what_it_did_and_what_it_overruled_comes_back(home, index):
+  made = [index.mark("cat", digest_of(index, name), BOX, "right") for name in NAMES[:3]]
+  before, later = judged(index), made[-1].changed + 1
+  entries = [
+    on(home, NAMES[0], changed=later),
+    on(home, NAMES[1], right=False, changed=made[1].changed - 1),
+    on(home, NAMES[2], right=False, changed=later),
+    on(home, NAMES[0], category="lynx", changed=later),
+  ]
+  done = index.import_marks(file := marks_file(home / "theirs.json", *entries))
+  parts = done.new, done.ignored, done.overruled, done.disputed
+  assert [[each.image for each in part] for part in parts] == [
+    [NAMES[2], NAMES[0]], [NAMES[1]], [NAMES[2]], [NAMES[0]],
+  ]  # fmt: skip
+  assert (done, done.repeated) == ([], 1)
+  assert "2 new, 1 known already, 1 ignored. They overruled 1." in done.sentences()[0]
+  index.import_marks(done.kept)
+  assert (judged(index, "cat"), index.import_marks(file).new) == (before, [])
+
+
+@pytest.mark.parametrize(
+  ("fields", "expected"),
+  [
+    ({"right": False}, ("cat", BOX, "wrong")),
+    ({"right": False, "seal": None}, ("cat", BOX, "wrong")),
+    ({"category": "lynx"}, ("lynx", BOX, "right")),
+    ({"box": OTHER_BOX, "crop": None}, ("cat", OTHER_BOX, "right")),
+  ],
+)
+def test_an_edit_of_an_exported_file_counts_once(home, index, fields, expected):
+  index.change(index.mark("cat", digest_of(index, NAMES[0]), BOX, "wrong").id, verdict="right")
+  index.export_marks(file := home / "marks.json")
+  shutil.copy(file, home / "original.json")
+  assert index.import_marks(rewritten(file, **fields)).edited == 1
+  index.import_marks(home / "original.json")
+  (mark,) = index.marks()
+  assert (mark.category, mark.box, mark.verdict) == expected
+  index.change(mark.id, verdict="similar")
+  assert len(index.import_marks(rewritten(file)).ignored) == 1
+
+
+def test_a_mark_from_the_future_is_no_later_than_its_file(home, index, monkeypatch):
+  ahead = catalogue.now() + 10**7
+  entries = [on(home, name, right=False, changed=ahead) for name in NAMES[:2]]
+  file = marks_file(home / "theirs.json", *entries, age=60)
+  index.mark("cat", digest_of(index, NAMES[0]), BOX, "right")
+  assert index.import_marks(file).ahead == 2
+  assert [mark.verdict for mark in index.marks()] == ["right", "wrong"]
+  assert index.change(index.marks()[1].id, verdict="similar").changed < ahead - 10**6
+  monkeypatch.setattr(catalogue, "now", lambda: ahead + 10**7)
+  assert len(index.import_marks(file).ignored) == 2
+
+
+def test_answers_are_exported_and_merged_like_marks(home, index):
+  a, b, c, d = (digest_of(index, name) for name in NAMES)
+  shutil.copytree(home / "photos", home / "theirs", ignore=shutil.ignore_patterns("3.jpg"))
+  home.update("theirs", "other.index", preset="whole")
+  other = home.open("other.index")
+  other.mark("lynx", a, BOX, "right")
+  index.answer([a, d], ["fox", "rare"])
+  index.answer([b, c], [])
+  index.export_marks(home / "early.json")
+  index.unanswer(b)
+  index.confirm(c, "fox", False)
+  index.export_marks(file := home / "marks.json")
+  done = other.import_marks(file)
+  assert ([mark.category for mark in done.overruled], done.waiting) == (["lynx"], 1)
+  assert len(other.import_marks(home / "early.json").ignored) == 1
+  shutil.copy(home / "photos" / NAMES[3], home / "theirs/late.jpg")
+  home.update("theirs", "other.index")
+  assert sorted(other.known().values(), key=str) == sorted(index.known().values(), key=str)
+  index.import_marks(rewritten(file, of="answers", categories=["deer"]))
+  assert held(index)[0] == ["deer"]
+  index.export_marks(file, ["fox"])
+  assert "rare" not in file.read_text() and str(home.path) not in file.read_text()
+  index.forget("fox")
+  index.import_marks(file)
+  assert held(index)[-1] == ["fox", "rare"]
+
+
+@pytest.mark.parametrize(
+  ("marked", "message"),
+  [
+    ("[" * 200_000, "nested"),
+    ("[" * 900 + "]" * 900, "nested|mark 1"),
+    ("[" + "9" * 5000 + "]", "thousands of digits"),
+    ("[" + "[]," * 2_100_000 + "[]]", "limit.*4,000,000 values"),
+    ('["' + "x" * 2**23 + '"]', "limit.*apart from its crops"),
+  ],
+  ids=lambda value: value[:12],
+)
+def test_a_monstrous_file_is_refused_with_the_reason(tmp_path, marked, message, monkeypatch):
+  monkeypatch.setattr(marks_json, "MAX_TEXT_BYTES", 2**23)
+  text = f'{{"format": "comparative-sim marks", "format_version": 4, "marks": {marked}}}'
+  (tmp_path / "marks.json").write_text(text)
+  with pytest.raises(InputError, match=message):
+    marks.read(tmp_path / "marks.json")
+
+
+@pytest.mark.parametrize("chunk", [100, 2**22])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_format_3_is_read_whole(home, index, chunk, encoding, monkeypatch):
+  monkeypatch.setattr(marks_json, "_CHUNK", chunk)
+  (home / "marks.json").write_text((FIXTURES / "marks-version3.json").read_text(), encoding)
+  assert index.import_marks(home / "marks.json") == []
+  assert index.queries() == [Query("blob", like=("spot",)), Query("café")]
+  assert [each[1:] for each in judged(index)] == [(BOX, "right"), ((0, 0, 160, 120), "similar")]
+  assert difference(index.thumbnail(index.marks()[1].id), picture(2)) < 4

@@ -34,7 +34,7 @@ def test_the_last_mark_on_a_hit_stands(tmp_path):
   [
     (text(ENTRY)[:-2], r"line \d+: not JSON"),
     (text(), "holds no marks"),
-    (text(ENTRY, version=4), "format version 4"),
+    (text(ENTRY, version=5), "format version 5"),
     (text(ENTRY, {**ENTRY, "right": "false"}), 'mark 2: "right" is "false"; expected true or'),
     (text({**ENTRY, "box": [1, 2, 0, 4]}), 'mark 1: "box"'),
     (text({**ENTRY, "box": [1, 2, float("inf"), 4]}), 'mark 1: "box"'),

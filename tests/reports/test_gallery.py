@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.index import marks
+from comparative_sim.index import marks, whereabouts
 from comparative_sim.photos.regions import Photo, Region
 from comparative_sim.reports import crops, gallery
 from comparative_sim.search.hits import Hit, Ranking, Supporter
@@ -65,6 +65,8 @@ def saved(tab, dated=False):
   file = downloaded(tab, tab.get_by_role("button", name="Save marks").click)
   assert file.name.endswith("-marks.json")  # Not a workdir's history.
   found = marks.read(file, withdrawn=True)
+  assert not any(each.path for each in found)
+  found = [dataclasses.replace(each, path=whereabouts.find(each.digest)) for each in found]
   return found if dated else [dataclasses.replace(each, changed=None) for each in found]
 
 
@@ -204,6 +206,8 @@ def test_a_saved_or_learned_mark_can_be_taken_back(pictures, tmp_path, visit):
   tab.get_by_text("Marks already learned (2)").click()
   tab.locator("details .right").last.click()
   assert saved(tab) == [mark("serval", photo, marks.WITHDRAWN) for photo in pictures[:2]]
+  assert tab.inner_text(".bar .said") == "Saved the marks as serval-2-marks.json."
+  assert tab.inner_text("code") == "comparative-sim add --examples=serval-2-marks.json"
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -8,8 +8,8 @@ let current = 0;
 // The browser keeps each mark by itself, under its photograph and box. So tabs cannot overwrite
 // each other, and a new search into the same folder finds the marks again.
 const PREFIX = `comparative-sim mark ${JSON.stringify(location.pathname)} `;
-const keyOf = ({ category, digest, path, image, box }) =>
-  PREFIX + JSON.stringify([category, digest ?? path ?? image, box]);
+const keyOf = ({ category, digest, image, box }) =>
+  PREFIX + JSON.stringify([category, digest ?? image, box]);
 const keys = entries.map(keyOf);
 const categories = new Set(entries.map((entry) => entry.category));
 const made = new Map(); // By key: an entry, and `isSaved` once it has been in a saved file.
@@ -113,14 +113,27 @@ function say(text) {
   if (text) messageTimer = setTimeout(() => say(""), readingTime(text));
 }
 
+// A browser would give a second file of one name another, and not tell the page which.
+const command = $("#learn")?.textContent;
+let saves = 0;
+function nextFileName() {
+  const key = `comparative-sim saves ${fileName}`;
+  withStorage((storage) => (saves = Math.max(saves, Number(storage.getItem(key)))));
+  saves += 1;
+  withStorage((storage) => storage.setItem(key, saves));
+  return saves > 1 ? fileName.replace(/marks\.json$/, `${saves}-marks.json`) : fileName;
+}
+
 function save() {
   const marks = toSave().map((key) => {
     keep(key, { ...made.get(key), isSaved: true });
-    return { ...made.get(key), isSaved: undefined };
+    return { ...made.get(key), isSaved: undefined, path: undefined };
   });
   const text = JSON.stringify({ ...header, marks }, null, 2) + "\n";
-  download(new Blob([text], { type: "application/json" }), fileName);
-  say(`Saved the marks as ${fileName}.`);
+  const name = nextFileName();
+  download(new Blob([text], { type: "application/json" }), name);
+  if (command) $("#learn").textContent = command.replace(fileName, name);
+  say(`Saved the marks as ${name}.`);
 }
 
 const listed = () => cards.filter((card) => !card.closest("details:not([open])"));
@@ -162,13 +175,8 @@ function inSight(action) {
 }
 
 function enlarge() {
-  const { image, path } = entries[current];
   const scene = cards[current].querySelector(".scene");
-  $("#viewer .image").textContent = image;
-  $("#viewer a").hidden = !scene;
-  $("#viewer a").href = Object.assign(new URL("file:///"), {
-    pathname: path?.replaceAll("%", "%25"),
-  });
+  $("#viewer .image").textContent = cards[current].querySelector(".image").textContent;
   $("#large").replaceChildren(scene?.cloneNode(true) ?? "");
   if (!viewer.open) viewer.showModal();
   viewer.focus();
