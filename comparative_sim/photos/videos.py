@@ -158,7 +158,7 @@ def preview(path: Path, frame: int = 0) -> bytes:
   scale = min(_PREVIEW_SIDE / max(clip.size), 1)
   width, height = (max(round(side * scale / 2), 1) * 2 for side in clip.size)
   with av.open(file := io.BytesIO(), "w", format="webm") as container:
-    options = {"deadline": "realtime", "cpu-used": "8", "crf": "10", "b": "1500k"}
+    options = {"deadline": "realtime", "cpu-used": "-12", "b": "1500k", "threads": "1"}
     rate = Fraction(clip.frame_rate / step).limit_denominator(1001)
     stream = container.add_stream("libvpx", rate, options, width=width, height=height)
     for number, decoded in frames(clip, range(first, first + most, step)):
