@@ -76,9 +76,12 @@ def update(args: options.Arguments, model: Path | None, **given: Any) -> str:
   indexing.warn_of_skipped(done)
   index = index_api.Index(args.index)
   index._finish()
-  undated = index.snapshot().time_note()
+  snapshot = index.snapshot()
+  undated, clips = snapshot.time_note(), snapshot.clips[snapshot.clips > 0].tolist()
+  lacks_dates = "clip" in undated and not given.get("file_dates")
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))
   sentences = {
+    f"Frames of {names.counted(len(set(clips)), 'clip')} among them: {len(clips):,}.": clips,
     f"Photographs whose vectors were damaged: {done.repaired:,}.": done.repaired,
     f"Copies, RAW files and Live Photos' clips, which count once: {done.copies:,}.": done.copies,
     f"Files that are gone: {done.removed:,}.": done.removed,
@@ -86,6 +89,7 @@ def update(args: options.Arguments, model: Path | None, **given: Any) -> str:
     f"Damaged, and searched as far as they go: {len(done.damaged):,}.": done.damaged,
     f"Left out, such as recycle bins: {len(done.left_out):,}.": done.left_out,
     undated: undated,
+    "--file_dates gives a clip the date of its file, if copying has kept that.": lacks_dates,
     f"Not photographs: {others}.": others,
     f"{done.table} lists what is not shown.": any(
       (done.copies, done.skipped, done.damaged, done.left_out)

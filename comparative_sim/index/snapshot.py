@@ -67,6 +67,7 @@ class _Row(NamedTuple):
   mtime_ns: int
   frame: int | None = None
   frame_rate: float | None = None
+  seconds: float | None = None
 
 
 class _Copy(NamedTuple):
@@ -95,7 +96,7 @@ class Rows(NamedTuple):
     found = database.execute(
       "SELECT photographs.number, photographs.digest, pixels, width, height, "
       f"photographs.orientation, coalesce(time, iif(?, file_time, NULL), {_NO_TIME}), camera, "
-      f"root, files.name, size, mtime_ns, frame, frame_rate {SEARCHABLE} ORDER BY 1",
+      f"root, files.name, size, mtime_ns, frame, frame_rate, seconds {SEARCHABLE} ORDER BY 1",
       [catalogue.setting(database, USES_FILE_DATES)],
     )
     copies = database.execute(
@@ -157,7 +158,14 @@ class Snapshot:
     owners = np.append(np.arange(len(self)), owners[owners >= 0])
     files = timeline.Files(owners, [row.root for row in rows], [row.name for row in rows])
     cameras = [row.camera for row in self._rows]
-    return Timeline(self.numbers, recorded, cameras, self.clips, files, self._roots, self._table)
+    return Timeline(
+      self.numbers, recorded, cameras, self.clips, self.lengths, files, self._roots, self._table
+    )
+
+  @functools.cached_property
+  def lengths(self) -> np.ndarray:
+    """[P] the whole seconds that each one's clip lasts, and 0 for a still."""
+    return np.array([round(row.seconds or 0) for row in self._rows], np.int64)
 
   @functools.cached_property
   def clips(self) -> np.ndarray:

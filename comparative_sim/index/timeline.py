@@ -42,11 +42,13 @@ class Timeline:
     recorded: np.ndarray,
     cameras: Sequence[str],
     clips: np.ndarray,
+    lengths: np.ndarray,
     files: Files,
     roots: Roots,
     table: Sequence[Deployment],
   ):
-    """The first four are [P]. `clips` has a number above 0 for the frames of each clip."""
+    """The first five are [P]. A clip's frames have a number above 0, and its seconds."""
+    self._lengths = lengths
     self._numbers, self._cameras, self._files = numbers, cameras, files
     self._clips, self._roots, self._table = clips, roots, table
     folders, self._folders = distinct(
@@ -84,7 +86,7 @@ class Timeline:
     places[is_lone] = count + len(station) + self._clips[is_lone]
     running[is_lone] = np.datetime64(0, "s")
     viewpoints = np.where(is_lone, places, self.viewpoints)
-    return events.numbered(self._numbers, viewpoints, places, running)
+    return events.numbered(self._numbers, viewpoints, places, running, self._lengths)
 
   def every_station(self) -> list[Station]:
     """Returns the stations by name, with those of the table that have no photograph."""
@@ -101,11 +103,13 @@ class Timeline:
   def note(self, chosen: np.ndarray | slice) -> str:
     """Says how many of some photographs have no time, and what that does to their events."""
     stopped = self._without(fault for fault in self._faults if fault.kind == clocks.STOPPED)
-    alone, undated = (int(np.isnat(times[chosen]).sum()) for times in (stopped, self.times))
+    of_alone = self._clips[chosen][np.isnat(stopped[chosen])]
+    alone, clips = int((of_alone == 0).sum()), len(np.unique(of_alone[of_alone > 0]))
+    undated = int(np.isnat(self.times[chosen]).sum()) - len(of_alone)
     sentences = {
-      f"{_have(alone)} no time, so {'it' if alone == 1 else 'each'} counts as an event.": alone,
-      f"{_have(undated - alone)} no date, since the camera's clock was wrong.": undated - alone,
-    }
+      f"{_have(n, noun)} no time, so {'it' if n == 1 else 'each'} counts as an event.": n
+      for noun, n in (("photograph", alone), ("clip", clips))
+    } | {f"{_have(undated)} no date, since the camera's clock was wrong.": undated}
     return " ".join(sentence for sentence, count in sentences.items() if count)
 
   def warnings(self) -> list[str]:
@@ -257,5 +261,5 @@ def distinct(values: Iterable) -> tuple[list, np.ndarray]:
   return list(seen), np.array(codes, np.int64)
 
 
-def _have(count: int) -> str:
-  return f"{names.counted(count, 'photograph')} {'has' if count == 1 else 'have'}"
+def _have(count: int, noun: str = "photograph") -> str:
+  return f"{names.counted(count, noun)} {'has' if count == 1 else 'have'}"

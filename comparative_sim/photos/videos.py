@@ -41,7 +41,7 @@ _ORIENTATIONS = {
 _APPLE = "com.apple.quicktime."
 _AVI_TIME = re.compile(rb"(?:IDIT|ICRD).\0\0\0([^\0]{8,64})", re.DOTALL)
 _AVI_HEADER_BYTES = 2**16
-_PREVIEW_SECONDS, _PREVIEW_RATE, _PREVIEW_SIDE = 60, 15, 800
+_PREVIEW_SECONDS, _PREVIEW_RATE, _PREVIEW_SIDE = 30, 15, 800
 
 
 class Clip(NamedTuple):
@@ -145,7 +145,7 @@ def upright(clip: Clip, frame: av.VideoFrame, size: tuple[int, int]) -> Image.Im
 
 
 def preview(path: Path, frame: int = 0) -> bytes:
-  """Returns a small, silent WebM of a clip, or of the minute about `frame` if it is longer.
+  """Returns a small, silent WebM of a clip, or of half a minute about `frame` if it is longer.
 
   Browsers play neither AVI nor Motion JPEG, and not all of them play H.265.
   """

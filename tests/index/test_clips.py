@@ -1,6 +1,7 @@
 """Video clips in an index."""
 
 import datetime
+import fractions
 import os
 import shutil
 import tracemalloc
@@ -13,6 +14,7 @@ from comparative_sim.photos import images, videos
 from tests import clips
 from tests.index.helpers import Colours, Home, draw, picture
 
+TENTH = fractions.Fraction(1, 10)
 TIME = {"creation_time": "2024-03-10T21:00:02Z"}
 
 
@@ -99,6 +101,18 @@ def test_a_still_and_the_clip_that_follows_it_are_one_event(home):
   home.update()
   index = home.open()
   assert every(index, "d.jpg")[0].event == every(index, "c.mp4")[0].event
+
+
+def test_the_pause_after_a_clip_starts_at_its_end(home):
+  for seed, time in enumerate(["00:00", "01:40", "03:40"]):
+    tags = {"creation_time": f"2024-04-01T05:{time}Z"}
+    clips.write(home / f"photos/{seed}.mp4", clips.walk(5, seed=seed), rate=TENTH, tags=tags)
+  draw(home / "photos/during.jpg", 4, time="2024:04:01 05:00:10")
+  home.update()
+  index = home.open()
+  first, second, third = (every(index, f"{seed}.mp4")[0].event for seed in range(3))
+  assert every(index, "during.jpg")[0].event == first == second != third
+  assert index.snapshot().time_note() == "1 clip has no time, so it counts as an event."
 
 
 def test_a_corrected_time_keeps_the_frames(home):

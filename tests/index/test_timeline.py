@@ -29,6 +29,7 @@ def timeline(frames, table=(), cameras="Acme", clips=None):
     np.array(times, "M8[s]"),
     [cameras] * len(frames) if isinstance(cameras, str) else cameras,
     np.array(clips or [0] * len(frames), int),
+    np.zeros(len(frames), int),
     Files(np.array([n for n, _ in files], int), [1] * len(files), [f.encode() for _, f in files]),
     {1: Root(Path("/no/such/photos"), "")},
     table,
