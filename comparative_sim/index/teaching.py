@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,7 @@ def keep_crops(stored: Catalogue, marks: Sequence[Mark]) -> list[Mark]:
       if not (record and record.frame.size and todo):
         continue
       with contextlib.suppress(InputError):  # The fault may pass.
-        if source := _source(todo[0].path, record):
+        if source := _source(todo[0], record):
           cut += [(record, m.box, crops.cut(source, record.frame.size, m.box)) for m in todo]
         else:
           failed += todo
@@ -82,11 +81,11 @@ def keep_crops(stored: Catalogue, marks: Sequence[Mark]) -> list[Mark]:
   return failed
 
 
-def _source(path: Path | None, record: Record) -> Source | None:
+def _source(mark: Mark, record: Record) -> Source | None:
   """Returns the file, unless it shows another picture by now, or turns it otherwise."""
-  if not path:
+  if not (path := mark.path):
     return None
-  pixels, frame, *_ = (source := Source(path)).identity()
+  pixels, frame, *_ = (source := Source(path, frame=mark.frame)).identity()
   if record.pixels:
     return source if (pixels, frame) == (record.pixels, record.frame) else None
   header = images.header(path)  # Format 1 knew only the digest, and did not heed sidecars.
@@ -125,7 +124,7 @@ def _looked_at(stored: Catalogue, networks: Networks, mark: Mark, record: Record
     return {}
   picture = None
   with contextlib.suppress(InputError):
-    if source := _source(mark.path, record):
+    if source := _source(mark, record):
       picture = source.decode(networks.least_size).picture
   if picture is None:
     with stored.reading() as database:

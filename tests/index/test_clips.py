@@ -12,7 +12,7 @@ import pytest
 from comparative_sim.index import indexing, sampling
 from comparative_sim.photos import images, videos
 from tests import clips
-from tests.index.helpers import Colours, Home, draw, picture
+from tests.index.helpers import Colours, Home, difference, draw, marks_file, picture
 
 TENTH = fractions.Fraction(1, 10)
 TIME = {"creation_time": "2024-03-10T21:00:02Z"}
@@ -113,6 +113,50 @@ def test_the_pause_after_a_clip_starts_at_its_end(home):
   first, second, third = (every(index, f"{seed}.mp4")[0].event for seed in range(3))
   assert every(index, "during.jpg")[0].event == first == second != third
   assert index.snapshot().time_note() == "1 clip has no time, so it counts as an event."
+
+
+def test_marks_and_answers_follow_a_renaming_without_sampling(home, monkeypatch):
+  index, box = home.open(), (0, 50, 60, 40)
+  first, second, _ = every(index, "c.mp4")
+  mark = index.mark("fox", first.digest, box, "right")
+  index.answer([second.digest], ["fox"])
+  expected = images.decode(first.photo.path, clips.SIZE, frame=first.photo.frame).picture
+  assert difference(index.thumbnail(mark.id), expected.crop((0, 50, 60, 90))) < 5
+
+  (home / "photos/fox").mkdir()
+  (home / "photos/c.mp4").rename(home / "photos/fox/best.mp4")
+  monkeypatch.setattr(sampling, "choose", None)
+  done = home.update()
+  assert (done.photographs, done.described, done.removed, done.copies) == (7, 0, 1, 0)
+  (mark,) = index.marks()
+  assert (mark.image, mark.frame, mark.digest) == ("fox/best.mp4", first.photo.frame, first.digest)
+  assert index.known().keys() == {first.number, second.number}
+
+
+def test_a_marked_frame_is_indexed_though_it_was_not_chosen(home):
+  path = clips.write(home / "photos/d.avi", clips.walk(30, seed=7))
+  number = min(set(range(30)) - set(chosen(path)))
+  index, digest = home.open(), videos.digest(path, number).hex()
+  index.import_marks(marks_file(home / "marks.json", {"image": "d.avi", "digest": digest}))
+  assert not home.update().skipped
+  assert len(every(index, "d.avi")) == 4
+  assert [(mark.path, mark.frame) for mark in index.marks()] == [(path, number)]
+
+
+def test_marks_and_answers_reach_another_index_by_a_file(home):
+  index = home.open()
+  first, second, _ = every(index, "b.AVI")
+  index.mark("fox", first.digest, (0, 50, 60, 40), "right")
+  index.answer([second.digest], [])
+  index.export_marks(home / "marks.json")
+  (home / "photos/b.AVI").rename(home / "photos/renamed.avi")
+  home.update(index="other.index", preset="whole")
+  other = home.open("other.index")
+  assert not other.import_marks(home / "marks.json")
+  assert {each.digest: each.holds for each in other.known().values()} == {
+    first.digest: {"fox"},
+    second.digest: set(),
+  }
 
 
 def test_a_corrected_time_keeps_the_frames(home):
