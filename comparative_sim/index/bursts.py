@@ -61,9 +61,15 @@ class Spool:
       self._file.close()
 
 
-def holding(wanted: Set[int], snapshot: Snapshot, tasks: Mapping[int, Task]) -> list[Burst]:
-  """Returns the bursts that hold a `wanted` photograph. `tasks` has all that can be read."""
-  positions = snapshot.positions(tasks)  # By name, which orders frames of one time, or of none.
+def holding(
+  wanted: Set[int], snapshot: Snapshot, tasks: Mapping[int, Task], cut_short: Set[int]
+) -> list[Burst]:
+  """Returns the bursts that hold a `wanted` photograph. `tasks` has all that can be read.
+
+  A frame that is `cut_short` stands alone, since its missing part would be taken for the animal.
+  """
+  # By name, which orders frames of one time, or of none.
+  positions = snapshot.positions(number for number in tasks if number not in cut_short)
   positions = positions[positions >= 0]
   positions = positions[np.argsort(snapshot.times[positions], kind="stable")]
   cameras: dict[int, dict[int, list[int]]] = {}
@@ -74,7 +80,7 @@ def holding(wanted: Set[int], snapshot: Snapshot, tasks: Mapping[int, Task]) -> 
     strict=True,
   ):
     cameras.setdefault(camera, {}).setdefault(event, []).append(number)
-  bursts = []
+  bursts = [Burst(-1, [number], []) for number in sorted(wanted & cut_short)]
   for camera, events in cameras.items():
     frames, end = list(itertools.chain(*events.values())), 0
     for event in events.values():

@@ -1,7 +1,7 @@
 """Finds the frames whose camera's clock cannot have been right. N: frames that have a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +26,13 @@ class Fault(NamedTuple):
   frames: np.ndarray  # In the order of their names.
 
 
-def faults(viewpoints: np.ndarray, times: np.ndarray, names: Sequence[bytes]) -> Iterator[Fault]:
+def faults(viewpoints: np.ndarray, times: np.ndarray, names: np.ndarray) -> Iterator[Fault]:
   """Yields the faults, which may overlap.
 
   Args:
     viewpoints: [N] ascending.
     times: [N] in the order of the files' names, which is that in which a camera wrote them.
-    names: [N] the files' paths.
+    names: [N] the files' paths, as bytes.
   """
   bounds = np.flatnonzero(np.diff(viewpoints, prepend=-1, append=-1))
   is_stopped = _stopped(viewpoints, times)
@@ -63,7 +63,7 @@ def _stopped(viewpoints: np.ndarray, times: np.ndarray) -> np.ndarray:
   return found
 
 
-def _reset(times: np.ndarray, is_epoch: np.ndarray, names: Sequence[bytes]) -> np.ndarray:
+def _reset(times: np.ndarray, is_epoch: np.ndarray, names: np.ndarray) -> np.ndarray:
   """Returns the mask of one camera's frames that were taken before its clock was set again."""
   steps, found = np.diff(times), np.zeros(len(times), bool)
   day = (times.astype("M8[D]") - times.astype("M8[Y]")).astype(int)  # Of the year, from 0.

@@ -241,8 +241,10 @@ class _Run:
     with self._stored.reading() as database:
       rows = Rows.read(database, self._folder, self._networks)
       snapshot = Snapshot(rows, roots.load(database, self._folder), self._networks)
+      cut = database.execute("SELECT photograph FROM files WHERE damage NOT NULL AND frame IS NULL")
+      cut_short = {number for (number,) in cut}
     tasks = self._tasks(np.ones_like(is_wanted))
-    found = bursts.holding(set(wanted), snapshot, tasks)
+    found = bursts.holding(set(wanted), snapshot, tasks, cut_short)
 
     def enter(database: Database, result: Result) -> int | None:
       if result.key in served and result.parts and result.parts.keys() == {MOTION}:

@@ -284,11 +284,14 @@ class Snapshot:
     mask &= self.times < np.datetime64(end) if end else True
     if not mask.any():
       which = "The photographs" if undated + len(dated) == len(self) else "The chosen photographs"
+      faults = "".join(f" {each}" for each in self.timeline.warnings()[:_MOST_WARNINGS])
       if not len(dated):
-        raise InputError(f"{which} record no time, so they cannot be chosen by date.")
+        raise InputError(f"{which} record no time, so they cannot be chosen by date.{faults}")
       raise InputError(
         f"No photograph was taken in that period. {which} date from {dated.min().item()} to "
-        f"{dated.max().item()}" + (f", and {undated:,} record no time." if undated else ".")
+        f"{dated.max().item()}"
+        + (f", and {undated:,} record no time." if undated else ".")
+        + faults
       )
     return mask, undated
 

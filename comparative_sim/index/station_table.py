@@ -53,7 +53,8 @@ def read(source: Any, data: Path, listed: Iterable[str], stored: Catalogue | Non
   folders = _Folders(data, {name.rpartition("/")[0] for name in listed}, indexed, beside)
   date = _date_reader(row[column] for row in rows for column in ("start", "end"))
   table: Table = []
-  problems, spellings = [], {}
+  spellings: dict[str, str] = {}
+  problems = []
   for row in rows:
     try:
       name = "" if sheets.is_blank(row["station"]) else names.tidy(row["station"])
@@ -193,6 +194,8 @@ def _check_against(earlier: Table, path: Path, row: Deployment) -> None:
 def _degrees(text: str, sides: str, limit: int) -> float:
   """A comma can only be a decimal one here."""
   plain = re.sub(r"[\u2212\u2013]", "-", " ".join(text.lower().replace(",", ".").split()))
+  with contextlib.suppress(ValueError):  # However a program writes a number.
+    plain = f"{float(names.fold(plain)):.7f}"
   if match := _ANGLE.fullmatch(plain):
     side, parts = match[1] + (match[6] or ""), [float(each or 0) for each in match.group(3, 4, 5)]
     value = parts[0] + parts[1] / 60 + parts[2] / 3600

@@ -11,10 +11,8 @@ from comparative_sim.index import catalogue
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.shifts import ClockShift
 
-# A camera fills DCIM/100RECNX, then DCIM/101RECNX. A second copy of one may be "DCIM (2)".
-_AGAIN = r"(?: ?\(\d+\)| \d)?"
-_DCIM = re.compile(f"DCIM{_AGAIN}", re.IGNORECASE)
-_NUMBERED = re.compile(rf"[1-9]\d\d(\w{{5}}){_AGAIN}", re.ASCII)
+# A camera fills DCIM/100RECNX, then DCIM/101RECNX. But "DCIM (2)" is another card, from anywhere.
+_NUMBERED = re.compile(r"[1-9]\d\d(\w{5})", re.ASCII)
 _IN_DCIM = {"camera", "photo", "photos", "movie", "video", "videos"}
 _MAKERS = {"RECNX", "EK113", "MEDIA", "_BTCF", "STLTH", "MFCAM", "CUDDY", "DSCIM", "SYCAM"}
 _OFFSET = re.compile(r"(?:utc|gmt)?([-+]?)(\d\d?)(?::?([0-5]\d)(?::00)?|[.,](\d+))?")
@@ -119,7 +117,7 @@ def cameras_folder(parts: tuple[str, ...], known: Set[tuple[str, ...]]) -> tuple
   if not parts:
     return parts
   above, name = parts[:-1], parts[-1]
-  if above and _DCIM.fullmatch(above[-1]):
+  if above and above[-1].upper() == "DCIM":
     is_of_card = bool(_NUMBERED.fullmatch(name)) or name.lower() in _IN_DCIM
   elif numbered := _NUMBERED.fullmatch(name):  # Or it is a site, such as 101NORTH, or a date.
     end = numbered[1]
@@ -128,7 +126,7 @@ def cameras_folder(parts: tuple[str, ...], known: Set[tuple[str, ...]]) -> tuple
     )
   else:
     is_of_card = False
-  return cameras_folder(above, known) if is_of_card or _DCIM.fullmatch(name) else parts
+  return cameras_folder(above, known) if is_of_card or name.upper() == "DCIM" else parts
 
 
 def _periods(rows: Sequence[Deployment]) -> tuple[tuple[datetime.datetime, datetime.datetime], ...]:

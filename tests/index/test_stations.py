@@ -9,11 +9,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
 from comparative_sim.errors import InputError
 from comparative_sim.index import catalogue, shifts, station_table
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.shifts import ClockShift
+from tests import clips
 from tests.index.helpers import BOX, Colours, Home, digest_of, draw, judged
 
 HOUR, DAY = 3600, 86400
@@ -38,7 +40,7 @@ def cell(tmp_path, column, text):
     ("latitude", -9.125, "-9.125|-9,125|\u22129.125|9.125 S|S 9.125°|9.125° south|-9.125S"),
     ("latitude", -9.125, "9°07'30\"S|9° 7\u2032 30\u2033 S|9 7 30 S|S9°07.5'|-9:07:30"),
     ("longitude", -179.5, "179.5W|179°30' W"),
-    ("longitude", 5, "5|+5.0|E 005"),
+    ("longitude", 5, "5|+5.0|E 005|5.0E+00"),
     ("start", datetime.datetime(2024, 3, 25), "2024-03-25|25.03.2024|3/25/2024|Mon, 25 Mar 2024"),
     ("end", datetime.datetime(2024, 3, 25, 23, 59, 59), "2024-03-25|2024-03-25 00:00:00"),
     ("end", datetime.datetime(2024, 3, 25, 14, 30), "25/3/2024 2:30 PM|2024-03-25T14:30+02:00"),
@@ -197,3 +199,35 @@ def test_what_an_earlier_release_read_is_read_again_and_nothing_else_changes(pai
   done = paired.update()
   assert (done.photographs, done.skipped, list(done.damaged)) == (4, {}, ["other/cut.jpg"])
   assert "other/cut.jpg,It is damaged" in done.table.read_text()
+
+
+def test_the_time_in_the_sidecar_of_a_copy_or_a_clip_counts(paired):
+  shutil.copy(paired / "photos/other/a.jpg", copy := paired / "photos/other/a copy.jpg")
+  copy.with_suffix(".xmp").write_text(
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+    'xmlns:exif="http://ns.adobe.com/exif/1.0/" exif:DateTimeOriginal="2025-01-02T03:04"/>'
+    "</rdf:RDF>"
+  )
+  clips.write(paired / "photos/other/b.avi", clips.walk(6))
+  shutil.copy(copy.with_suffix(".xmp"), paired / "photos/other/b.avi.xmp")
+  paired.update(preset="whole")
+  snapshot = paired.open().snapshot()
+  found = snapshot.photographs(np.flatnonzero(snapshot.stations == "other"))
+  assert {each.photo.id for each in found} == {"other/a.jpg", "other/b.avi"}
+  assert {str(each.time) for each in found} == {"2025-01-02 03:04:00"}
+
+
+def test_the_missing_part_of_a_frame_is_not_taken_for_an_animal(tmp_path, tiny_presets):
+  scene = np.random.default_rng(0).integers(0, 99, (60, 80, 3), np.uint8)
+  (tmp_path / "photos").mkdir()
+  for n in range(4):
+    frame, exif = Image.fromarray(scene).resize((320, 240)), Image.Exif()
+    frame.paste("orange", (70 * n, 50, 70 * n + 40, 90))
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: f"2024:03:10 21:00:0{n}"}
+    frame.save(path := tmp_path / f"photos/{n}.jpg", exif=exif)
+  path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+  home = Home(tmp_path, None)
+  home.update(preset="default")
+  snapshot = home.open().snapshot()
+  assert np.isnan(snapshot.motion["weight"]).tolist() == [False, False, False, True]
+  assert set(snapshot.events) == {1}

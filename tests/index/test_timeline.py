@@ -58,6 +58,7 @@ def test_no_photographs():
     ("DCIM/100_BTCF DCIM/101_BTCF", "photos photos"),
     ("101NORTH 102SOUTH 20240310 20240311", "101NORTH 102SOUTH 20240310 20240311"),
     ("DCIM/north DCIM/south", "DCIM/north DCIM/south"),
+    ("a/DCIM/100RECNX a/DCIM(2)/100RECNX", "a a/DCIM(2)"),
     ("100MEDIA photos", ". photos"),
   ],
 )
