@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comparative_sim.index import timeline
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.label import best, counting, progress, tables
 from comparative_sim.label.best import Best
 from comparative_sim.label.counting import Count
-from comparative_sim.label.decisions import NO, UNSURE, YES
+from comparative_sim.label.decisions import EMPTY, NO, UNKNOWN, UNSURE, YES
 from comparative_sim.label.progress import Progress
 from comparative_sim.label.season import Season
 from comparative_sim.label.verdicts import HOLDS, LACKS
@@ -75,14 +76,35 @@ def decided(season: Season, column: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def write(folder: Path, labels: Labels) -> None:
-  """Writes both tables."""
-  photographs, rows = labels.photographs, labels.best
-  owners, listed = np.arange(len(photographs)), [each.category for each in labels.categories]
-  blocks = (
-    (owners, [each.category] * len(owners), each.probabilities, each.decisions, each.is_marked)
-    for each in labels.categories
-  )
+  """Writes both tables. They speak of files, so the frames of a clip share their rows."""
+  photographs, listed = labels.photographs, [each.category for each in labels.categories]
+  files = timeline.distinct(each.photo.id for each in photographs)[1]
+  blocks = (_of_files(each, files) for each in labels.categories)
   tables.write(folder / FILE, COLUMNS, photographs, listed, blocks)
-  block = rows.owners, rows.categories.tolist(), rows.probabilities, None, rows.is_marked
   header = [column for column in COLUMNS if column != "decision"]
-  tables.write(folder / BEST_FILE, header, photographs, rows.categories, [block])
+  block = _best_of_files(labels.best, files)
+  tables.write(folder / BEST_FILE, header, photographs, labels.best.categories, [block])
+
+
+def _of_files(found: Labelled, files: np.ndarray) -> tables.Block:
+  """A clip holds what any of its frames holds. `files` [P] numbers the photographs' files."""
+  is_marked, kept = found.is_marked, np.arange(len(files))
+  if files.max(initial=-1) + 1 < len(files):  # Stills need no sorting.
+    is_yes, is_no = found.decisions == YES, found.decisions == NO
+    order = np.lexsort((~is_marked, -found.probabilities, ~is_yes, is_no, files))
+    kept = order[np.unique(files[order], return_index=True)[1]]
+  named = [found.category] * len(kept)
+  return kept, named, found.probabilities[kept], found.decisions[kept], is_marked[kept]
+
+
+def _best_of_files(rows: Best, files: np.ndarray) -> tables.Block:
+  """A clip has each name of its frames once, and is empty or unknown only if they have none."""
+  own, is_empty = files[rows.owners], rows.categories == EMPTY
+  is_nameless = is_empty | (rows.categories == UNKNOWN)
+  order = np.lexsort((-rows.probabilities, is_empty, is_nameless, own))
+  is_first = np.diff(own[order], prepend=-1) > 0
+  order = order[is_first | ~is_nameless[order]]
+  pairs = timeline.distinct(zip(own[order].tolist(), rows.categories[order], strict=True))[1]
+  kept = order[np.unique(pairs, return_index=True)[1]]
+  named = rows.categories[kept].tolist()
+  return rows.owners[kept], named, rows.probabilities[kept], None, rows.is_marked[kept]

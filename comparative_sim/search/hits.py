@@ -75,14 +75,16 @@ def likeness_to(like: Sequence[str]) -> str:
 
 
 def write_ranking(path: Path, rankings: Sequence[Ranking], *, has_boxes: bool = True) -> None:
-  """Writes a row a hit."""
+  """Writes a row a hit. If some are in clips, a last column has their frames."""
+  has_clips = any(hit.photo.frame is not None for ranking in rankings for hit in ranking.hits)
   header = ["rank", "image", "x", "y", "width", "height", "score", "category"]
   rows = (
     [rank, hit.photo.id, *(hit.box if has_boxes else [None] * 4), _rounded(hit), ranking.category]
+    + [hit.photo.frame] * has_clips
     for ranking in rankings
     for rank, hit in enumerate(ranking.hits, 1)
   )
-  sheets.write_csv(path, header, rows)
+  sheets.write_csv(path, header + ["frame"] * has_clips, rows)
 
 
 def write_photos(path: Path, rankings: Sequence[Ranking]) -> None:
@@ -118,11 +120,13 @@ def coco(
 ) -> Mapping[str, object]:
   """Returns a COCO document of boxes alone. With outlines, editors would import each twice."""
   category_ids = {name: number for number, name in enumerate(categories, 1)}
-  images: dict[str, dict[str, object]] = {}
+  images: dict[tuple[str, int | None], dict[str, object]] = {}
   entries = []
   for number, (category, photo, box, extras) in enumerate(annotations, 1):
     size = {"width": int(photo.width), "height": int(photo.height)}
-    image = images.setdefault(photo.id, {"id": len(images) + 1, "file_name": photo.id, **size})
+    frame = {} if photo.frame is None else {"frame": photo.frame}
+    about = {"file_name": photo.id, **frame, **size}
+    image = images.setdefault((photo.id, photo.frame), {"id": len(images) + 1, **about})
     x, y, width, height = map(int, box)
     entries.append(
       {

@@ -29,3 +29,13 @@ def test_the_files_of_a_search(tmp_path):
   hits.write_photos(tmp_path / "photos.csv", rankings)
   lines = (tmp_path / "photos.csv").read_text().splitlines()
   assert lines == ["image,category,score", "a.jpg,serval,0.5", "a.jpg,lynx,0.25"]
+
+
+def test_a_hit_in_a_clip_names_its_frame(tmp_path):
+  photos = [Photo("a.avi", None, 9, 9, frame=n) for n in (0, 12)] + [Photo("b.jpg", None, 9, 9)]
+  rankings = [Ranking("fox", (), [Hit(photo, (0, 0, 9, 9), 1) for photo in photos])]
+  hits.write_ranking(tmp_path / "ranking.csv", rankings)
+  lines = (tmp_path / "ranking.csv").read_text().splitlines()
+  assert [line.rpartition(",")[2] for line in lines] == ["frame", "0", "12", ""]
+  hits.write_coco(tmp_path / "hits.json", rankings)
+  assert [each.get("frame") for each in COCO(tmp_path / "hits.json").imgs.values()] == [0, 12, None]
