@@ -38,9 +38,10 @@ _OF_THE_MACHINE = {
 class Catalogue:
   """Each transaction opens its own connection, so threads and processes can share one index."""
 
-  def __init__(self, folder: Path):
+  def __init__(self, folder: Path, stand_in: Path | None = None):
+    """A `stand_in` is read in place of the folder's catalogue, and nothing can then be written."""
     self.folder = folder
-    self._path, self._backup = folder / DATABASE, folder / BACKUP
+    self._path, self._backup = stand_in or folder / DATABASE, folder / BACKUP
     is_small = self._path.is_file() and self._path.stat().st_size <= _SMALL_BYTES
     if _damage(self._path, is_small):
       self._restore()
@@ -55,6 +56,8 @@ class Catalogue:
   @contextlib.contextmanager
   def writing(self) -> Iterator[Database]:
     """A transaction, which is on the disk and in the backup when the block ends."""
+    if self._path.parent != self.folder:
+      raise InputError(f"Cannot change {self.folder}. Copy it to a folder where you may write.")
     with self._explained(), write_lock(self.folder):
       with _transaction(self._path) as database:
         revision = setting(database, REVISION)
@@ -77,7 +80,7 @@ class Catalogue:
     with write_lock(self.folder):
       if _damage(self._backup) or _revision(self._backup) != _revision(self._path):
         with translated(self._backup):
-          _copy(self._path, self._backup)
+          copy(self._path, self._backup)
 
   def _back_up(self, revision: str, changes: Mapping[str, Mapping[int, Any]]) -> None:
     try:
@@ -90,7 +93,7 @@ class Catalogue:
           return
       if cause := _damage(self._path):
         raise InputError(f"{self._path} is damaged: {cause}.")
-      _copy(self._path, self._backup)
+      copy(self._path, self._backup)
     except (sqlite3.Error, OSError, InputError) as error:  # The change itself has been stored.
       progress.log.warning(f"The backup {self._backup} could not be brought up to date: {error}")
 
@@ -108,7 +111,7 @@ class Catalogue:
       with translated(self._path):
         if self._path.exists():
           self._path.rename(next(path for path in numbered if not path.exists()))
-        _copy(self._backup, self._path)
+        copy(self._backup, self._path)
     progress.log.warning(f"{self._path} was damaged ({cause}), and was restored from its backup.")
     return True
 
@@ -153,7 +156,7 @@ def creating(folder: Path) -> Iterator[Database]:
         yield database
         renew(database, REVISION)
         renew(database, CONTENTS)
-    _copy(folder / DATABASE, folder / BACKUP)
+    copy(folder / DATABASE, folder / BACKUP)
 
 
 @contextlib.contextmanager
@@ -289,9 +292,9 @@ def _damage(path: Path, is_thorough: bool = True) -> str | None:
     return str(error) or "it cannot be read"
 
 
-def _copy(source: Path, target: Path) -> None:
-  with _draft_of(target) as draft, connected(source) as original, connected(draft) as copy:
-    original.backup(copy)
+def copy(source: Path, target: Path) -> None:
+  with _draft_of(target) as draft, connected(source) as original, connected(draft) as other:
+    original.backup(other)
 
 
 @contextlib.contextmanager

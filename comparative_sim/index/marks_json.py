@@ -29,6 +29,8 @@ def load(path: Path) -> Any:
     raise InputError(f"{path}: the encoding is not UTF-8. {CURE}") from error
   except RecursionError as error:
     raise InputError(f"{path} is nested far more deeply than a marks file is. {CURE}") from error
+  except MemoryError as error:
+    raise InputError(f"There is too little memory to read {path}. Free some.") from error
   except InputError:  # It is a ValueError too.
     raise
   except ValueError as error:

@@ -7,6 +7,7 @@ catalogue. It knew a photograph by its file's digest, so its pixels, time and ca
 next `index`.
 """
 
+import atexit
 import contextlib
 import io
 import json
@@ -14,6 +15,7 @@ import os
 import re
 import shutil
 import sqlite3
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -69,16 +71,23 @@ def opened(folder: Path) -> Catalogue:
       f"{schema.FORMAT_VERSION}. Upgrade comparative-sim."
     )
   if version == 1 and not has_backup:  # Beside a backup, which format 1 never had, it is damaged.
-    _check_writable(folder)
+    if not os.access(folder, os.W_OK):
+      raise InputError(
+        f"The index {folder} is from an earlier release, and must be converted once. Copy it to a "
+        "folder where you may write."
+      )
     with catalogue.indexing(folder, _PATIENCE):
       if catalogue.version(path) == 1:
         _convert(folder)
         delete_old_files(folder)
-  for each in (folder / catalogue.BACKUP, path):
-    if catalogue.version(each) in _EXTENSIBLE:
-      # One that is too damaged for this is replaced by the other, like any damaged one.
-      with contextlib.suppress(sqlite3.Error, UnicodeError, MemoryError):
-        _extend(each)
+  for each in (path, folder / catalogue.BACKUP):
+    # One that is too damaged for this is replaced by the other, like any damaged one.
+    with contextlib.suppress(sqlite3.Error, UnicodeError, MemoryError):
+      if _lacks_something(each):
+        if os.access(folder, os.W_OK):
+          _extend(each)
+        elif each == path:
+          return _with_stand_in(folder)
   return Catalogue(folder)
 
 
@@ -107,33 +116,38 @@ def former_orientation(
   return best if is_same_file or not distances[best] else None
 
 
-def _check_writable(folder: Path) -> None:
-  if not os.access(folder, os.W_OK):
-    raise InputError(
-      f"The index {folder} is from an earlier release, and must be converted once. Copy it to a "
-      "folder where you may write."
-    )
+def _lacks_something(path: Path) -> bool:
+  if (version := catalogue.version(path)) != schema.FORMAT_VERSION:
+    return version in _EXTENSIBLE
+  with catalogue.translated(path), catalogue.connected(path) as database:
+    return bool(_short_tables(database) or _missing_indexes(database))
+
+
+def _with_stand_in(folder: Path) -> Catalogue:
+  """An index that may only be read is searched through an extended copy of its catalogue."""
+  copy = Path(tempfile.mkdtemp()) / catalogue.DATABASE
+  atexit.register(shutil.rmtree, copy.parent, ignore_errors=True)
+  with catalogue.translated(copy):
+    catalogue.copy(folder / catalogue.DATABASE, copy)
+  _extend(copy)
+  return Catalogue(folder, copy)
 
 
 def _extend(path: Path) -> None:
   """Adds the tables, columns and indexes that a catalogue lacks."""
-  with catalogue.translated(path), catalogue.connected(path) as database:
-    is_current = database.execute("PRAGMA user_version").fetchone() == (schema.FORMAT_VERSION,)
-    if is_current and not _short_tables(database) and not _missing_indexes(database):
-      return
-    _check_writable(path.parent)
-    with catalogue.write_lock(path.parent):
-      database.execute("BEGIN IMMEDIATE")
-      for table, present in _short_tables(database).items():
-        if present:
-          _add_columns(database, table, present)
-        for statement in () if present else schema.creation(table):
-          database.execute(statement)
-      for index in _missing_indexes(database):
-        database.execute(f"DROP INDEX IF EXISTS {index.split(' ON ')[0].split()[-1]}")
-        database.execute(f"CREATE {index}")
-      database.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
-      database.execute("COMMIT")
+  lock = catalogue.write_lock(path.parent)
+  with lock, catalogue.translated(path), catalogue.connected(path) as database:
+    database.execute("BEGIN IMMEDIATE")
+    for table, present in _short_tables(database).items():
+      if present:
+        _add_columns(database, table, present)
+      for statement in () if present else schema.creation(table):
+        database.execute(statement)
+    for index in _missing_indexes(database):
+      database.execute(f"DROP INDEX IF EXISTS {index.split(' ON ')[0].split()[-1]}")
+      database.execute(f"CREATE {index}")
+    database.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+    database.execute("COMMIT")
 
 
 def _short_tables(database: Database) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 import contextlib
 import hashlib
 import io
+import itertools
 import json
 import os
 import shutil
@@ -180,6 +181,42 @@ def test_format_2_opens_whole(tmp_path):
   draw(tmp_path / "photos/moved.bmp", 0)
   assert Home(tmp_path, Colours()).update().described == 0
   assert judged(index, "blob") == [("moved.bmp", BOX, "right")]
+
+
+def test_format_2_is_searched_where_it_cannot_be_changed(tmp_path, monkeypatch):
+  folder = shutil.copytree(FIXTURES / "index2", tmp_path / "my.index")
+  monkeypatch.setattr(os, "access", lambda path, mode: path != folder)
+  index = Collection(folder, encoder=Colours())
+  assert (shown(index), len(index.marks()), len(index.known())) == (["a.png", "b/c.png"], 2, 1)
+  with pytest.raises(InputError, match="where you may write"):
+    index.forget("blob")
+  assert catalogue.version(folder / "catalogue.sqlite") == 2
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+@pytest.mark.parametrize("finished", [0, 1])
+def test_an_interrupted_extension_of_format_2_loses_nothing(
+  tmp_path, finished, is_lost, monkeypatch
+):
+  folder = shutil.copytree(FIXTURES / "index2", tmp_path / "my.index")
+  shutil.copy(folder / "catalogue.sqlite", folder / "backup.sqlite")
+  calls, real = itertools.count(), migration._missing_indexes
+
+  def interrupted(database):
+    if database.in_transaction and next(calls) == finished:
+      raise KeyboardInterrupt
+    return real(database)
+
+  with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    patch.setattr(migration, "_missing_indexes", interrupted)
+    Collection(folder, encoder=Colours())
+  if is_lost:
+    (folder / "catalogue.sqlite").unlink()
+  index = Collection(folder, encoder=Colours())
+  index.answer(index.marks()[0].digest, ["blob"])
+  (folder / "catalogue.sqlite").unlink()
+  index = Collection(folder, encoder=Colours())
+  assert (len(index.marks()), len(index.answers())) == (2, 1)
 
 
 def test_a_later_format_is_refused_and_left_alone(home):

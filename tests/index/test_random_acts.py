@@ -31,6 +31,7 @@ class Acts(RuleBasedStateMachine):
     self.files = {}  # The seed, whether it is upside down, and the bytes, by name.
     self.judgements = {}  # The number of the unturned box, and the verdict.
     self.seeds, self.turns = {}, {}  # Each photograph's seed, and each digest's turn.
+    self.answers = {}  # What each picture was said to hold.
     self.exports = []
     for seed, name in enumerate(["keep.jpg", "a.jpg", "one/a.jpg"]):
       self.put(name, seed, False, "")
@@ -135,6 +136,23 @@ class Acts(RuleBasedStateMachine):
     else:
       self.index.unmark(mark.id)
 
+  @rule(
+    choice=CHOICE, holds=st.none() | st.sets(st.sampled_from(["cat", "dog"])), undo=st.booleans()
+  )
+  def answer(self, choice, holds, undo):
+    digest, _ = self.choose(self.index.photos(), choice)
+    seed = self.seeds[self.index.photograph(digest).number]
+    done = self.index.unanswer(digest) if holds is None else self.index.answer(digest, holds)
+    if undo:
+      self.index.revert(done)
+    elif holds is None:
+      self.answers.pop(seed, None)
+    else:
+      self.answers[seed] = holds
+      for key, (_, verdict) in list(self.judgements.items()):
+        if key[1] == seed and key[0] not in holds and verdict == "right":
+          del self.judgements[key]
+
   @precondition(lambda self: self.judgements)
   @rule()
   def export(self):
@@ -158,6 +176,11 @@ class Acts(RuleBasedStateMachine):
   def every_judgement_is_there(self):
     found = [(*self.key(mark), mark.verdict) for mark in self.index.marks()]
     assert sorted(found) == sorted((key, *rest) for key, rest in self.judgements.items())
+
+  @invariant()
+  def every_answer_is_there(self):
+    said = [each for each in self.index.answers() if not each.about]
+    assert {self.seeds[each.photograph]: set(each.categories) for each in said} == self.answers
 
   @invariant()
   def no_file_has_changed(self):
