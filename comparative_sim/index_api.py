@@ -13,14 +13,13 @@ import numpy as np
 from etils import epy
 from ml_collections import ConfigDict
 
-from comparative_sim import configuration, names, progress
+from comparative_sim import configuration, names
 from comparative_sim.errors import InputError
 from comparative_sim.features import texts
 from comparative_sim.features.columns import BOXES
 from comparative_sim.index.categories import Query, listed
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.filters import Filter
-from comparative_sim.index.marks import RIGHT
 from comparative_sim.index.portable import Home
 from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.index.stations import Station
@@ -31,11 +30,12 @@ from comparative_sim.search.levels import VIEWS, Level, of_snapshot
 with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
   from comparative_sim import export as exports
   from comparative_sim.annotations import reading
-  from comparative_sim.export import packing, people, predicting
+  from comparative_sim.export import packing, people, survey
   from comparative_sim.index import truth as truths
   from comparative_sim.label import best, checking, counting, labels, season, stopping
   from comparative_sim.label import progress as progresses
   from comparative_sim.label import questions as asking
+  from comparative_sim.reports import detections
   from comparative_sim.search import evidence, learner, measuring, ranking, scoring, training, words
   from comparative_sim.search import scores as scored
   from comparative_sim.storage import workdir
@@ -227,19 +227,24 @@ class Index(Collection):
     *,
     out: str | os.PathLike | None = None,
     where: Filter | None = None,
+    interval: float = 30,
     config: configuration.Source = None,
   ) -> "labels.Labels":
     """Gives each photograph a best guess, and a decision for some categories, or for all.
 
-    With `out`, it also writes `best.csv` and `labels.csv` into that folder.
+    With `out`, it also writes `best.csv` and `labels.csv` into that folder, and `season.html`, on
+    which detections are independent from `interval` minutes on.
     """
     if out is not None:
-      files = [labels.FILE, labels.BEST_FILE]
+      files = [labels.FILE, labels.BEST_FILE, detections.FILE]
       with workdir.updating(Path(out), replaces=files, inputs=self.roots) as staging:
         done = self.label(categories, where=where, config=config)
         labels.write(staging, done)
+        asked = None if categories is None else [each.category for each in done.categories]
+        seen = survey.of(self, done.best, where, asked)
+        detections.write(staging / detections.FILE, seen, interval, done.progress.accuracy.sentence)
       return done
-    queries = self.queries() if categories is None else [*map(self.query, listed(categories))]
+    queries = self.queries() if categories is None else [*map(self.query, self.chosen(categories))]
     return labels.labels(self._season(where, config), [query.category for query in queries])
 
   def count(
@@ -308,21 +313,20 @@ class Index(Collection):
     config: configuration.Source = None,
     **options: Any,
   ) -> "exports.Exported":
-    """Writes the confirmed boxes into the folder `out`, in one of `exports.FORMATS`.
+    """Writes one of `exports.FORMATS` into the folder `out`. `options` are `exports.Options`.
 
     With `predicted`, it adds what `label` decides. The format "model" holds what was learned.
     """
-    wanted = None if categories is None else listed(categories)
+    how = exports.Options(predicted, **options)
     if format == exports.MODEL:
       if where or predicted:
         raise InputError("A model holds all that was taught, with no filter and no predictions.")
-      queries = self.queries() if wanted is None else [*map(self.query, wanted)]
+      queries = (
+        self.queries() if categories is None else [*map(self.query, self.chosen(categories))]
+      )
       return packing.write(self, queries, self.learn(queries, config=config), Path(out))
-    told: list[exports.Prediction] | None = [] if predicted else None
-    if predicted and format in exports.OF_BOXES:
-      told = self._predicted(wanted, where, config)
-    likely = self._likely(config) if format in exports.FOR_TRAINING else ()
-    return exports.write(self, format, Path(out), wanted, where, told, likely=likely, **options)
+    seasons = functools.partial(self._season, config=config)
+    return exports.write(self, seasons, format, Path(out), categories, where, how)
 
   def with_people(
     self, categories: Iterable[str] | None = None, *, config: configuration.Source = None
@@ -332,7 +336,7 @@ class Index(Collection):
     They show a person, or probably do. There are none if people are among the categories.
     """
     wanted = None if categories is None else listed(categories)
-    return frozenset() if people.are_wanted(self, wanted) else people.shown(self)
+    return people.left_out(self, wanted, functools.partial(self._season, config=config))
 
   def learn(
     self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None
@@ -423,33 +427,6 @@ class Index(Collection):
       found = season.Season(self, self.scores(new or None, config=settings), where, settings.label)
       self._latest_season = latest = key, found
     return latest[1]
-
-  def _predicted(
-    self, categories: Iterable[str] | None, where: Filter | None, config: configuration.Source
-  ) -> list["exports.Prediction"]:
-    done = self.label(categories, where=where, config=config)
-    for each in done.categories:
-      if each.advice:
-        progress.log.warning(f"The predictions for {each.category!r} are incomplete. {each.advice}")
-      if each.category not in self.class_numbers():  # It came with a model.
-        self.ask(self.query(each.category))
-    return list(predicting.predicted(done, self._season(where, config).scores))
-
-  def _likely(self, config: configuration.Source) -> Iterator["exports.Prediction"]:
-    """Marks can be exported even where the networks cannot be loaded.
-
-    It is lazy, so that an export which is refused has not waited for the networks first.
-    """
-    marks = self.marks()
-    if not (found := {mark.category for mark in marks if mark.verdict == RIGHT and mark.path}):
-      return
-    try:
-      done = self.label(sorted(found), config=config)
-    except InputError as error:
-      progress.log.warning(f"The photographs were not searched for unmarked objects. {error}")
-      return
-    yes = configuration.get_config(config).label.yes
-    yield from predicting.likely(done, self._season(None, config).scores, marks, yes)
 
   def _prepare(self) -> None:
     if len(self.snapshot()):

@@ -14,7 +14,7 @@ _NO_ANNOTATIONS = re.compile(
   rf"export\.manifest|(originals|predictions)\.csv|kept/.*|(images|labels)/{_UNCONFIRMED}/.*"
   rf"|annotations/instances_{_UNCONFIRMED}\.json"
 )
-_ON_ORIGINALS = re.compile(r"annotations\.(json|csv)|megadetector\.json")
+_ON_ORIGINALS = re.compile(r"annotations\.(json|csv)|megadetector(/.*)?\.json")
 _ON_COPIES = re.compile(r"(annotations|images|labels)/.*|data\.yaml")
 
 

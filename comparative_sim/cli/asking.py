@@ -46,6 +46,11 @@ def declare_checklist(flags: options.Parser) -> None:
   flags.path("similar", "FILE", "A checklist to store: a list of names, or a table with likes.")
 
 
+def declare_interval(flags: options.Parser) -> None:
+  about = "How long after the last photograph of its species a detection is independent."
+  flags.text("interval", "MINUTES", about, type=float, default=30)
+
+
 def declare_model(flags: options.Parser) -> None:
   flags.path("model", "DIR", "Categories that were taught elsewhere, from `export --format=model`.")
 

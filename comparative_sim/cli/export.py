@@ -1,4 +1,4 @@
-"""Write the boxes that were marked right as annotations, or save all marks or a model.
+"""Write annotations, independent detections or a Camtrap DP package, or save marks or a model.
 
 comparative-sim export --index=my.index --format=coco --out=labelled
 """
@@ -18,7 +18,7 @@ with epy.lazy_imports():
   from comparative_sim import index_api
   from comparative_sim.export import subsets
 
-_FORMATS = ("coco", "yolo", "csv", "megadetector", "marks", "model")
+_FORMATS = ("coco", "yolo", "csv", "megadetector", "records", "camtrapdp", "marks", "model")
 _FEW_TO_VALIDATE = 10
 
 
@@ -30,26 +30,51 @@ def declare(flags: options.Parser) -> None:
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
   flags.switch("predicted", "Also write what `label` decides, with its probability.")
   flags.switch("keep_metadata", "Leave GPS positions, serial numbers and the like in the pictures.")
+  flags.switch("keep_people", "Do not leave out the photographs that show a person.")
+  asking.declare_interval(flags)
+  flags.path("project", "FILE", "For camtrapdp: the study's title, contributors and so on.")
+  flags.switch("exact_coordinates", "For camtrapdp: do not round the stations' coordinates.")
   asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
 
 
 def main(args: options.Arguments) -> str:
-  where, categories = asking.where(args), options.items(args.category) or None
+  where, categories = asking.where(args), args.category or None
   index = index_api.Index(args.index, model=args.model)
   config = asking.config(args)
-  done = index.export(
-    args.format,
-    args.out,
-    categories,
-    where=where,
-    predicted=args.predicted,
-    keep_metadata=args.keep_metadata,
-    config=config,
-  )
-  describe = {"marks": _of_marks, "model": _of_model}.get(args.format)
+  given = {name: getattr(args, name) for name in exports.Options._fields}
+  done = index.export(args.format, args.out, categories, where=where, config=config, **given)
+  describe = {
+    "marks": _of_marks,
+    "model": _of_model,
+    "records": _of_records,
+    "camtrapdp": _of_package,
+  }.get(args.format)
   return "\n".join(describe(done) if describe else _of_boxes(done, args, index.root))
+
+
+def _of_records(done: exports.Exported) -> Iterator[str]:
+  yield (
+    f"Wrote {names.counted(done.records, 'independent detection')} of "
+    f"{names.counted(len(done.categories), 'category')} to {done.path}."
+  )
+  yield from _of_guesses(done)
+
+
+def _of_package(done: exports.Exported) -> Iterator[str]:
+  yield (
+    f"Wrote a package of {names.counted(done.records, 'observation')} and "
+    f"{names.counted(done.photographs, 'media file')} to {done.path}."
+  )
+  yield from _of_guesses(done)
+
+
+def _of_guesses(done: exports.Exported) -> Iterator[str]:
+  if done.predicted:
+    confirmed = done.records - done.predicted
+    yield f"Confirmed by a person: {confirmed:,}. The model's best guesses: {done.predicted:,}."
+  yield from done.notes
 
 
 def _of_model(done: exports.Exported) -> Iterator[str]:
@@ -93,6 +118,8 @@ def _of_boxes(done: exports.Exported, args: options.Arguments, root: Path) -> It
   if done.kept:
     count = names.counted(len(done.kept), "earlier picture")
     yield f"Moved to {done.kept[0].parent}, as the index has no original: {count}."
+    yield "That folder may hold people and other categories, so do not send it."
+  yield from done.notes
   if done.subsets:
     yield from _of_subsets(done, args.out / "images")
   elif args.format == "coco":

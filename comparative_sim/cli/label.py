@@ -16,6 +16,7 @@ from comparative_sim.cli import asking, layout, options
 with epy.lazy_imports():
   from comparative_sim import index_api
   from comparative_sim.label import decisions, labels
+  from comparative_sim.reports import detections
 
 if TYPE_CHECKING:
   from comparative_sim.label.counting import Count
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
 
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index that holds the photographs.", required=True)
-  flags.output("out", "DIR", "The folder for best.csv and labels.csv.", required=True)
+  flags.output("out", "DIR", "The folder for best.csv, labels.csv and season.html.", required=True)
   asking.declare_checklist(flags)
   flags.texts("category", "NAMES", 'Only these in labels.csv, as "a; b". By default, all.')
+  asking.declare_interval(flags)
   asking.declare_model(flags)
   asking.declare_filter(flags)
   asking.declare_config(flags)
@@ -35,7 +37,8 @@ def main(args: options.Arguments) -> str:
   where, config = asking.where(args), asking.config(args)
   index = index_api.Index(args.index, model=args.model)
   asking.store_checklist(args, index)
-  done = index.label(options.items(args.category) or None, out=args.out, where=where, config=config)
+  categories = options.items(args.category) or None
+  done = index.label(categories, out=args.out, where=where, interval=args.interval, config=config)
   events, progress = [each.event for each in done.photographs], done.progress
   # A category of which no find is confirmed has nothing decided, and takes one line.
   decided = [each for each in done.categories if each.count.confirmed or _is_decided(each)]
@@ -55,6 +58,7 @@ def main(args: options.Arguments) -> str:
     f"Wrote the best guesses for {names.counted(len(done.photographs), 'photograph')} to "
     f"{args.out / labels.BEST_FILE}, and the decisions for "
     f"{names.counted(len(done.categories), 'category')} to {args.out / labels.FILE}.",
+    f"The detections by species, station and hour are in {args.out / detections.FILE}.",
     *progress.notes,
   ]
   if progress.named < progress.visits:

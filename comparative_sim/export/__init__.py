@@ -1,16 +1,7 @@
-"""Writes an index's confirmed boxes, and the model's predictions, for other programs to read."""
+"""Writes what people and the model have found in an index, for other programs to read."""
 
 from comparative_sim.export.contents import Prediction
-from comparative_sim.export.gathering import FOR_TRAINING, FORMATS, MODEL, OF_BOXES, write
+from comparative_sim.export.formats import FORMATS, MODEL, Options, write
 from comparative_sim.export.writing import Exported, archive
 
-__all__ = [
-  "FORMATS",
-  "FOR_TRAINING",
-  "MODEL",
-  "OF_BOXES",
-  "Exported",
-  "Prediction",
-  "archive",
-  "write",
-]
+__all__ = ["FORMATS", "MODEL", "Exported", "Options", "Prediction", "archive", "write"]

@@ -9,10 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from comparative_sim.evaluation import boxes
+from comparative_sim.index.answers import Known
+from comparative_sim.index.photographs import File
 from comparative_sim.label.decisions import NO, YES
 from comparative_sim.photos.regions import Box
 
+# Other programs drop fields that they do not know, so a probability of 1 must mean a confirmed box.
+MOST_PREDICTED = 0.99
+
 _SAME_BOX_IOU = 0.5
+_NOTHING_KNOWN = Known(frozenset(), frozenset(), False, 0, "")
 
 
 class Prediction(NamedTuple):
@@ -45,9 +51,11 @@ class Photograph(NamedTuple):
   event: int  # The lowest number among the photographs of its event.
   time: datetime.datetime | None = None
   camera: str = ""
+  frame: int | None = None  # Its number in the clip at `path`. None: it is a still.
+  frame_rate: float | None = None
 
   @property
-  def frame(self) -> Box:
+  def whole(self) -> Box:
     return (0, 0, *self.size)
 
 
@@ -59,6 +67,8 @@ class Source(NamedTuple):
   class_numbers: Mapping[str, int]  # From 0, and the same for good.
   roots: Sequence[Path]  # The indexed folders.
   number_of: Callable[[str], int | None]  # By the digest of any file that it has had.
+  known: Mapping[int, Known]
+  files: Callable[[], Sequence[File]]
 
 
 class Request(NamedTuple):
@@ -67,7 +77,9 @@ class Request(NamedTuple):
   categories: Sequence[str] | None = None
   photographs: Set[int] | None = None
   predicted: Sequence[Prediction] | None = None
-  likely: Iterable[Prediction] = ()  # See `annotated`.
+  likely: Iterable[Prediction] = ()  # These are not written, and only show what is unfinished.
+  empty: Set[int] = frozenset()  # The photographs in which the model believes there is nothing.
+  people: Callable[[], Set[int]] = frozenset  # Returns those of which no picture may go out.
   keep_metadata: bool = False
 
 
@@ -102,6 +114,13 @@ class Annotated(NamedTuple):
   annotations: Sequence[Annotation]
   is_background: bool = False  # A person said that it holds none of the categories.
   is_unfinished: bool = False  # It probably holds an object that has no box here.
+  is_empty: bool = False  # It is believed to hold nothing at all, of any category.
+  answered: Set[str] = frozenset()  # What a person said it holds, without confirming a box.
+
+  @property
+  def unboxed(self) -> list[str]:
+    """What it is known to hold, and has not even a predicted box."""
+    return sorted(self.answered - {each.category for each in self.annotations})
 
 
 class Contents(NamedTuple):
@@ -111,43 +130,45 @@ class Contents(NamedTuple):
   categories: Sequence[str]
   class_numbers: Mapping[str, int]  # From 0, of every category that may be named.
   has_predictions: bool = False
+  files: Sequence[File] = ()  # Those of the photographs, and those that cannot be decoded.
 
 
 def annotated(
-  photographs: Iterable[Photograph],
-  categories: Collection[str],
-  judgements: Iterable[Judgement],
-  predicted: Iterable[Prediction] = (),
-  likely: Iterable[Prediction] = (),
+  photographs: Iterable[Photograph], categories: Set[str], source: Source, request: Request
 ) -> list[Annotated]:
   """Gives each photograph all its boxes of `categories`, so that none is taken for background.
 
-  Args:
-    photographs: those to annotate. The result is in the order of their names.
-    categories: the categories of the export.
-    judgements: the marks, which always override the model.
-    predicted: the predictions to write.
-    likely: predictions that are not written, and only show that a photograph is unfinished.
+  Marks and answers always override the model. The result is in the order of the names.
   """
-  judged = _by_photograph(judgements)
-  told, suspected = _by_photograph(predicted), _by_photograph(likely)
+  judged = _by_photograph(source.judgements)
+  told, suspected = _by_photograph(request.predicted or ()), _by_photograph(request.likely)
+  asked = {
+    *categories,
+    *(source.class_numbers if request.categories is None else request.categories),
+  }
   found = []
-  for photograph in sorted(photographs, key=lambda each: (each.name, each.number)):
-    marks = judged[photograph.number]
+  for photograph in sorted(photographs, key=lambda each: (each.name, each.frame or 0, each.number)):
+    marks, known = judged[photograph.number], source.known.get(photograph.number, _NOTHING_KNOWN)
     confirmed = [
       Annotation(mark.category, mark.box)
       for mark in marks
       if mark.is_right and mark.category in categories
     ]
-    absent = {mark.category for mark in marks if _rules_out(mark, photograph)}
-    proposed = _unjudged(photograph, categories, marks, told[photograph.number])
-    missing = _unjudged(photograph, categories, marks, suspected[photograph.number])
+    answered = known.holds.intersection(asked) - {each.category for each in confirmed}
+    absent = known.lacks | {mark.category for mark in marks if _rules_out(mark, photograph)}
+    possible = {name for name in categories if known.says(name) is not False}
+    proposed = _unjudged(photograph, possible, marks, told[photograph.number])
+    missing = _unjudged(photograph, possible, marks, suspected[photograph.number])
+    is_empty = known.is_complete and not known.holds
+    is_guessed_empty = photograph.number in request.empty and not known.holds
     found.append(
       Annotated(
         photograph,
         [*confirmed, *proposed],
-        is_background=not confirmed and absent.issuperset(categories),
-        is_unfinished=any(each.decision == YES for each in missing),
+        is_background=not (confirmed or answered) and (is_empty or absent >= categories),
+        is_unfinished=bool(answered) or any(each.decision == YES for each in missing),
+        is_empty=is_empty or is_guessed_empty,
+        answered=answered,
       )
     )
   return found
@@ -175,7 +196,7 @@ def _by_photograph(items: Iterable[Judgement | Prediction]) -> Mapping[int, list
 
 def _rules_out(mark: Judgement, photograph: Photograph) -> bool:
   """A wrong box says nothing about the rest of the photograph. A wrong frame leaves no rest."""
-  return not mark.is_right and tuple(mark.box) == photograph.frame
+  return not mark.is_right and tuple(mark.box) == photograph.whole
 
 
 def _unjudged(
@@ -189,7 +210,7 @@ def _unjudged(
   for each in sorted(predictions, key=lambda each: -each.probability):
     if each.decision == NO or each.category not in categories:
       continue
-    x, y, width, height = map(int, photograph.frame if each.box is None else each.box)
+    x, y, width, height = map(int, photograph.whole if each.box is None else each.box)
     box = (x, y, width, height)
     annotation = Annotation(each.category, box, float(each.probability), each.decision)
     if not any(_overrides(mark, annotation, photograph) for mark in marks):
@@ -201,7 +222,7 @@ def _overrides(mark: Judgement, predicted: Annotation, photograph: Photograph) -
   marked, box = np.array([mark.box]), np.array(predicted.box)
   is_same_box = boxes.iou(marked, box)[0] >= _SAME_BOX_IOU
   if mark.category != predicted.category:
-    return mark.is_right and is_same_box and predicted.box != photograph.frame
+    return mark.is_right and is_same_box and predicted.box != photograph.whole
   if mark.is_right:
     return bool(boxes.overlapping(marked, box)[0])
   return is_same_box or _rules_out(mark, photograph)

@@ -1,28 +1,24 @@
 """Which photographs show a person, and so stay out of what is made for sending. P: photographs."""
 
-import re
-from collections.abc import Iterable
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from comparative_sim import names, progress
 from comparative_sim.errors import InputError
+from comparative_sim.export import kinds
 from comparative_sim.features import columns
 from comparative_sim.index.answers import Known
 from comparative_sim.index.collection import Collection
+from comparative_sim.index.marks import RIGHT
 from comparative_sim.index.snapshot import Snapshot
 
-# A name is of people if it starts with one of the first, or ends in one of either.
-_PERSON = (
-  "persons?|people|humans?|homo sapiens|mens|mensen|persoon|personen|personnes?|humains?|mensch"
-  "|menschen|personas?|humanos?|pessoas?|人"
-)
-_SOMEBODY = (
-  "m[ae]n|wom[ae]n|child|children|boys?|girls?|staff|(walk|hik|jogg|bik|hunt|poach|rang|research"
-  "|farm|herd|work|villag)ers?|(cycl|tour)ists?|visitors?|pedestrians?"
-)
-_NAME = re.compile(rf"({_PERSON})( .*)?|(.* )?({_PERSON}|{_SOMEBODY})")
-_BETWEEN_NOUNS = re.compile(r"\s*[(),/+&]\s*| (?:and|with|on|or) ")
+if TYPE_CHECKING:
+  from comparative_sim.label.season import Season
 
 # A name's own score is low where an animal fills the picture. What the words "a person and" add to
 # a scene's score is not. docs/export.md has the figures.
@@ -33,8 +29,25 @@ _BLOCK = 2**14  # Vectors that are in memory at once.
 
 
 def is_person(category: str) -> bool:
-  """Tells whether a category is of people, as "dog walker" is and "man orchid" is not."""
-  return any(map(_NAME.fullmatch, _BETWEEN_NOUNS.split(names.fold(category).replace("_", " "))))
+  return kinds.of(category) == kinds.PERSON
+
+
+def left_out(
+  collection: Collection, categories: Iterable[str] | None, seasons: Callable[[None], Season]
+) -> frozenset[int]:
+  """Returns what `shown` does and what `label` takes for people, unless they `are_wanted`."""
+  if are_wanted(collection, categories):
+    return frozenset()
+  guessed: list[int] = []
+  is_trap = not np.isnan(collection.snapshot().motion["weight"]).all()
+  if is_trap or any(is_person(query.category) for query in collection.queries()):
+    with contextlib.suppress(InputError):  # There is no category, or `shown` gives the warning.
+      season = seasons(None)
+      chances = season.chances[:, [*map(is_person, season.outcomes.names)]].sum(1)
+      likely = season.snapshot.numbers[chances >= 0.5].tolist()
+      # The learner takes a fox for a person once it has been shown the two together.
+      guessed = [n for n in likely if n not in season.known or not season.known[n].holds]
+  return shown(collection, guessed)
 
 
 def are_wanted(collection: Collection, categories: Iterable[str] | None) -> bool:
@@ -50,10 +63,12 @@ def shown(collection: Collection, guessed: Iterable[int] = ()) -> frozenset[int]
 
   Args:
     collection: the index. If its networks cannot be loaded, it warns and goes by what was said.
-    guessed: the photographs that a learned category of people was found in.
+    guessed: the photographs that the learner takes for people.
   """
   snapshot, known = collection.snapshot(), collection.known()
+  marks = (mark for mark in collection.marks() if is_person(mark.category))
   said = {number for number, each in known.items() if any(map(is_person, each.holds))}
+  said |= {m.photograph for m in marks if m.photograph and m.verdict == RIGHT}  # Gone ones too.
   # Whoever is in one frame of a burst is probably in the others.
   is_probable = np.isin(snapshot.events, snapshot.events[np.isin(snapshot.numbers, list(said))])
   try:
@@ -62,6 +77,13 @@ def shown(collection: Collection, guessed: Iterable[int] = ()) -> frozenset[int]
     progress.log.warning(f"Only the people whom you have marked were left out. {error}")
   probable = {*snapshot.numbers[is_probable].tolist(), *guessed}
   return frozenset(said | {n for n in probable if n not in known or not _is_denied(known[n])})
+
+
+def note(count: int) -> str:
+  return (
+    f"Left out, since they show a person, or probably do: {names.counted(count, 'photograph')}. "
+    "--keep_people keeps them."
+  )
 
 
 def _is_denied(known: Known) -> bool:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
-from comparative_sim.annotations import sheets
-from comparative_sim.export import stripping, subsets
+from comparative_sim.export import stripping, subsets, table
 from comparative_sim.export.contents import Annotated, Photograph
-from comparative_sim.photos import images, metadata
+from comparative_sim.photos import images, metadata, videos
 from comparative_sim.progress import track
 
 FOLDER, ORIGINALS = "images", "originals.csv"
@@ -55,17 +54,21 @@ def write(
   assigned = subsets.assign(photographs, {n: subset for n, (_, subset) in earlier.items()})
   for subset in {subsets.TRAIN, subsets.VAL, *assigned.values()}:
     (folder / FOLDER / subset).mkdir(parents=True)
-  written, rows = [], []
+  written = []
+  rows: list[list[object]] = []
   for each in track(photographs, "Copying pictures"):
     photograph, subset = each.photograph, assigned[each.photograph.number]
     original = photograph.path or earlier[photograph.number][0]
     stem = folder / FOLDER / subset / _stem(photograph)
-    file = _copy_plainly(original, photograph.size, stem, keep_metadata)
+    if photograph.path and photograph.frame is not None:
+      file = _save(images.decode(original, photograph.size, frame=photograph.frame).picture, stem)
+    else:
+      file = _copy_plainly(original, photograph.size, stem, keep_metadata)
     written.append(Picture(path := PurePosixPath(FOLDER, subset, file.name), subset, each))
     camera = photograph.camera if keep_metadata else _without_serial(photograph.camera, original)
     rows.append([str(path), subset, photograph.name, photograph.event, photograph.time, camera])
   header = ["picture", "subset", "image", "event", "time", "camera"]
-  sheets.write_csv(folder / ORIGINALS, header, rows)
+  table.write_rows(folder / ORIGINALS, header, rows, [each.photograph for each in photographs])
   return written
 
 
@@ -83,10 +86,15 @@ def _copy_plainly(original: Path, size: tuple[int, int], stem: Path, keep_metada
     file = stem.with_suffix(".png" if copy.startswith(b"\x89PNG") else ".jpg")
     file.write_bytes(copy)
     return file
+  picture = images.decode(original, size, content).picture
   exif = _exif(original) if keep_metadata else b""
-  with images.decode(original, size, content).picture as picture:
+  return _save(picture, stem, original.suffix.lower() in _LOSSLESS, exif)
+
+
+def _save(picture: Image.Image, stem: Path, is_lossless: bool = False, exif: bytes = b"") -> Path:
+  with picture:
     picture.info.clear()  # It holds comments, and an orientation that would turn it again.
-    if original.suffix.lower() in _LOSSLESS:
+    if is_lossless:
       picture.save(file := stem.with_suffix(".png"), compress_level=3, exif=exif)
     else:
       picture.save(file := stem.with_suffix(".jpg"), quality=95, subsampling=0, exif=exif)
@@ -113,7 +121,7 @@ def _exif(original: Path) -> bytes:
 
 def _without_serial(camera: str, original: Path) -> str:
   """Returns those words of a camera's name that are its make and model."""
-  if camera:
+  if camera and not videos.is_clip(original):
     with images.opened(original) as image, metadata.forgiving():
       named = " ".join(str(image.getexif().get(tag, "")) for tag in (_Tag.Make, _Tag.Model))
       return " ".join(word for word in camera.split() if word in re.split(r"[\s\0]", named))

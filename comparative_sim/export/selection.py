@@ -1,12 +1,16 @@
 """Which photographs and categories go out: those asked for, as far as their files are there."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence, Set
+from pathlib import Path
 from typing import NamedTuple
 
+from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.export import contents
 from comparative_sim.export.contents import Annotated, Contents, Request, Rest, Source
-from comparative_sim.photos import images
+from comparative_sim.export.people import note as people_note
+from comparative_sim.index.photographs import File
+from comparative_sim.photos import images, videos
 from comparative_sim.photos.regions import Box
 from comparative_sim.storage import ownership
 
@@ -20,42 +24,80 @@ class Lost(NamedTuple):
 
 
 def chosen(source: Source, request: Request, rest: Rest) -> Contents:
-  """Returns the photographs with a box, the known backgrounds, and those that the model judged."""
+  """Returns the photographs of which a person or the model has said something."""
   asked = set(source.class_numbers if request.categories is None else request.categories)
   within = source.photographs.keys() if request.photographs is None else request.photographs
   predicted = [p for p in request.predicted or () if p.category in asked and p.photograph in within]
   judged = [j for j in source.judgements if j.category in asked and j.photograph in within]
-  categories = sorted(
-    {each.category for each in judged if each.is_right}
-    | {each.category for each in predicted}
-    | set(rest.categories),
-    key=source.class_numbers.__getitem__,
+  categories = {
+    *(each.category for each in judged if each.is_right),
+    *(each.category for each in predicted),
+    *rest.categories,
+  }
+  answered = (
+    number
+    for number, each in source.known.items()
+    if asked & (each.holds | each.lacks) or (each.is_complete and not each.holds)
   )
-  decided = {each.photograph for each in predicted}
-  numbers = decided.union(rest.photographs, (each.photograph for each in judged))
+  numbers = {each.photograph for each in (*predicted, *judged)}.union(
+    rest.photographs, (number for number in (*answered, *request.empty) if number in within)
+  )
   photographs = (source.photographs[n] for n in numbers & source.photographs.keys())
-  found = [
-    each
-    for each in contents.annotated(
-      photographs, categories, source.judgements, predicted, request.likely
-    )
-    if each.annotations or each.is_background or each.photograph.number in decided
-  ]
+  found = contents.annotated(photographs, categories, source, request._replace(predicted=predicted))
   is_whole = request.categories is None and request.photographs is None
-  named = source.class_numbers if is_whole else [*categories, *(request.categories or ())]
-  class_numbers = {name: source.class_numbers[name] for name in named}
-  return Contents(found, categories, class_numbers, request.predicted is not None)
-
-
-def is_intact(source: Source, number: int) -> bool:
-  """Tells whether the file still holds the picture that was indexed. It reads the whole file."""
-  photograph = source.photographs.get(number)
-  if not photograph or not photograph.path:
-    return False
-  return (
-    source.number_of(ownership.digest(photograph.path.resolve())) == number
-    and images.header(photograph.path).upright_size == photograph.size  # A sidecar can turn it.
+  named = categories.union(
+    source.class_numbers if is_whole else request.categories or (),
+    *(each.answered for each in found if each.annotations),
   )
+  return Contents(
+    found,
+    sorted(categories, key=source.class_numbers.__getitem__),
+    {name: number for name, number in source.class_numbers.items() if name in named},
+    request.predicted is not None,
+  )
+
+
+def without_people(chosen: Contents, people: Set[int]) -> Contents:
+  """A category that only those photographs hold goes with them."""
+  staying = [each for each in chosen.photographs if each.photograph.number not in people]
+  before, after = (
+    {box.category for each in some for box in each.annotations}
+    for some in (chosen.photographs, staying)
+  )
+  gone = before - after
+  return chosen._replace(
+    photographs=staying,
+    categories=[name for name in chosen.categories if name not in gone],
+    class_numbers={name: n for name, n in chosen.class_numbers.items() if name not in gone},
+  )
+
+
+def files(source: Source, request: Request, chosen: Contents) -> list[File]:
+  """Returns the photographs' files, and the undecodable ones of the folders that were asked for."""
+  every, within = source.files(), request.photographs
+  numbers = {each.photograph.number for each in chosen.photographs}
+  folders = {f.path.parent for f in every if within is None or not within.isdisjoint(f.photographs)}
+
+  def is_listed(file: File) -> bool:
+    if not file.photographs:
+      return file.path.parent in folders and file.is_unchanged()
+    return not numbers.isdisjoint(file.photographs) and (
+      file.is_unchanged() or is_intact(source, file.photographs[0], file.path)
+    )
+
+  return list(filter(is_listed, every))
+
+
+def is_intact(source: Source, number: int, path: Path | None = None) -> bool:
+  """Tells whether its file, or another, still holds the picture that was indexed, by reading it."""
+  photograph = source.photographs.get(number)
+  if not photograph or not (file := path or photograph.path) or not file.is_file():
+    return False
+  if photograph.frame is not None:
+    return source.number_of(videos.digest(file, photograph.frame).hex()) == number
+  if source.number_of(ownership.digest(file.resolve())) != number:
+    return False
+  return bool(path) or images.header(file).upright_size == photograph.size  # A sidecar can turn it.
 
 
 def available(
@@ -80,9 +122,11 @@ def available(
   return found, tuple(lost)
 
 
-def require_some(found: Sequence[Annotated], lost: Sequence[Lost], request: Request) -> None:
+def require_some(
+  found: Sequence[Annotated], lost: Sequence[Lost], request: Request, unboxed: int, people: int
+) -> None:
   """Refuses an export that would replace an earlier one with nothing, as on an unplugged disk."""
-  if any(each.photograph.path and not each.is_background for each in found):
+  if any(each.photograph.path and each.annotations for each in found):
     return
   gone = [each.image for each in lost] + [e.photograph.name for e in found if e.annotations]
   if gone:
@@ -90,6 +134,18 @@ def require_some(found: Sequence[Annotated], lost: Sequence[Lost], request: Requ
       f"Every confirmed box is on a photograph that is gone or has changed, such as {gone[0]}. "
       "If the folder has moved, or its files were edited, index it again."
     )
+  if people:
+    raise InputError(f"There is nothing else to export. {people_note(people)}")
   among = "" if request.photographs is None else " among the chosen photographs"
   nor = "" if request.predicted is None else ", and the model is sure of none"
-  raise InputError(f"No box{among} has been marked right yet{nor}, so there is nothing to export.")
+  cure = f" {unboxed_note(unboxed)}" if unboxed else ""
+  raise InputError(
+    f"No box{among} has been marked right yet{nor}, so there is nothing to export.{cure}"
+  )
+
+
+def unboxed_note(count: int) -> str:
+  return (
+    f"Left out, since an answer confirms no box: {names.counted(count, 'photograph')}. "
+    "--predicted gives them the model's boxes."
+  )

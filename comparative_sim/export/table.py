@@ -1,5 +1,6 @@
 """A CSV table with a row for each box."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from comparative_sim.annotations import sheets
@@ -13,12 +14,19 @@ _WITH_PREDICTIONS = (*_COLUMNS, "probability", "decision", "source", "time", "ca
 
 def write(folder: Path, contents: Contents) -> None:
   header = _WITH_PREDICTIONS if contents.has_predictions else _COLUMNS
-  rows = (
-    _row(each.photograph, annotation)[: len(header)]
-    for each in contents.photographs
-    for annotation in each.annotations
-  )
-  sheets.write_csv(folder / FILE, header, rows)
+  boxes = [(each.photograph, box) for each in contents.photographs for box in each.annotations]
+  rows = [_row(*each)[: len(header)] for each in boxes]
+  write_rows(folder / FILE, header, rows, [photograph for photograph, _ in boxes])
+
+
+def write_rows(
+  path: Path, header: Sequence[str], rows: Sequence[list[object]], of: Sequence[Photograph]
+) -> None:
+  """Writes a row for each photograph. If any is of a clip, a last column says which frame."""
+  if any(each.frame is not None for each in of):
+    header = [*header, "frame"]
+    rows = [[*row, each.frame] for row, each in zip(rows, of, strict=True)]
+  sheets.write_csv(path, header, rows)
 
 
 def _row(photograph: Photograph, each: Annotation) -> list[object]:

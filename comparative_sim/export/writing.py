@@ -13,6 +13,7 @@ from comparative_sim.export import (
   destination,
   manifest,
   megadetector,
+  people,
   pictures,
   selection,
   subsets,
@@ -46,8 +47,10 @@ class Exported(NamedTuple):
   kept: tuple[Path, ...] = ()  # Earlier files that held what is nowhere else, in their new places.
   has_earlier: bool = False  # It holds the rest of an earlier export, besides what was asked for.
   undated: int = 0  # The photographs that a filter by date left out for lack of a date.
-  people: int = 0  # The photographs that were left out because they show a person.
+  people: int = 0  # The photographs that were left out, since they show a person.
   answers: int = 0  # Those about whole photographs, in a marks file.
+  records: int = 0  # The rows of detections or observations.
+  notes: tuple[str, ...] = ()  # What else the user should know, in whole sentences.
 
 
 class _Format(NamedTuple):
@@ -63,7 +66,9 @@ FORMATS = {
     [yolo.FILE, yolo.FOLDER, yolo.PREDICTIONS], for_training, None, yolo.write_subsets
   ),
   "csv": _Format([table.FILE], with_boxes, table.write),
-  "megadetector": _Format([megadetector.FILE], list, megadetector.write),
+  "megadetector": _Format(
+    [megadetector.FILE, megadetector.FOLDER], megadetector.listed, megadetector.write
+  ),
 }
 _PICTURE_ENTRIES = (pictures.FOLDER, pictures.ORIGINALS)
 
@@ -75,7 +80,9 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
   # COCO and YOLO share their pictures, so neither may be renewed without the other.
   sharing = [name for name, each in FORMATS.items() if has_pictures and each.on_pictures]
   shared = [entry for name in sharing if name != format for entry in FORMATS[name].entries]
-  entries = [main, manifest.FILE, *([*others, *_PICTURE_ENTRIES] if has_pictures else [])]
+  entries = [main, manifest.FILE, *others, *(_PICTURE_ENTRIES if has_pictures else [])]
+  if FORMATS[format].on_pictures and not has_pictures:
+    entries = [main, manifest.FILE]
 
   with workdir.updating(out, replaces=entries, outdates=shared, inputs=source.roots) as staging:
     folder = Destination(out, source)
@@ -86,11 +93,17 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     is_intact = functools.cache(functools.partial(selection.is_intact, source))
 
     chosen = selection.chosen(source, request, rest)
-    photographs, lost = selection.available(
-      FORMATS[format].takes(chosen.photographs), is_intact, earlier
-    )
-    selection.require_some(photographs, lost, request)
+    taken = FORMATS[format].takes(chosen.photographs)
+    unboxed = sum(bool(each.answered) and not each.annotations for each in chosen.photographs)
+    chosen = chosen._replace(photographs=taken)
+    if FORMATS[format].on_pictures and taken:
+      chosen = selection.without_people(chosen, request.people())
+    with_people = len(taken) - len(chosen.photographs)
+    photographs, lost = selection.available(chosen.photographs, is_intact, earlier)
+    selection.require_some(photographs, lost, request, unboxed, with_people)
     chosen = chosen._replace(photographs=photographs)
+    if format == "megadetector":
+      chosen = chosen._replace(files=selection.files(source, request, chosen))
 
     copies, kept = [], []
     if has_pictures:
@@ -105,8 +118,18 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     copied = {each.annotated.photograph.number for each in copies}
     if has_pictures:
       kept = folder.keep_last_copies(lambda n: n in copied or is_intact(n), request.keep_metadata)
-  done = _summary(out / main, chosen, copies)
-  return done._replace(lost=lost, kept=tuple(kept), has_earlier=bool(rest.categories))
+  notes = [
+    *[people.note(with_people)] * bool(with_people),
+    *[selection.unboxed_note(unboxed)] * bool(unboxed),
+    *megadetector.notes(out, chosen),
+  ]
+  return _summary(out / main, chosen, copies)._replace(
+    lost=lost,
+    kept=tuple(kept),
+    has_earlier=bool(rest.categories),
+    people=with_people,
+    notes=tuple(notes),
+  )
 
 
 def archive(folder: Path, path: Path) -> Path:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.export.study import build
 from tests.export.world import World
 
 
@@ -11,3 +12,8 @@ def world(tmp_path):
 @pytest.fixture
 def out(tmp_path):
   return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+  return build(tmp_path_factory.mktemp("study"))

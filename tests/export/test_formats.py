@@ -124,6 +124,20 @@ def test_a_background_is_a_whole_frame_that_was_wrong_for_every_category(world, 
   assert labels(tmp_path / "one") == {"both.jpg": [0], "one category.jpg": [], "empty.jpg": []}
 
 
+def test_an_answer_gives_a_background_or_an_unfinished_picture_and_never_a_box(world, out):
+  world.answer(world.add("done.jpg", ("serval", BOX)), "serval")
+  world.answer(world.add("half.jpg", ("serval", BOX)), "serval", "no")
+  world.answer(world.add("named.jpg"), "serval")
+  world.answer(world.add("other.jpg"), "no")
+  world.answer(world.add("empty.jpg"))
+  wrong = [Prediction("serval", 5, BOX, 0.9, "yes")]
+  done = world.export("yolo", out, predicted=wrong, likely=wrong)
+  assert labels(out) == {"done.jpg": [0], "half.jpg": [0], "empty.jpg": []}
+  assert [name for name, to in subsets(out).items() if to not in ("train", "val")] == ["half.jpg"]
+  assert "an answer confirms no box: 2 photographs" in done.notes[0]
+  assert [row[0] for row in rows(world.export("csv", out).path)[1:]] == ["done.jpg", "half.jpg"]
+
+
 def test_a_photograph_with_a_likely_object_that_nobody_judged_does_not_train(world, out):
   half, done, denied, doubtful = (world.add(f"{n}.jpg", ("serval", BOX)) for n in "abcd")
   world.mark("serval", denied, OTHER_BOX, is_right=False)
@@ -172,12 +186,9 @@ def test_predictions_in_a_table(world, predicted, out):
 
 def test_predictions_for_timelapse_never_have_the_confidence_of_a_mark(world, predicted, out):
   document = json.loads(world.export("megadetector", out, predicted=predicted).path.read_bytes())
-  assert document["detection_categories"] == {"1": "serval"}
   found = {each["file"]: [box["conf"] for box in each["detections"]] for each in document["images"]}
-  assert found == {
-    **{"a.jpg": [1], "b.jpg": [1], "c.jpg": [0.99], "d.jpg": [0.75], "e.jpg": [0.4]},
-    **{"f.jpg": [], "g.jpg": []},
-  }
+  # The others may well hold something, and listing them would erase Timelapse's boxes.
+  assert found == {"a.jpg": [1], "b.jpg": [1], "c.jpg": [0.99], "d.jpg": [0.75]}
   box = document["images"][0]["detections"][0]["bbox"]
   np.testing.assert_allclose(box, [10 / 120, 20 / 90, 30 / 120, 41 / 90], atol=1e-6)
 

@@ -10,12 +10,11 @@ import pytest
 import yaml
 from PIL import Image
 
-from comparative_sim import export as exports
 from comparative_sim.cli import main
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
-from comparative_sim.index.collection import Collection
 from comparative_sim.index.filters import Filter
+from comparative_sim.index_api import Index
 from tests.export.world import BOX, OTHER_BOX, files, in_coco, scene
 
 TIMES = {"a.jpg": "08:00:00", "b.jpg": "08:00:02", "c.jpg": "20:00:00", "site/d.jpg": None}
@@ -35,7 +34,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def index(root):
-  index = Collection.build(root, root.with_name("index"), preset="windows")
+  index = Index.build(root, root.with_name("index"), preset="windows")
   for name, category, box in CONFIRMED:
     index.mark(category, marks.digest(root / name), box, "right")
   index.mark("serval", marks.digest(root / "site/d.jpg"), OTHER_BOX, "similar")
@@ -49,7 +48,7 @@ def originals(out):
 
 
 def test_a_burst_lies_on_one_side(index, out):
-  done = exports.write(index, "coco", out)
+  done = index.export("coco", out)
   assert (in_coco(done.path), done.lost) == (CONFIRMED, ())
   a, b, c, _ = originals(out).values()
   assert a["subset"] == b["subset"] != c["subset"]
@@ -57,9 +56,9 @@ def test_a_burst_lies_on_one_side(index, out):
 
 
 def test_categories_and_filters(index, out):
-  done = exports.write(index, "coco", out / "1", ["SERVAL"], Filter(after="2024-05-06 12:00"))
+  done = index.export("coco", out / "1", ["SERVAL"], where=Filter(after="2024-05-06 12:00"))
   assert (in_coco(done.path), done.undated) == (CONFIRMED[2:3], 1)
-  done = exports.write(index, "coco", out / "2", None, Filter(folder="site"))
+  done = index.export("coco", out / "2", where=Filter(folder="site"))
   assert in_coco(done.path) == CONFIRMED[3:]
 
 
@@ -67,60 +66,60 @@ def test_class_numbers_outlast_the_marks_and_a_new_name(index, out):
   for mark in index.marks("serval"):
     index.unmark(mark.id)
   index.rename("lynx", "caracal")
-  settings = yaml.safe_load(exports.write(index, "yolo", out).path.read_bytes())
+  settings = yaml.safe_load(index.export("yolo", out).path.read_bytes())
   assert settings["names"] == {0: "serval", 1: "caracal"}
   assert [text[:2] for text in files(out / "labels").values()] == [b"1 "]
 
 
 def test_an_export_within_the_indexed_folder_outlasts_its_originals(index, root):
-  exports.write(index, "yolo", out := root / "labelled")
+  index.export("yolo", out := root / "labelled")
   before = sorted(files(out / "images").values())
   (root / "a.jpg").unlink()
   (root / "c.jpg").rename(root / "site/c.jpg")
-  index = Collection.build(root, index.path)
+  index = Index.build(root, index.path)
   assert len(index) == 3
-  done = exports.write(index, "yolo", out, ["serval"])
+  done = index.export("yolo", out, ["serval"])
   assert (done.boxes, done.kept, sorted(files(out / "images").values())) == (4, (), before)
   assert "site/c.jpg" in originals(out)
-  [lost] = exports.write(index, "csv", out).lost
+  [lost] = index.export("csv", out).lost
   assert "a.jpg" in lost.image
 
 
 def test_another_file_of_the_same_picture_stands_in_for_a_deleted_one(index, root, out):
   (root / "tagged.jpg").write_bytes((root / "a.jpg").read_bytes() + b"a keyword")
-  index = Collection.build(root, index.path)
+  index = Index.build(root, index.path)
   (root / "a.jpg").unlink()
-  assert in_coco(exports.write(index, "coco", out).path)[-1] == ("tagged.jpg", "serval", BOX)
+  assert in_coco(index.export("coco", out).path)[-1] == ("tagged.jpg", "serval", BOX)
 
 
 def test_marks_go_whole_to_another_index_and_a_part_does_not_replace_them(index, root, out):
-  path = exports.write(index, "marks", out).path
+  path = index.export("marks", out).path
   whole = path.read_bytes()
   (elsewhere := shutil.copytree(root, root.with_name("elsewhere")) / "a.jpg").unlink()
-  other = Collection.build(elsewhere.parent, root.with_name("other"), preset="windows")
+  other = Index.build(elsewhere.parent, root.with_name("other"), preset="windows")
   other.import_marks(path)
   said = [
     sorted((m.category, m.digest, m.box, m.verdict) for m in i.marks()) for i in (index, other)
   ]
   assert said[0] == said[1]
-  done = exports.write(other, "coco", out)
+  done = other.export("coco", out)
   assert (in_coco(done.path), len(done.lost)) == (CONFIRMED[1:], 1)
 
   index.unmark(index.marks("serval")[0].id)
-  assert exports.write(index, "marks", out).kept == ()
+  assert index.export("marks", out).kept == ()
   assert path.read_bytes() != whole
   whole = path.read_bytes()
-  [kept] = exports.write(index, "marks", out, ["lynx"]).kept
+  [kept] = index.export("marks", out, ["lynx"]).kept
   assert kept.read_bytes() == whole
   assert {each["category"] for each in json.loads(path.read_bytes())["marks"]} == {"lynx"}
 
 
 def test_the_marks_of_another_index_on_the_same_photographs_are_kept(index, root, out):
-  other = Collection(shutil.copytree(index.path, root.with_name("other")))
+  other = Index(shutil.copytree(index.path, root.with_name("other")))
   other.change(other.marks()[0].id, verdict="wrong")
-  theirs = exports.write(other, "marks", out).path.read_bytes()
+  theirs = other.export("marks", out).path.read_bytes()
   index.change(index.marks()[0].id, verdict="similar")
-  [kept] = exports.write(index, "marks", out).kept
+  [kept] = index.export("marks", out).kept
   assert kept.read_bytes() == theirs
   assert os.fsencode(root.parent) not in theirs
 
@@ -128,7 +127,7 @@ def test_the_marks_of_another_index_on_the_same_photographs_are_kept(index, root
 def test_a_mark_on_a_photograph_with_a_person_is_written_without_its_crop(index, root, out):
   index.confirm(marks.digest(root / "c.jpg"), "walker", True)
   for keep_people in (False, True):
-    done = exports.write(index, "marks", out, keep_people=keep_people)
+    done = index.export("marks", out, keep_people=keep_people)
     bare = [
       each["image"] for each in json.loads(done.path.read_bytes())["marks"] if "crop" not in each
     ]
@@ -136,16 +135,17 @@ def test_a_mark_on_a_photograph_with_a_person_is_written_without_its_crop(index,
 
 
 def test_refusals_write_nothing(index, out):
-  for arguments, message in [
-    (("voc", out), "coco, yolo, csv, megadetector"),
-    (("coco", out, ["servl"]), "serval"),
-    (("coco", out, ["lynx"], Filter(camera="Trap")), "nothing to export"),
-    (("marks", out, None, Filter(folder="site")), "neither a filter"),
-    (("csv", out, None, None, [exports.Prediction("owl", 1, BOX, 1, "yes")]), "no category 'owl'"),
-    (("marks", out, None, None, []), "nor predictions"),
+  for format, how, message in [
+    ("voc", {}, "coco, yolo, csv, megadetector"),
+    ("coco", {"categories": ["servl"]}, "serval"),
+    ("coco", {"categories": ["lynx"], "where": Filter(camera="Trap")}, "nothing to export"),
+    ("marks", {"where": Filter(folder="site")}, "neither a filter"),
+    ("marks", {"predicted": True}, "nor predictions"),
+    ("records", {"interval": float("nan")}, "number of minutes"),
+    ("coco", {"interval": 60}, "no effect on coco"),
   ]:
     with pytest.raises(InputError, match=message):
-      exports.write(index, *arguments)
+      index.export(format, out, **how)
   assert not out.exists()
 
 

@@ -4,10 +4,6 @@ COMPARATIVE_SIM_LOADERS names the Python that has the extra `loaders`, if this o
 """
 
 import csv
-import json
-import os
-import subprocess
-import sys
 import zipfile
 
 import cv2
@@ -18,29 +14,11 @@ from pycocotools.coco import COCO
 
 from comparative_sim import export as exports
 from tests.export import load
-from tests.export.world import BOX, FRAME, ODD_NAME, SIZE, World
-
-
-def loaded(loader, folder):
-  python = os.environ.get("COMPARATIVE_SIM_LOADERS", sys.executable)
-  done = subprocess.run([python, load.__file__, loader, folder], capture_output=True, text=True)
-  if done.returncode == load.MISSING:
-    pytest.skip(f"{loader.partition('_')[0]} is not installed")
-  assert done.returncode == 0, done.stderr
-  return json.loads(done.stdout.splitlines()[-1])
+from tests.export.world import BOX, FRAME, ODD_NAME, SIZE, World, loaded, save_with_sidecar
 
 
 def save_deep(picture, path):
   cv2.imwrite(str(path), np.asarray(picture)[..., ::-1].astype(np.uint16) * 257)
-
-
-def save_with_sidecar(picture, path):
-  picture.rotate(180).save(path)
-  path.with_name(f"{path.name}.xmp").write_text(
-    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF '
-    'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
-    'xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="3"/></rdf:RDF></x:xmpmeta>'
-  )
 
 
 @pytest.fixture(scope="module")
@@ -103,12 +81,3 @@ def test_so_does_pycocotools_with_a_decoder_that_ignores_exif(awkward, out):
         boxes.append([coco.cats[entry["category_id"]]["name"], x, y, x + width, y + height])
       found.append(load.seen(subset, image["file_name"], rgb, boxes))
   check(found, awkward, out)
-
-
-def test_megadetectors_validator_has_no_complaint(awkward, out):
-  predicted = [
-    exports.Prediction("serval", 7, (60, 5, 50, 50), 1, "yes"),
-    exports.Prediction("no", 8, None, np.float32(0.4), "unsure"),
-  ]
-  assert awkward.export("megadetector", out, predicted=predicted).predicted == 2
-  assert loaded("megadetector_validator", out) == []

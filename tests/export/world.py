@@ -2,12 +2,20 @@
 
 import hashlib
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from comparative_sim.export import writing
 from comparative_sim.export.contents import Judgement, Photograph, Request, Source
+from comparative_sim.index.answers import Known
+from comparative_sim.index.photographs import File
+from comparative_sim.index.roots import Root
+from tests.export import load
 
 SIZE, BOX, OTHER_BOX = (120, 90), (10, 20, 30, 41), (70, 10, 40, 30)
 FRAME = (0, 0, *SIZE)
@@ -26,7 +34,7 @@ class World:
   """Stands in for an index of the folder `root`."""
 
   def __init__(self, root):
-    self.root, self.photographs, self.judgements = root, {}, []
+    self.root, self.photographs, self.judgements, self.known = root, {}, [], {}
     self.class_numbers = {"serval": 0, ODD_NAME: 1, "no": 2}
 
   def add(self, name, *marks, event=None, orientation=1, save=None, **about):
@@ -51,12 +59,20 @@ class World:
   def mark(self, category, number, box, is_right=True):
     self.judgements.append(Judgement(category, number, box, is_right))
 
+  def answer(self, number, *holds):
+    self.known[number] = Known(frozenset(holds), frozenset(), True, 0, "")
+
+  def files(self):
+    root = Root(self.root, "")
+    return [File(root, each.name, (each.number,), 0, 0) for each in self.photographs.values()]
+
   def take_back(self, number):
     self.judgements = [each for each in self.judgements if each.photograph != number]
 
   def export(self, format, out, **request):
     numbers = {each.digest: number for number, each in self.photographs.items()}
-    source = Source(self.photographs, self.judgements, self.class_numbers, [self.root], numbers.get)
+    of_index = self.class_numbers, [self.root], numbers.get, self.known, self.files
+    source = Source(self.photographs, self.judgements, *of_index)
     return writing.write(format, out, source, Request(**request))
 
 
@@ -74,3 +90,21 @@ def in_coco(path):
     (images[each["image_id"]], categories[each["category_id"]], tuple(each["bbox"]))
     for each in document["annotations"]
   ]
+
+
+def loaded(loader, folder):
+  python = os.environ.get("COMPARATIVE_SIM_LOADERS", sys.executable)
+  done = subprocess.run([python, load.__file__, loader, folder], capture_output=True, text=True)
+  if done.returncode == load.MISSING:
+    pytest.skip(f"{loader.partition('_')[0]} is not installed")
+  assert done.returncode == 0, done.stderr
+  return json.loads(done.stdout.splitlines()[-1])
+
+
+def save_with_sidecar(picture, path):
+  picture.rotate(180).save(path)
+  path.with_name(f"{path.name}.xmp").write_text(
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF '
+    'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+    'xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="3"/></rdf:RDF></x:xmpmeta>'
+  )
