@@ -9,7 +9,7 @@ def get_config() -> ConfigDict:
   config.no = 0.05  # and that below which it can be a `no`.
 
   # What is believed of the scores before any answer. Answers on held-out visits correct it.
-  config.slope = 1.0  # The scores' log odds are multiplied by this.
+  config.sharpness = 1.0  # The scores' log odds are multiplied by this.
   config.unknown = 0.02  # The odds that a visit shows something that is not on the list.
   config.shift = 0.7  # How far off one category's log odds are, on average.
   config.overlooked = 0.02  # Finds that the model does not see, for each that it sees,

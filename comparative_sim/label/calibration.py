@@ -20,8 +20,8 @@ _STEP = 0.5
 _BINS = np.arange(-14, 8.1, _STEP)
 _SHIFTS = np.arange(-10, 8.1, 0.25)
 _RATES = np.arange(-16, 2.1, 0.75)  # Log odds of an overlooked find.
-_SLOPES = np.linspace(-2, 1, 13)  # Logarithms of a factor on the prior's slope.
-_SLOPE_SPREAD = 0.3
+_SHARPNESSES = np.linspace(-2, 1, 13)  # Logarithms of a factor on the prior's sharpness.
+_SHARPNESS_SPREAD = 0.3
 _SIMULATIONS = 2000
 
 
@@ -56,23 +56,26 @@ def histogram(log_odds: np.ndarray, weights: np.ndarray | None = None) -> np.nda
   return np.bincount(bins, weights, len(_BINS))
 
 
-def slope(
+def sharpness(
   chances: Callable[[float], np.ndarray], yes: np.ndarray, no: np.ndarray, config: ConfigDict
 ) -> float:
-  """Returns the likeliest slope, which all categories share.
+  """Returns the likeliest sharpness, which all categories share.
 
   Args:
-    chances: the judged photographs' probabilities [N, K] under a slope.
+    chances: the judged photographs' probabilities [N, K] under a sharpness.
     yes: [N, K] the weight of each verdict that a photograph holds a category.
     no: [N, K] likewise, that it does not.
     config: `config.label`.
   """
-  slopes, fits = config.slope * np.exp(_SLOPES), stats.norm.logpdf(_SLOPES, scale=_SLOPE_SPREAD)
-  for number, each in enumerate(slopes):
-    # A rare surprise is an overlooked find, or a slip of the hand, and says nothing of the slope.
+  factors, fits = (
+    config.sharpness * np.exp(_SHARPNESSES),
+    stats.norm.logpdf(_SHARPNESSES, scale=_SHARPNESS_SPREAD),
+  )
+  for number, each in enumerate(factors):
+    # A rare surprise is an overlooked find, or a slip of the hand, and says nothing of the sharpness.
     held = chances(each).clip(special.expit(2 * SEEN), special.expit(-2 * SEEN))
     fits[number] += (yes * np.log(held) + no * np.log1p(-held)).sum()
-  return float(slopes @ special.softmax(fits))
+  return float(factors @ special.softmax(fits))
 
 
 def fitted(

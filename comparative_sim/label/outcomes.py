@@ -30,9 +30,9 @@ class Outcomes:
     return self._columns.get(names.fold(name))
 
   def chances(
-    self, scores: Scores, positions: np.ndarray, slope: float, config: ConfigDict
+    self, scores: Scores, positions: np.ndarray, sharpness: float, config: ConfigDict
   ) -> np.ndarray:
-    """Returns probabilities [N, K], from the scores' log odds times a `slope`.
+    """Returns probabilities [N, K], from the scores' log odds times a `sharpness`.
 
     A row adds up to 1, or to more where the scores see several things.
     """
@@ -40,10 +40,10 @@ class Outcomes:
     shares[:, : len(scores.names)] = special.expit(scores.log_odds[positions])
     things = shares.sum(1, keepdims=True)
     shares[:, self.unknown] += np.maximum(1 - things[:, 0], 0)
-    shares **= slope
+    shares **= sharpness
     shares[:, self.unknown] += config.unknown
     shares *= np.maximum(things, 1) / shares.sum(1, keepdims=True)
-    empty = special.expit(slope * scores.empty[positions])
+    empty = special.expit(sharpness * scores.empty[positions])
     shares *= 1 - empty[:, None]
     shares[:, self.empty] += empty
     return np.minimum(shares, 1, out=shares)

@@ -86,7 +86,7 @@ class Season:
   @functools.cached_property
   def chances(self) -> np.ndarray:
     """[P, K] probabilities under the prior's calibration, which needs no held-out scores."""
-    return self._chances(self.config.slope)
+    return self._chances(self.config.sharpness)
 
   @functools.cached_property
   def of_visits(self) -> np.ndarray:
@@ -126,8 +126,8 @@ class Season:
       found[self.outcomes.column(mark.category)].append(mark)
     return found
 
-  def _chances(self, slope: float) -> np.ndarray:
-    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)), slope, self.config)
+  def _chances(self, sharpness: float) -> np.ndarray:
+    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)), sharpness, self.config)
 
   def _drawn(self, name: str) -> dict[int, int]:
     stored = self.index.notes(name).get(CHECK_NOTE, {"version": CHECK_VERSION, "drawn": []})
@@ -137,7 +137,7 @@ class Season:
 
   @functools.cached_property
   def _judged(self) -> list[Judged]:
-    """Calibrates every outcome: first the slope that they share, and then each by itself."""
+    """Calibrates every outcome: first the sharpness that they share, and then each by itself."""
     columns, drawn = range(len(self.outcomes)), [*map(self._drawn, self.outcomes.names)]
     table = np.array(
       [
@@ -156,9 +156,12 @@ class Season:
 
     unseen = self.scores.held_out() if len(positions) else self.scores
     held_out = functools.partial(self.outcomes.chances, unseen, positions, config=self.config)
-    slope = calibration.slope(held_out, yes, no, self.config) if len(positions) else None
-    chances = self._chances(slope) if slope else self.chances
-    log_odds, before = special.logit(chances).T, special.logit(held_out(slope or self.config.slope))
+    sharpness = calibration.sharpness(held_out, yes, no, self.config) if len(positions) else None
+    chances = self._chances(sharpness) if sharpness else self.chances
+    log_odds, before = (
+      special.logit(chances).T,
+      special.logit(held_out(sharpness or self.config.sharpness)),
+    )
     found = []
     for c in columns:
       # A person may mark any photograph that they come upon, so such a find says how much the
