@@ -72,7 +72,7 @@ def sharpness(
     stats.norm.logpdf(_SHARPNESSES, scale=_SHARPNESS_SPREAD),
   )
   for number, each in enumerate(factors):
-    # A rare surprise is an overlooked find, or a slip of the hand, and says nothing of the sharpness.
+    # A rare surprise is an overlooked find, or a slip of the hand, and says nothing of this.
     held = chances(each).clip(special.expit(2 * SEEN), special.expit(-2 * SEEN))
     fits[number] += (yes * np.log(held) + no * np.log1p(-held)).sum()
   return float(factors @ special.softmax(fits))

@@ -38,6 +38,11 @@ def sheet(season: Season, category: str, count: int, skip: Iterable[str]) -> lis
   return _first(count, asked(season, surest))
 
 
+def about(season: Season, digests: Iterable[str]) -> list[Question]:
+  """Returns the question about each of these photographs' visits, whether it is named or not."""
+  return [*asked(season, season.visits_of(digests))]
+
+
 def asked(season: Season, visits: Iterable[int]) -> Iterator[Question]:
   """Yields the question about each visit that still has a file to show."""
   snapshot, scores = season.snapshot, season.scores

@@ -79,9 +79,15 @@ class Season:
 
   def open_visits(self, skip: Iterable[str] = ()) -> np.ndarray:
     """Returns the visits that can be asked about, but for those with a digest in `skip`."""
-    found = map(self.index.photograph, [skip] if isinstance(skip, str) else skip)
-    is_skipped = np.isin(self.events, [each.event for each in found if each])
-    return np.flatnonzero(self.most(self.allowed & self.is_seen) & ~self.is_named & ~is_skipped)
+    is_open = self.most(self.allowed & self.is_seen) & ~self.is_named
+    is_open[self.visits_of(skip)] = False
+    return np.flatnonzero(is_open)
+
+  def visits_of(self, digests: Iterable[str]) -> list[int]:
+    """Returns the distinct visits of those photographs that are indexed, in their order."""
+    found = map(self.index.photograph, [digests] if isinstance(digests, str) else digests)
+    positions = self.snapshot.positions(each.number for each in found if each)
+    return [*dict.fromkeys(self.visits[positions[positions >= 0]].tolist())]
 
   @functools.cached_property
   def chances(self) -> np.ndarray:
@@ -92,6 +98,10 @@ class Season:
   def of_visits(self) -> np.ndarray:
     """[V, K] the same for each visit."""
     return self.most(self.chances)
+
+  @functools.cached_property
+  def held_out(self) -> Scores:
+    return self.scores.held_out()
 
   def column(self, category: str) -> int:
     if (found := self.outcomes.column(category)) is None:
@@ -154,7 +164,7 @@ class Season:
     weights[:, self.outcomes.unknown] = 0  # What an answer names is unknown no longer.
     yes, no = weights * (said == HOLDS), weights * (said != HOLDS)
 
-    unseen = self.scores.held_out() if len(positions) else self.scores
+    unseen = self.held_out if len(positions) else self.scores
     held_out = functools.partial(self.outcomes.chances, unseen, positions, config=self.config)
     sharpness = calibration.sharpness(held_out, yes, no, self.config) if len(positions) else None
     chances = self._chances(sharpness) if sharpness else self.chances

@@ -1,11 +1,15 @@
-"""When to stop: how many of the remaining guesses are right, going by a random sample of them."""
+"""When to stop: how many of the remaining guesses are right, going by a random sample of them.
 
+The sample's answers teach the learner too. So each drawn visit is guessed again, by a learner that
+has seen every answer but its own, which is how the remaining visits are guessed.
+"""
+
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.label import questions
 from comparative_sim.label.questions import Question
@@ -19,7 +23,7 @@ class Accuracy(NamedTuple):
   """The share of the unanswered visits whose best guess is right."""
 
   checked: int = 0  # Visits that were drawn, and answered.
-  right: int = 0  # Those of them that had been guessed rightly when they were drawn.
+  right: int = 0  # Those of them that the learner guesses rightly without their answer.
   pending: int = 0  # Visits that were drawn, and are not answered.
   estimate: float | None = None  # None: nothing is checked, or nothing is left.
   low: float | None = None  # The ends of a 95% interval.
@@ -33,66 +37,69 @@ class Accuracy(NamedTuple):
     return f"About {self.estimate:.0%} of the rest are right ({low:.0f} to {high:.0f})."
 
 
-class _Draws(NamedTuple):
-  """The spot check of one filter. Each entry is a photograph's number and its visit's guess."""
-
-  entries: list[tuple[int, str]]
-  named: int  # The visits that were named before the first draw.
-
-
 def spot_check(season: Season, more: bool) -> list[Question]:
   """Returns the draws that wait for an answer. With none, or `more`, it draws and stores others."""
-  draws, visits = _stored(season)
-  is_answered, named = season.is_named[visits], int(season.is_named.sum())
+  (visits, among), rest = _stored(season), season.open_visits()
+  is_answered = season.is_named[visits]
   waiting = [*questions.asked(season, visits[~is_answered])]
   if waiting and not more:
     return waiting
-  if named != draws.named + is_answered.sum() or not len(visits):
-    # Other answers have changed the guesses, so the earlier draws no longer speak for the rest.
-    draws, visits, waiting = _Draws([], named), visits[:0], []
-  random = np.random.default_rng([named, len(visits)])
-  shuffled = random.permutation(np.setdiff1d(season.open_visits(), visits))
-  drawn = [*questions.asked(season, shuffled[: max(season.config.draws - len(waiting), 0)])]
-  entries = [*draws.entries, *((each.event, each.guesses[0][0]) for each in drawn)]
-  checks = {**_checks(season), repr(season.where): _Draws(entries, draws.named)}
-  season.index.set_notes(None, {NOTE: {"version": FORMAT_VERSION, "checks": checks}})
+  if len(rest) != among - is_answered.sum():  # The earlier draws were from other visits.
+    visits, among, waiting = visits[:0], len(rest), []
+  shuffled = np.random.default_rng([len(rest), len(visits)]).permutation(np.setdiff1d(rest, visits))
+  wanted = max(season.config.draws - len(waiting), 0)
+  drawn = [*itertools.islice(questions.asked(season, shuffled), wanted)]
+  events = [*season.events[visits].tolist(), *(each.event for each in drawn)]
+  checks = {**_checks(season), repr(season.where): {"drawn": events, "among": among}}
+  note = {"version": FORMAT_VERSION, "checks": checks}
+  season.index.set_notes(None, season.index.notes(None) | {NOTE: note})
   return [*waiting, *drawn]
 
 
 def accuracy(season: Season) -> Accuracy:
-  """A visit that was passed over may be a hard one, so for the lower end it counts as wrong."""
-  draws, visits = _stored(season)
-  is_answered = season.is_named[visits]
-  answered = np.flatnonzero(is_answered)
-  right = sum(_is_right(season, visits[n], draws.entries[n][1]) for n in answered)
+  (visits, among), rest = _stored(season), len(season.open_visits())
+  answered = np.flatnonzero(season.is_named[visits])
+  right = sum(_is_right(season, visit) for visit in visits[answered])
   found = Accuracy(len(answered), right, len(visits) - len(answered))
-  if not found.checked or not (rest := len(season.open_visits())):
+  if not found.checked or not rest:
     return found
-  wrong, skipped = found.checked - right, int(answered[-1]) + 1 - found.checked
-  # The rest are few or many further draws of the same kind. The prior is Jeffreys's.
-  low = stats.betabinom.ppf(0.025, rest, right + 0.5, wrong + skipped + 0.5) / rest
-  high = stats.betabinom.ppf(0.975, rest, right + 0.5, wrong + 0.5) / rest if wrong else 1.0
-  estimate = np.clip((right + 0.5) / (found.checked + 1), low, high)
-  return found._replace(estimate=float(estimate), low=float(low), high=float(high))
+  skipped, unchecked = int(answered[-1]) + 1 - found.checked, max(among - found.checked, 1)
+  fewest, most = wrong_among(unchecked, right, found.checked - right, skipped)
+  # Visits that were named or indexed since then may be the right ones, or the wrong ones.
+  most, fewest = most + max(rest - unchecked, 0), fewest - max(unchecked - rest, 0)
+  low, high = np.clip([1 - most / rest, 1 - fewest / rest], 0, 1).tolist()
+  estimate = min(max((right + 0.5) / (found.checked + 1), low), high)
+  return found._replace(estimate=estimate, low=low, high=high)
 
 
-def _is_right(season: Season, visit: int, guess: str) -> bool:
-  holds = (season.verdicts.table[season.frames(visit)] == HOLDS).any(0)
-  holds[season.outcomes.empty] &= holds.sum() == 1
-  held = [names.fold(season.outcomes.names[column]) for column in np.flatnonzero(holds)]
-  return names.fold(guess) in held
+def wrong_among(visits: int, right: int, wrong: int, skipped: int) -> tuple[float, float]:
+  """Returns a 95% interval of the wrong guesses among further `visits`, given a random sample.
+
+  Its ends are cautious in the way of Clopper and Pearson's. A visit that was passed over may be a
+  hard one, so it counts as wrong for the upper end.
+  """
+  fewest = stats.betabinom.ppf(0.025, visits, wrong, right + skipped + 1) if wrong else 0
+  return fewest, stats.betabinom.ppf(0.975, visits, wrong + skipped + 1, right) if right else visits
+
+
+def _is_right(season: Season, visit: int) -> bool:
+  positions, outcomes, config = season.frames(visit), season.outcomes, season.config
+  holds = (season.verdicts.table[positions] == HOLDS).any(0)
+  holds[outcomes.empty] &= holds.sum() == 1
+  chances = outcomes.chances(season.held_out, positions, config.sharpness, config)
+  return bool(holds[np.fmax.reduce(chances).argmax()])
 
 
 def _checks(season: Season) -> dict[str, Any]:
+  """Returns each filter's spot check."""
   stored = season.index.notes(None).get(NOTE, {"version": FORMAT_VERSION, "checks": {}})
   if stored["version"] != FORMAT_VERSION:
     raise InputError("A newer version made this index's spot check. Upgrade comparative-sim.")
   return dict(stored["checks"])
 
 
-def _stored(season: Season) -> tuple[_Draws, np.ndarray]:
-  """Returns the draws whose photographs are still there, and their visits."""
-  entries, named = _checks(season).get(repr(season.where), ([], 0))
-  positions = season.snapshot.positions(number for number, _ in entries)
-  kept = [entry for entry, position in zip(entries, positions, strict=True) if position >= 0]
-  return _Draws(kept, named), season.visits[positions[positions >= 0]]
+def _stored(season: Season) -> tuple[np.ndarray, int]:
+  """Returns the drawn visits in their order, and the number from which they were drawn."""
+  stored = _checks(season).get(repr(season.where), {"drawn": [], "among": 0})
+  positions = season.snapshot.positions(stored["drawn"])
+  return season.visits[positions[positions >= 0]], stored["among"]
