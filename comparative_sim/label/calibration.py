@@ -17,7 +17,7 @@ from scipy import special, stats
 SEEN = -3.0  # The log odds from which a find does not count as overlooked.
 
 _STEP = 0.5
-_BINS = np.arange(-14, 8.1, _STEP)
+BINS = np.arange(-14, 8.1, _STEP)
 _SHIFTS = np.arange(-10, 8.1, 0.25)
 _RATES = np.arange(-16, 2.1, 0.75)  # Log odds of an overlooked find.
 _SHARPNESSES = np.linspace(-2, 1, 13)  # Logarithms of a factor on the prior's sharpness.
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
 
   def probabilities(self, log_odds: np.ndarray) -> np.ndarray:
     """Returns the posterior mean [N]."""
-    return special.expit(np.interp(log_odds, _BINS, special.logit(self.posterior @ self.chances)))
+    return special.expit(np.interp(log_odds, BINS, special.logit(self.posterior @ self.chances)))
 
   def totals(self, log_odds: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
     """Simulates how many of some photographs [N] hold it. So many `frames` [N] go together."""
@@ -52,8 +52,8 @@ class Calibration(NamedTuple):
 
 def histogram(log_odds: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
   """Returns the sum [B] of the weights [N] in each bin."""
-  bins = np.rint((log_odds.clip(_BINS[0], _BINS[-1]) - _BINS[0]) / _STEP).astype(int)
-  return np.bincount(bins, weights, len(_BINS))
+  bins = np.rint((log_odds.clip(BINS[0], BINS[-1]) - BINS[0]) / _STEP).astype(int)
+  return np.bincount(bins, weights, len(BINS))
 
 
 def sharpness(
@@ -93,7 +93,7 @@ def fitted(
   """
   chances, of_yes, of_no = _grid(config.temper)
   share = config.overlooked + missed / (finds - missed + 1)
-  overlooked = share * (visits @ special.expit(_BINS) + 1) + 1 / (finds + 1) ** 2
+  overlooked = share * (visits @ special.expit(BINS) + 1) + 1 / (finds + 1) ** 2
   room = visits @ _spread(config.temper)
   centre = np.log(min(overlooked, visits.sum() / 50) / room)
   rates = special.softmax(stats.norm.logpdf(_RATES, centre, config.overlooked_spread))
@@ -104,12 +104,12 @@ def fitted(
 
 def _spread(temper: float) -> np.ndarray:
   """Returns how the odds of an overlooked find depend on the bin [B]."""
-  return np.exp(temper * np.minimum(_BINS, SEEN))
+  return np.exp(temper * np.minimum(BINS, SEEN))
 
 
 @functools.lru_cache(4)
 def _grid(temper: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
   """Returns the chances [G, B] of a find, and the logarithms of those and of their opposites."""
-  odds = np.exp(_SHIFTS[:, None, None] + _BINS) + np.exp(_RATES[:, None]) * _spread(temper)
-  odds = odds.reshape(-1, len(_BINS))
+  odds = np.exp(_SHIFTS[:, None, None] + BINS) + np.exp(_RATES[:, None]) * _spread(temper)
+  odds = odds.reshape(-1, len(BINS))
   return odds / (1 + odds), -np.log1p(1 / odds), -np.log1p(odds)
