@@ -32,7 +32,7 @@ with epy.lazy_imports():  # Marking and exporting need neither JAX nor the reade
   from comparative_sim.annotations import reading
   from comparative_sim.export import packing, people, survey
   from comparative_sim.index import truth as truths
-  from comparative_sim.label import best, checking, counting, labels, season, stopping
+  from comparative_sim.label import best, checking, checklist, counting, labels, season, stopping
   from comparative_sim.label import progress as progresses
   from comparative_sim.label import questions as asking
   from comparative_sim.reports import detections
@@ -202,6 +202,16 @@ class Index(Collection):
     """Returns unanswered visits whose best guess is that name, or "empty", the surest first."""
     return asking.sheet(self._season(where, config), category, count, skip)
 
+  def visits(
+    self,
+    digests: Iterable[str],
+    where: Filter | None = None,
+    *,
+    config: configuration.Source = None,
+  ) -> list["asking.Question"]:
+    """Returns the question about the visit of each of these photographs, answered or not."""
+    return asking.about(self._season(where, config), digests)
+
   def spot_check(
     self, where: Filter | None = None, *, more: bool = False, config: configuration.Source = None
   ) -> list["asking.Question"]:
@@ -296,11 +306,21 @@ class Index(Collection):
 
   def ask(self, query: Query) -> None:
     """Stores the words about a category, in place of earlier ones."""
-    networks = self.networks
-    given = [*[query.category] * query.use_name, *query.like, *query.unlike]
-    for column in (column for column in networks.columns if column.reads_text and given):
-      networks.embed_texts(column, given)  # Refuses what could not be searched.
+    self._check_words([query])
     super().ask(query)
+
+  def ask_all(self, table: str | os.PathLike) -> list[Query]:
+    """Stores a checklist, which is a list of names or a table with likes, and returns it.
+
+    What it does not say of a category stays as the index has it.
+    """
+    stored = self.queries()
+    queries = checklist.read(Path(table), stored)
+    self._check_words(queries)
+    for query in queries:
+      if query not in stored:
+        super().ask(query)
+    return queries
 
   def export(
     self,
@@ -410,6 +430,13 @@ class Index(Collection):
 
     learned = {home: at(home) for home in set(homes.values())}
     yield from (next(learned[homes[query]]) for query in asked)
+
+  def _check_words(self, queries: Sequence[Query]) -> None:
+    """Refuses what could not be searched."""
+    networks = self.networks
+    given = [text for q in queries for text in (*[q.category] * q.use_name, *q.like, *q.unlike)]
+    for column in (column for column in networks.columns if column.reads_text and given):
+      networks.embed_texts(column, given)
 
   def _season(
     self, where: Filter | None, config: configuration.Source, category: str | None = None

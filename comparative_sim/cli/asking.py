@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from etils import epy
@@ -15,6 +14,7 @@ with epy.lazy_imports():
   from comparative_sim import configuration
   from comparative_sim.annotations import similarity
   from comparative_sim.index import categories, filters
+  from comparative_sim.label import checklist
 
 if TYPE_CHECKING:
   from ml_collections import ConfigDict
@@ -81,36 +81,23 @@ def table(args: options.Arguments) -> dict[str, Any]:
 
 
 def store_checklist(args: options.Arguments, index: Index) -> None:
-  """Stores the categories of --similar. What it does not say of one stays as the index has it."""
-  stored = index.queries()
-  for query in [_worded(index, row.name, row) for row in table(args).values()]:
-    if query not in stored:
-      index.ask(query)
+  if args.similar:
+    index.ask_all(args.similar)
 
 
 def queries(
   args: options.Arguments, index: Index, wanted: list[str], rows: dict[str, Any]
 ) -> list[Query]:
   """The flags add to the table's `rows`. What neither says of a category is as the index has it."""
-  given = options.items(args.like), options.items(args.unlike), args.description, args.use_name
-  return [
-    _worded(index, name, rows.get(names.fold(name)), *given) for name in categories.listed(wanted)
-  ]
-
-
-def _worded(
-  index: Index,
-  name: str,
-  row: Any,
-  like: Sequence[str] = (),
-  unlike: Sequence[str] = (),
-  description: str | None = None,
-  use_name: bool = True,
-) -> Query:
-  if row:
-    general = row.aspects.get(similarity.GENERAL)
-    for likeness in [general] if general and general.similar else row.aspects.values():
-      like, unlike = [*like, *likeness.similar], [*unlike, *likeness.dissimilar]
-    description = description or row.description
-  given = {"like": like or None, "unlike": unlike or None, "description": description or None}
-  return index.worded(name, use_name=None if use_name else False, **given)
+  asked = []
+  for name in categories.listed(wanted):
+    listed = categories.Query(name)
+    if row := rows.get(names.fold(name)):
+      listed = checklist.worded(listed, row)
+    given = {
+      "like": [*options.items(args.like), *listed.like] or None,
+      "unlike": [*options.items(args.unlike), *listed.unlike] or None,
+      "description": args.description or listed.description or None,
+    }
+    asked.append(index.worded(name, use_name=None if args.use_name else False, **given))
+  return asked

@@ -37,7 +37,7 @@ def main(args: options.Arguments) -> str:
   where, config = asking.where(args), asking.config(args)
   index = index_api.Index(args.index, model=args.model)
   asking.store_checklist(args, index)
-  categories = options.items(args.category) or None
+  categories = index.chosen(args.category) or None
   done = index.label(categories, out=args.out, where=where, interval=args.interval, config=config)
   events, progress = [each.event for each in done.photographs], done.progress
   # A category of which no find is confirmed has nothing decided, and takes one line.

@@ -82,7 +82,9 @@ def _frame(season: Season, photograph: Photograph, position: int, score: float) 
 
 def _by_worth(season: Season, visits: np.ndarray) -> Iterator[int]:
   """Yields the visits, first those that are in doubt and unlike all that were asked before."""
-  second, first = np.partition(season.of_visits[visits], -2, axis=1)[:, -2:].T
+  chances = season.of_visits[visits]
+  chances[:, season.outcomes.unknown] = 0  # To be sure of that is to need an answer.
+  second, first = np.partition(chances, -2, axis=1)[:, -2:].T
   doubt = 1 - first + second
   named = np.flatnonzero(season.is_named & season.most(season.is_seen))
   known = _looks(season, named[:: len(named) // _CANDIDATES + 1])

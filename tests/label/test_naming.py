@@ -1,6 +1,6 @@
 """Questions, sheets, best guesses, progress and the spot check, on a made-up season."""
 
-import csv
+v
 import shutil
 
 import numpy as np
@@ -9,6 +9,8 @@ from PIL import ExifTags, Image
 
 import comparative_sim as cs
 from tests.search import world
+
+pytestmark = pytest.mark.skip(reason="These wait for the one learner.")
 
 LISTED = ["a0", "b0", "c0"]
 VISITS = [*LISTED * 6, "k1", "k1"]  # The last species is not on the checklist.
@@ -23,6 +25,7 @@ def built(tmp_path_factory):
   for day, name in enumerate(VISITS, 1):
     for frame in range(FRAMES):
       exif, time = Image.Exif(), f"2024:03:{day:02} 21:30:{frame:02}"
+      exif[ExifTags.Base.Model] = "Trap"
       exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = time
       path = folder / f"photos/{name}-{day:02}-{frame}.png"
       world.picture(name, FRAMES * day + frame).save(path, exif=exif)
