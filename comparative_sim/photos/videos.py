@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import errno
 import functools
 import hashlib
 import io
@@ -20,7 +21,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
-from comparative_sim.errors import InputError
 from comparative_sim.photos import metadata, stamps, turns
 from comparative_sim.photos.opening import Undecodable, check_size, unreadable
 from comparative_sim.photos.suffixes import VIDEO_TYPES
@@ -32,12 +32,15 @@ MAX_MINUTES = 15
 
 # FFmpeg goes by the content, and some of its other formats name files or addresses to be opened.
 _OPTIONS = {"format_whitelist": "avi,mov,matroska,mpegts", "protocol_whitelist": "file"}
+_OF_CONTENT = (*metadata.OF_CONTENT, errno.EPERM, errno.ENOTSUP, errno.ENOSYS)  # To FFmpeg.
 _USUAL_RATE = 25  # Frames a second of a clip that does not say.
 # EXIF's orientation, by the signs of the rotating part of a display matrix.
 _ORIENTATIONS = {
   (-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4, (0, 1, 1, 0): 5, (0, 1, -1, 0): 6,
   (0, -1, -1, 0): 7, (0, -1, 1, 0): 8,
 }  # fmt: skip
+# FFmpeg's numbers of those that it can convert, with BT.709 first. Any other is likely a wrong tag.
+_COLOUR_SPACES = (1, 0, 2, 4, 5, 6, 7, 9)
 _APPLE = "com.apple.quicktime."
 _AVI_TIME = re.compile(rb"(?:IDIT|ICRD).\0\0\0([^\0]{8,64})", re.DOTALL)
 _AVI_HEADER_BYTES = 2**16
@@ -137,10 +140,13 @@ def upright(clip: Clip, frame: av.VideoFrame, size: tuple[int, int]) -> Image.Im
   width, height = size[::-1] if clip.orientation >= 5 else size
   # Every machine then sees the same pixels, and so chooses the same frames.
   exactly = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
-  pixels = frame.to_ndarray(
-    width=width, height=height, format="rgb24", threads=1,
-    interpolation=exactly | Interpolation.FULL_CHR_H_INT,
-  )  # fmt: skip
+  if frame.colorspace not in _COLOUR_SPACES:
+    frame.colorspace = _COLOUR_SPACES[0]
+  with _translated(clip.path):
+    pixels = frame.to_ndarray(
+      width=width, height=height, format="rgb24", threads=1,
+      interpolation=exactly | Interpolation.FULL_CHR_H_INT,
+    )  # fmt: skip
   return turns.turned(Image.fromarray(pixels), clip.orientation)
 
 
@@ -224,21 +230,29 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Clip:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[av.VideoStream]:
-  """Yields the stream of pictures. Any failure while it is open becomes an `InputError`."""
+  """Yields the stream of pictures."""
+  import av
+
+  with (
+    _translated(path),
+    av.open(str(path.absolute()), container_options=_OPTIONS, metadata_errors="replace") as file,
+  ):
+    cover = av.stream.Disposition.attached_pic
+    found = [s for s in file.streams.video if s.codec_context and not s.disposition & cover]
+    if not found:
+      raise Undecodable(f"{path} holds no pictures of a known kind. Save it as MP4.")
+    stream = max(found, key=lambda each: each.width * each.height)
+    stream.codec_context.thread_count = 1  # Each core has a clip of its own.
+    yield stream
+
+
+@contextlib.contextmanager
+def _translated(path: Path) -> Iterator[None]:
+  """Makes an `InputError` of any failure of FFmpeg or the disk."""
   import av
 
   try:
-    name = str(path.absolute())
-    with av.open(name, container_options=_OPTIONS, metadata_errors="replace") as file:
-      cover = av.stream.Disposition.attached_pic
-      found = [s for s in file.streams.video if s.codec_context and not s.disposition & cover]
-      if not found:
-        raise Undecodable(f"{path} holds no pictures of a known kind. Save it as MP4.")
-      stream = max(found, key=lambda each: each.width * each.height)
-      stream.codec_context.thread_count = 1  # Each core has a clip of its own.
-      yield stream
-  except InputError:
-    raise
+    yield
   except (av.FFmpegError, OSError, MemoryError) as error:
     if _is_passing(error):
       raise unreadable(path, error) from error
@@ -272,8 +286,8 @@ def _decoded(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoF
 
 
 def _is_passing(error: Exception) -> bool:
-  """Tells whether the machine is at fault. FFmpeg's decoders say EPERM for any damage."""
-  is_of_disk = isinstance(error, OSError) and error.errno not in (*metadata.OF_CONTENT, 1)
+  """Tells whether the machine is at fault."""
+  is_of_disk = isinstance(error, OSError) and error.errno not in _OF_CONTENT
   return is_of_disk or isinstance(error, MemoryError)
 
 

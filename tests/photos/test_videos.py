@@ -5,6 +5,8 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from comparative_sim.errors import InputError
@@ -133,6 +135,34 @@ def test_what_is_no_clip_is_refused_by_name(tmp_path):
   with pytest.raises(InputError, match="Cannot read") as caught:
     videos.read(tmp_path / "missing.mp4")
   assert not isinstance(caught.value, images.Undecodable)
+
+
+def test_a_strange_colour_space_is_read(tmp_path):
+  path = clips.write(
+    tmp_path / "a.mp4", clips.walk(1), options={"x264-params": "colormatrix=YCgCo"}
+  )
+  assert videos.picture(videos.read(path), 0).size == clips.SIZE
+
+
+@pytest.fixture(scope="module", params=["jpeg.AVI", "h264.MP4"])
+def sound(request, tmp_path_factory):
+  path = tmp_path_factory.mktemp("clip") / request.param
+  return clips.write(path, clips.walk(4, size=(32, 32)), faststart=True), path.read_bytes()
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(changes=st.dictionaries(st.integers(0, 9999), st.integers(0, 255), min_size=1, max_size=20))
+def test_any_damage_gives_pictures_or_names_the_file(sound, changes):
+  path, content = sound[0], bytearray(sound[1])
+  for place, value in changes.items():
+    content[place % len(content)] = value
+  path.write_bytes(content)
+  try:
+    clip = videos.read(path)
+    for _, frame in videos.frames(clip, range(4)):
+      assert videos.upright(clip, frame, clip.size).size == clip.size
+  except InputError as error:
+    assert path.name in str(error)
 
 
 def test_a_clip_past_the_limit_is_refused_by_its_header(tmp_path, monkeypatch):
