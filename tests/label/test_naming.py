@@ -1,6 +1,6 @@
 """Questions, sheets, best guesses, progress and the spot check, on a made-up season."""
 
-v
+import csv
 import shutil
 
 import numpy as np
