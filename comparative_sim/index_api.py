@@ -5,7 +5,7 @@ import functools
 import numbers
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from comparative_sim import configuration, names
 from comparative_sim.errors import InputError
 from comparative_sim.features import texts
 from comparative_sim.features.columns import BOXES
-from comparative_sim.index.categories import Query, listed
+from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.portable import Home
@@ -30,7 +30,7 @@ from comparative_sim.search.levels import VIEWS, Level, of_snapshot
 with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
   from comparative_sim import export as exports
   from comparative_sim.annotations import reading
-  from comparative_sim.export import packing, people, survey
+  from comparative_sim.export import backup, packing, people, survey
   from comparative_sim.index import truth as truths
   from comparative_sim.label import best, checking, checklist, counting, labels, season, stopping
   from comparative_sim.label import progress as progresses
@@ -348,6 +348,19 @@ class Index(Collection):
     seasons = functools.partial(self._season, config=config)
     return exports.write(self, seasons, format, Path(out), categories, where, how)
 
+  def export_marks(
+    self,
+    path: str | os.PathLike,
+    categories: Iterable[str] | None = None,
+    without_crops: Container[int] | None = None,
+  ) -> int:
+    """As in `Collection`. By default, the photographs that show a person give no crops."""
+    wanted = (
+      None if categories is None else [self.query(n).category for n in self.chosen(categories)]
+    )
+    private = backup.with_people(self, wanted) if without_crops is None else without_crops
+    return super().export_marks(path, wanted, private)
+
   def with_people(
     self, categories: Iterable[str] | None = None, *, config: configuration.Source = None
   ) -> frozenset[int]:
@@ -355,7 +368,7 @@ class Index(Collection):
 
     They show a person, or probably do. There are none if people are among the categories.
     """
-    wanted = None if categories is None else listed(categories)
+    wanted = None if categories is None else self.chosen(categories)
     return people.left_out(self, wanted, functools.partial(self._season, config=config))
 
   def learn(

@@ -90,7 +90,8 @@ def queries(
 ) -> list[Query]:
   """The flags add to the table's `rows`. What neither says of a category is as the index has it."""
   asked = []
-  for name in categories.listed(wanted):
+  known = [*(query.category for query in index.queries()), *(row.name for row in rows.values())]
+  for name in categories.chosen(wanted, known):
     listed = categories.Query(name)
     if row := rows.get(names.fold(name)):
       listed = checklist.worded(listed, row)

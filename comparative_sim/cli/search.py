@@ -53,7 +53,7 @@ def main(args: options.Arguments) -> str:
       raise InputError(f"{path} does not exist. Check --{flag}.")
   has_marks = bool(args.examples) and marks.is_marks_file(args.examples)
   config, where, rows = asking.config(args), asking.where(args), asking.table(args)
-  wanted = options.items(args.category) or [row.name for row in rows.values()]
+  wanted = args.category if options.items(args.category) else [row.name for row in rows.values()]
   wanted = wanted or _implied(args, has_marks)
 
   optional = {"with_gallery": args.gallery, "with_measures": bool(args.truth)}

@@ -39,7 +39,7 @@ def refuse_flags(args: options.Arguments) -> None:
 
 def main(args: options.Arguments, grid: Mapping[str, Sequence[Any]]) -> str:
   config, rows = asking.config(args), asking.table(args)
-  wanted = options.items(args.category) or [row.name for row in rows.values()]
+  wanted = args.category if options.items(args.category) else [row.name for row in rows.values()]
   if args.data or not (args.truth and wanted and grid):
     command = layout.command(
       "sweep", index=args.index, truth="tags.csv", similar="similar.csv",

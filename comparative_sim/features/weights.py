@@ -77,6 +77,8 @@ def locate(model: str) -> str:
   folder = Path(model).expanduser()
   if folder.is_absolute() or (model and folder.is_dir()):
     return str(folder.resolve())
+  if model.startswith("./"):  # As an exported model names a folder of another computer.
+    raise Unavailable(f"There is no folder {model}. Name it with --encoder or --detector.")
   name, commit = _commit(model)
   return name if name in PINS and PINS[name].commit == commit else f"{name}@{commit}"
 

@@ -23,10 +23,11 @@ from comparative_sim.index.roots import Roots, absolute
 from comparative_sim.index.stations import Deployment
 from comparative_sim.index.timeline import Timeline
 
-# A RAW file or a Live Photo's clip whose twin is there is left out, unless a person has marked it.
+# A RAW file or a Live Photo's clip whose twin is there is left out, unless a person has judged it.
 SEARCHABLE = """
 FROM photographs JOIN files ON file = files.number WHERE (NOT is_twin OR EXISTS (
   SELECT 1 FROM marks WHERE marks.photograph = photographs.number AND verdict != 'withdrawn'
+  UNION ALL SELECT 1 FROM answers WHERE answers.photograph = photographs.number AND holds NOT NULL
 ))
 """
 # How many files show what another shows.

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import dataclasses
 import json
 import re
 import shutil
@@ -259,3 +260,19 @@ def test_what_is_sent_names_no_folder_and_shows_nothing_that_was_not_asked_for(
     for private in (tmp_path.parent.name, "secret site", "Ranger"):
       assert private.encode() not in content, file
   cli.index(data=photos, index=tmp_path / "new.index", model=out / "model")
+  taught = cs.Index(tmp_path / "new.index", model=out / "model")
+  taught.rename("lynx", "bobcat")
+  taught.forget("bobcat")
+  assert cs.Index(taught.path, model=out / "model").queries() == taught.queries()
+
+
+def test_an_import_is_reported_and_a_name_with_a_semicolon_is_chosen(cli, worded, tmp_path):
+  index = cs.Index(worded["index"])
+  mark = index.mark("a;b", index.photos()[0][0], (5, 5, 40, 40), "right")
+  marks.write(tmp_path / "theirs.json", [dataclasses.replace(mark, verdict="wrong")])
+  said = cli.search(category="a;b", examples=tmp_path / "theirs.json", **worded)
+  assert "1 new, 0 known already, 0 ignored. They overruled 1." in said
+  hits = json.loads((worded["out"] / "hits.json").read_text())
+  assert [each["name"] for each in hits["categories"]] == ["a;b"]
+  cli.search(examples=re.search(r"overruled: .*--examples=(\S+)", said)[1], **worded)
+  assert [each.verdict for each in index.marks()] == ["right"]
