@@ -70,6 +70,7 @@ def settle(found: list[Found]) -> tuple[Photo, ...]:
   for photo, subset in found:
     name = "/".join(photo.path.parts[top:]).replace(":\\/", ":/") if photo.path else photo.id
     name = name.encode(errors="backslashreplace").decode()  # A file's name may be any bytes.
+    name = dataclasses.replace(photo, id=name).title if photo.path else name
     taken[name] += 1
     photos.append(
       dataclasses.replace(
@@ -104,14 +105,17 @@ def _frame(
       sidecar = header.without_sidecar in (1, header.orientation) or not _has_shapes(entry)
       header = header if sidecar else header._replace(orientation=header.without_sidecar)
       upright = _is_upright(entry, header)
-      return Photo(name, source, *_size(entry, header), upright=upright, sidecar=sidecar)
+      if need_images and entry.frame is not None:
+        images.decode(source, (1, 1), frame=entry.frame)
+      size = _size(entry, header)
+      return Photo(name, source, *size, upright=upright, sidecar=sidecar, frame=entry.frame)
     except InputError as error:
       problem = error
   if need_images or path or (need_sizes and not (entry.size or _drawn(entry))):
     raise problem
   width, height = entry.size or (max(1, round(side)) for side in _extent(entry))
   images.check_size("its image", width, height)
-  return Photo(name, None, width, height, belongs_in=belongs_in)
+  return Photo(name, None, width, height, belongs_in=belongs_in, frame=entry.frame)
 
 
 def _is_upright(entry: Entry, header: images.Header) -> bool:
@@ -188,14 +192,14 @@ def _merged(found: list[Found]) -> list[Found]:
   merged: dict[object, Found] = {}
   changed = []
   for number, (photo, subset) in enumerate(found):
-    if first := merged.get(photo.path):
+    if first := merged.get((photo.path, photo.frame)):
       known = set(first.photo.regions)
       extra = tuple(region for region in photo.regions if region not in known)
       if (extra and known) or (subset and first.subset and subset != first.subset):
         changed.append(photo.path)
       photo = dataclasses.replace(first.photo, regions=first.photo.regions + extra)
       subset = max(subset, first.subset, key=[None, "train", "val", "test"].index)
-    merged[photo.path or number] = Found(photo, subset)
+    merged[photo.path or number, photo.frame] = Found(photo, subset)
   if changed:
     log.warning(
       f"{len(changed)} images, such as {changed[0]}, are annotated twice. Their regions are "

@@ -148,7 +148,7 @@ class _Finder:
   def _is_photograph(self, path: Path, entry: Entry) -> bool:
     if path.name.lower().endswith(images.SUFFIXES):
       return path not in self._annotations or entry.image_names == [str(entry.file)]
-    return False
+    return entry.frame is not None
 
   @functools.cached_property
   def _by_stem(self) -> dict[str, list[Path]]:

@@ -73,7 +73,7 @@ def of_photos(index: Collection, photos: Sequence[Photo], was_searched: bool = F
   objects: dict[str, dict[int, set[tuple[float, ...]]]] = collections.defaultdict(dict)
   covered, strays = set(), []
   for photo in photos:
-    if not (frames := find(photo)):
+    if not (frames := [each for each in find(photo) if photo.frame in (None, each.photo.frame)]):
       strays.append(PurePosixPath(photo.belongs_in, photo.id))
     for own in frames:
       covered.add(own.number)

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
+from comparative_sim.annotations import reading
 from comparative_sim.errors import InputError
 from comparative_sim.photos import images
+from tests import clips
 from tests.annotations import documents
 from tests.annotations.documents import (
   CAT,
@@ -336,6 +338,22 @@ def detections(*found, **more):
   usual = {"category": "1", "conf": 0.9, "bbox": [0.05, 0.1, 0.25, 0.2]}
   images = [{"file": "a.jpg", "detections": [usual | own for own in found]}]
   return {"images": images, "detection_categories": {"1": "animal"}, **more}
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.csv"])
+def test_a_box_may_be_on_a_frame_of_a_clip(tmp_path, name):
+  path = clips.write(tmp_path / "a.avi", clips.walk(9))
+  frames = [{"id": n, "file_name": "a.avi", "frame": n} for n in (0, 7, 30)]
+  found = [{"image_id": n, "category_id": 1, "bbox": [n, 2, 30, 20]} for n in (0, 7, 30)]
+  document = {"images": frames, "annotations": found, "categories": [{"id": 1, "name": "fox"}]}
+  rows = "".join(f"a.avi,fox,{n},2,30,20,{n}\n" for n in (0, 7, 30))
+  (tmp_path / "a.json").write_text(json.dumps(document))
+  (tmp_path / "a.csv").write_text(f"image,name,x,y,width,height,frame\n{rows}")
+  data = reading.read(reading.DataSpec(tmp_path / name))
+  assert [(photo.id, photo.path, photo.frame, region.box) for photo, region in data.regions()] == [
+    (f"a.avi, frame {n}", path, n, (n, 2, 30, 20)) for n in (0, 7)
+  ]
+  assert "has no frame 30" in data.skipped[0].reason
 
 
 def test_megadetector_gives_its_confident_boxes_and_species(annotated):

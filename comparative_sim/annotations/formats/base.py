@@ -17,7 +17,7 @@ from lxml import etree
 from comparative_sim.annotations.shapes import Relative, Shape
 from comparative_sim.errors import InputError
 from comparative_sim.names import counted
-from comparative_sim.photos import files, images
+from comparative_sim.photos import files, images, videos
 from comparative_sim.photos.regions import FeatureSet, Skipped
 
 NO_AREA = "points and lines cover no area"
@@ -50,6 +50,7 @@ class Entry:
   embedded: bool = False  # The file holds a copy of the image.
   # The EXIF orientations that the tool applies, where nothing else tells.
   orientations: Container[int] = EVERY_ORIENTATION
+  frame: int | None = None  # Its number, if the image is a frame of a clip.
 
   @property
   def place(self) -> str:
@@ -112,6 +113,15 @@ class Format(NamedTuple):
   read: Callable[[list[Path], ReadState], Iterable[Entry] | FeatureSet]
   # Whether a later format fits the claimed files better, where the user has not chosen.
   gives_way: Callable[[list[Path], files.Tree], bool] = lambda paths, tree: False
+
+
+def frame(image: str, stated: object) -> int | None:
+  """Returns the frame that is stated of a clip. Of any other file it is a note."""
+  if not videos.is_clip(image) or stated in (None, ""):
+    return None
+  if (value := number(stated)) < 0 or value % 1:
+    raise InputError(f"its frame is {stated!r:.40}, and not a whole number from 0")
+  return int(value)
 
 
 def own_stem_first(file: Path, stated: str) -> list[str]:

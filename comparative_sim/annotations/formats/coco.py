@@ -86,6 +86,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
       key = _key(item, "id")
       size = base.size(item.get("width"), item.get("height"))
       entry = Entry(path, _image_names(item), size, subset=subset, shared_file=True)
+      entry.frame = base.frame(entry.image_names[0], item.get("frame"))
       if entries.setdefault(key, entry).image_names != entry.image_names:
         raise InputError(f"another image has the id {key} too, and is given its annotations")
   annotations = field(document, "annotations", list) if "annotations" in document else []

@@ -16,6 +16,7 @@ _TITLES = {
   "name": "name names classname categoryname commonname labelname species label labels class "
   "classes category tag tags keywords breed choice scientificname categoryid classid",
   "folder": "relativepath folder directory",
+  "frame": "frame framenumber",
   "split": "split subset",
   "confidence": "confidence conf score",
   "width": "imagewidth imgwidth filewidth width",

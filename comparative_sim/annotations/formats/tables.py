@@ -104,7 +104,7 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
   meanings = _descriptions(path, "".join(map(rows[0].cell, layout.names[:1])), state)
   subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   width = max(column for column, title in enumerate(layout.titles, 1) if title)
-  entries: dict[str, Entry] = {}
+  entries: dict[tuple[str, int | None], Entry] = {}
   is_ours = _is_ours(layout)
   absent = guessed = 0
   for row in rows:
@@ -120,15 +120,16 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
         continue
       parts, is_present = shape_of(row), _is_present(layout, row)
       listed = _own_names(layout, row) if is_ours else _names(layout, row)
-      if image not in entries:
+      key = image, base.frame(image, layout.cell(row, "frame"))
+      if key not in entries:
         size = base.size(layout.cell(row, "width"), layout.cell(row, "height"))
         own = _subset(layout.cell(row, "split")) or subset
-        entries[image] = Entry(path, [image], size, subset=own, shared_file=True)
+        entries[key] = Entry(path, [image], size, subset=own, shared_file=True, frame=key[1])
       if not is_present:
         absent += 1
         continue
       listed = listed or ([] if parts is None else [""])
-      entries[image].annotations += [Instance(meanings.get(n, n), parts, place) for n in listed]
+      entries[key].annotations += [Instance(meanings.get(n, n), parts, place) for n in listed]
   state.omit_many(path, absent, "row", "it does not say that the thing is present")
   state.omit_many(path, guessed, "row", own_exports.GUESS)
   if guessed and not entries and state.tree.is_file:
