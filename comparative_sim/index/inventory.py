@@ -59,7 +59,13 @@ def tasks(database: Database, scan: Scan) -> list[Task]:
 
 
 def changed_clips(database: Database, scan: Scan) -> list[Listed]:
-  return [each for each, _ in _changed(database, scan) if videos.is_clip(each.name)]
+  """Returns those too that an imported mark names, since it may be on a frame of its own."""
+  rows = database.execute("SELECT name FROM photographs WHERE NOT was_indexed")
+  awaited = {each for (name,) in rows for each in (name, name.partition(b"/")[2])}  # Or no prefix.
+  if not (clips := [each for each in scan.listing.photographs if videos.is_clip(each.name)]):
+    return []
+  changed = {each for each, _ in _changed(database, scan)}
+  return [each for each in clips if each in changed or scan.stored(each.name) in awaited]
 
 
 def known_identities(database: Database) -> dict[bytes, Identity]:

@@ -133,8 +133,11 @@ def test_marks_and_answers_follow_a_renaming_without_sampling(home, monkeypatch)
   assert index.known().keys() == {first.number, second.number}
 
 
-def test_a_marked_frame_is_indexed_though_it_was_not_chosen(home):
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_a_marked_frame_is_indexed_though_it_was_not_chosen(home, is_indexed):
   path = clips.write(home / "photos/d.avi", clips.walk(30, seed=7))
+  if is_indexed:
+    home.update()
   number = min(set(range(30)) - set(chosen(path)))
   index, digest = home.open(), videos.digest(path, number).hex()
   index.import_marks(marks_file(home / "marks.json", {"image": "d.avi", "digest": digest}))
