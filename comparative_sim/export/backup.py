@@ -36,7 +36,7 @@ def write(
   return Exported(
     out / FILE,
     boxes=len(written),
-    photographs=len({each.digest for each in (*written, *answers)}),
+    photographs=len({mark.digest for mark in written} | {each.digest for each in answers}),
     categories=tuple(dict.fromkeys([*(mark.category for mark in written), *named])),
     kept=tuple(kept),
     answers=len(answers),

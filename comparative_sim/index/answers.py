@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from comparative_sim import names
-from comparative_sim.index import catalogue, categories, judgements, photographs
+from comparative_sim.index import catalogue, categories, mark_table, photographs
 from comparative_sim.index.catalogue import Database
-from comparative_sim.index.judgements import Judgement
+from comparative_sim.index.mark_table import StoredMark
 from comparative_sim.index.marks import RIGHT, WITHDRAWN, Answer
 from comparative_sim.index.roots import Roots
 
@@ -54,20 +54,20 @@ class StoredAnswer(NamedTuple):
     return None if is_silent else category in (self.holds or ())
 
 
-Statement = StoredAnswer | Judgement  # Anything that a person has said of a photograph.
+Statement = StoredAnswer | StoredMark  # Anything that a person has said of a photograph.
 
 
 def statements(database: Database, photograph: int) -> list[Statement]:
   """Returns the answers and marks that stand on a photograph, the oldest first."""
-  marks = judgements.select(database, photograph=photograph)
+  marks = mark_table.select(database, photograph=photograph)
   rows: list[Statement] = [*select(database, photograph), *marks]
   return sorted((row for row in rows if row.stands), key=lambda row: row.changed)
 
 
 def undated(row: Statement) -> Statement:
   """Returns only what it says."""
-  if isinstance(row, Judgement):
-    return Judgement(None, row.category, row.photograph, row.box, row.verdict, 0, "")
+  if isinstance(row, StoredMark):
+    return StoredMark(None, row.category, row.photograph, row.box, row.verdict, 0, "")
   return row._replace(changed=0)
 
 
@@ -90,7 +90,7 @@ def as_answers(database: Database, roots: Roots, rows: Sequence[StoredAnswer]) -
   return [
     Answer(
       digest=record.digest.hex(),
-      categories=row.holds and tuple(named[number] for number in row.holds),
+      categories=None if row.holds is None else tuple(named[number] for number in row.holds),
       about=named.get(row.about),
       image=photo.id if photo else record.label,
       changed=row.changed,
@@ -125,7 +125,7 @@ def settle(database: Database, photograph: int) -> None:
   for row in standing:
     if full and row.changed < full.changed:
       store(database, row._replace(holds=None, changed=full.changed))
-  if not standing or not (marks := judgements.select(database, photograph=photograph)):
+  if not standing or not (marks := mark_table.select(database, photograph=photograph)):
     return
   size = photographs.record(database, photograph).frame.size
   for mark in marks:
@@ -133,7 +133,7 @@ def settle(database: Database, photograph: int) -> None:
     if mark.stands and (is_right or mark.box == (0, 0, *(size or ()))):
       against = (row for row in standing if row.says(mark.category) is (not is_right))
       if (moment := max((row.changed for row in against), default=0)) > mark.changed:
-        judgements.store(database, mark._replace(verdict=WITHDRAWN, changed=moment))
+        mark_table.store(database, mark._replace(verdict=WITHDRAWN, changed=moment))
 
 
 def known(database: Database) -> dict[int, Known]:

@@ -21,8 +21,8 @@ from comparative_sim.index import (
   exporting,
   importing,
   indexing,
-  judgements,
-  marking,
+  mark_edits,
+  mark_table,
   migration,
   model_files,
   photographs,
@@ -35,9 +35,9 @@ from comparative_sim.index.catalogue import Database
 from comparative_sim.index.categories import Query
 from comparative_sim.index.editing import Edit, Step
 from comparative_sim.index.importing import Imported
-from comparative_sim.index.marking import Change as Change
-from comparative_sim.index.marking import Renamed as Renamed
-from comparative_sim.index.marking import Stale as Stale
+from comparative_sim.index.mark_edits import Change as Change
+from comparative_sim.index.mark_edits import Renamed as Renamed
+from comparative_sim.index.mark_edits import Stale as Stale
 from comparative_sim.index.marks import RIGHT, Answer, Mark
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.pictures import Given, Source
@@ -243,7 +243,7 @@ class Collection:
   def ask(self, query: Query) -> None:
     """Stores the words about a category, in place of earlier ones."""
     with self._catalogue.writing() as database:
-      marking.ask(database, query)
+      mark_edits.ask(database, query)
     self.model = self.model.reworded(query)
 
   def forget(self, category: str) -> None:
@@ -252,7 +252,7 @@ class Collection:
       number = self._listed(database, category).number
       if self.model.home_of(category):
         categories.banish(database, number)
-      marking.forget(database, number)
+      mark_edits.forget(database, number)
     self.model = self.model.without(category)
 
   def rename(self, old: str, new: str) -> Renamed:
@@ -267,8 +267,8 @@ class Collection:
       for query in queries:  # Words that only the model has are stored, so that they can change.
         is_concerned = both & set(map(names.fold, (query.category, *query.like, *query.unlike)))
         if is_concerned and self.model.home_of(query.category):
-          marking.ask(database, query)
-      done = marking.rename(database, self._current(database).roots, old, new)
+          mark_edits.ask(database, query)
+      done = mark_edits.rename(database, self._current(database).roots, old, new)
     self.model = self.model.renamed(old, done.category)
     return done
 
@@ -301,10 +301,10 @@ class Collection:
     """Returns the marks in the order in which they were made."""
     with self._catalogue.reading() as database:
       if category is None:
-        rows = judgements.select(database)
+        rows = mark_table.select(database)
       else:
         found = categories.find(database, category)
-        rows = judgements.select(database, category=found.number) if found else []
+        rows = mark_table.select(database, category=found.number) if found else []
       return self._as_marks(database, [row for row in rows if row.stands])
 
   def mark(self, category: str, digest: str, box: Sequence[int], verdict: str) -> Mark:
@@ -315,7 +315,9 @@ class Collection:
     with self._catalogue.writing() as database:
       if not (record := photographs.find(database, digest)) or not record.file:
         raise InputError("That photograph is not in the index. Search again.")
-      (mark,) = self._as_marks(database, [marking.mark(database, category, record, box, verdict)])
+      (mark,) = self._as_marks(
+        database, [mark_edits.mark(database, category, record, box, verdict)]
+      )
     self._keep_crops([mark])
     return mark
 
@@ -324,14 +326,14 @@ class Collection:
   ) -> Mark:
     """Gives a mark another box or verdict."""
     with self._catalogue.writing() as database:
-      (mark,) = self._as_marks(database, [marking.change(database, mark_id, box, verdict)])
+      (mark,) = self._as_marks(database, [mark_edits.change(database, mark_id, box, verdict)])
     self._keep_crops([mark])
     return mark
 
   def unmark(self, mark_id: int) -> None:
     """Takes a mark back. Later searches are as if it had never been made."""
     with self._catalogue.writing() as database:
-      marking.unmark(database, mark_id)
+      mark_edits.unmark(database, mark_id)
 
   def apply(self, changes: Iterable[Change]) -> list[Mark | None]:
     """Makes all of the changes, or none, and returns the marks as they then are.
@@ -343,7 +345,7 @@ class Collection:
     """
     with self._catalogue.writing() as database:
       found = self._current(database).roots
-      rows = [marking.apply(database, found, change) for change in changes]
+      rows = [mark_edits.apply(database, found, change) for change in changes]
       return [row and self._as_marks(database, [row])[0] for row in rows]
 
   def answer(self, digests: str | Iterable[str], categories: str | Iterable[str]) -> Edit:
@@ -409,14 +411,14 @@ class Collection:
 
     It is not exported, unless that very picture is or becomes a photograph of the index.
     """
-    example = marking.Example.of(Source.of(picture), box, verdict)
+    example = mark_edits.Example.of(Source.of(picture), box, verdict)
     with self._catalogue.writing() as database:
-      return self._as_marks(database, [marking.add_example(database, category, example)])[0]
+      return self._as_marks(database, [mark_edits.add_example(database, category, example)])[0]
 
   def thumbnail(self, mark_id: int) -> bytes | None:
     """Returns a JPEG of the mark's box, if a crop of it is kept."""
     with self._catalogue.reading() as database:
-      row = judgements.with_id(database, mark_id)
+      row = mark_table.with_id(database, mark_id)
       crop = row and crops.stored(database, row.photograph, row.box)
     return crops.thumbnail(crop, row.box) if row and crop else None
 
@@ -464,7 +466,7 @@ class Collection:
   def keep_crops(self) -> None:
     """Keeps a crop of each mark that has none yet, if its file is there."""
     with self._catalogue.reading() as database:
-      lacking = self._as_marks(database, marking.without_crops(database))
+      lacking = self._as_marks(database, mark_edits.without_crops(database))
     self._keep_crops(lacking)
 
   def _keep_crops(self, marks: Sequence[Mark]) -> None:
@@ -482,8 +484,8 @@ class Collection:
     if not self.model.fits(networks):
       raise model_files.misfit(self.model, networks, self.path, self.root)
 
-  def _as_marks(self, database: Database, rows: Sequence[judgements.Judgement]) -> list[Mark]:
-    return judgements.as_marks(database, self._current(database).roots, rows)
+  def _as_marks(self, database: Database, rows: Sequence[mark_table.StoredMark]) -> list[Mark]:
+    return mark_table.as_marks(database, self._current(database).roots, rows)
 
   def _current(self, database: Database) -> _Contents:
     known, revision = self._contents, catalogue.setting(database, catalogue.CONTENTS)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from comparative_sim.errors import InputError
-from comparative_sim.index import answers, categories, judgements, marking, photographs
+from comparative_sim.index import answers, categories, mark_edits, mark_table, photographs
 from comparative_sim.index.answers import FULL, Statement, StoredAnswer, undated
 from comparative_sim.index.catalogue import Database
-from comparative_sim.index.judgements import Judgement
-from comparative_sim.index.marking import Change, Stale
+from comparative_sim.index.mark_edits import Change, Stale
+from comparative_sim.index.mark_table import StoredMark
 from comparative_sim.index.marks import RIGHT, WITHDRAWN, WRONG, Answer
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.roots import Roots
@@ -55,10 +55,11 @@ def edit(database: Database, roots: Roots, steps: Iterable[Step], seen: int | No
     elif isinstance(step, Naming):
       _name(database, record, step)
     else:
-      marking.apply(database, roots, step)
+      mark_edits.apply(database, roots, step)
   after = {number: answers.statements(database, number) for number in before}
-  for number, rows in before.items() if seen is not None else ():
-    if any(row.changed > seen for row in rows if undated(row) not in _contents(after[number])):
+  for number, rows in before.items():
+    overruled = (row for row in rows if undated(row) not in _contents(after[number]))
+    if seen is not None and any(row.changed > seen for row in overruled):
       raise _stale(database, roots, rows)
   named = categories.names_by_number(database)
   made = [name for number, name in named.items() if number not in had]
@@ -89,7 +90,7 @@ def _record(database: Database, digest: str | None, needs_file: bool) -> Record:
 
 
 def _answer(database: Database, photograph: int, answer: Answer) -> None:
-  moment = judgements.next_moment(database, photograph)
+  moment = mark_table.next_moment(database, photograph)
   if answer.categories is None:
     about = answer.about and categories.known(database, answer.about).number
     for row in answers.select(database, photograph):
@@ -106,11 +107,11 @@ def _answer(database: Database, photograph: int, answer: Answer) -> None:
 
 
 def _name(database: Database, record: Record, naming: Naming) -> None:
-  new = marking.mark(database, naming.category, record, naming.box, RIGHT)
-  finds = [r for r in judgements.select(database, photograph=record.number) if r.verdict == RIGHT]
-  mistaken = judgements.of_other_categories(database, new)
+  new = mark_edits.mark(database, naming.category, record, naming.box, RIGHT)
+  finds = [r for r in mark_table.select(database, photograph=record.number) if r.verdict == RIGHT]
+  mistaken = mark_table.of_other_categories(database, new)
   for row in mistaken:
-    judgements.store(database, row._replace(verdict=WRONG, changed=new.changed))
+    mark_table.store(database, row._replace(verdict=WRONG, changed=new.changed))
   gone = {row.category for row in mistaken} - {r.category for r in finds if r not in mistaken}
   left = {row.category for row in finds} - gone
   for answer in answers.select(database, record.number):
@@ -130,7 +131,7 @@ def _listed(
   return {
     photographs.record(database, number).digest.hex(): [
       [named[row.category], list(row.box), row.verdict]
-      if isinstance(row, Judgement)
+      if isinstance(row, StoredMark)
       else [named.get(row.about), None, [named[each] for each in row.holds or ()]]
       for row in rows
     ]
@@ -148,8 +149,8 @@ def _rows(database: Database, record: Record, listed: list[list[Any]]) -> list[S
       return None
     numbers = [each.number for each in found if each]
     if box:
-      inside = marking.checked(box, said, record.frame.size)
-      rows.append(Judgement(None, numbers[0], record.number, inside, said, 0, ""))
+      inside = mark_edits.checked(box, said, record.frame.size)
+      rows.append(StoredMark(None, numbers[0], record.number, inside, said, 0, ""))
     else:
       about = FULL if name is None else numbers.pop(0)
       rows.append(StoredAnswer(record.number, about, tuple(sorted(set(numbers))), 0))
@@ -160,22 +161,22 @@ def _restore(
   database: Database, photograph: int, rows: list[Statement], wanted: list[Statement]
 ) -> None:
   """What comes back is dated anew, so that it beats any copy of what it undoes, and in order."""
-  moment = judgements.next_moment(database, photograph)
+  moment = mark_table.next_moment(database, photograph)
   for row in rows:
     if undated(row) in wanted:
       continue
-    if isinstance(row, Judgement):
-      judgements.store(database, row._replace(verdict=WITHDRAWN, changed=moment))
+    if isinstance(row, StoredMark):
+      mark_table.store(database, row._replace(verdict=WITHDRAWN, changed=moment))
     else:
       answers.store(database, row._replace(holds=None, changed=moment))
   staying = [row for row in map(undated, rows) if row in wanted]
   first = next((n for n, row in enumerate(staying) if row != wanted[n]), len(staying))
-  ids = {(r.category, r.box): r.number for r in judgements.select(database, photograph=photograph)}
+  ids = {(r.category, r.box): r.number for r in mark_table.select(database, photograph=photograph)}
   named = categories.names_by_number(database)
   for changed, row in enumerate(wanted[first:], moment + 1):
-    if isinstance(row, Judgement):
+    if isinstance(row, StoredMark):
       number, spelling = ids.get((row.category, row.box)), named[row.category]
-      judgements.store(database, row._replace(number=number, changed=changed, spelling=spelling))
+      mark_table.store(database, row._replace(number=number, changed=changed, spelling=spelling))
     else:
       answers.store(database, row._replace(changed=changed))
 
@@ -185,18 +186,18 @@ def _remove_if_unused(database: Database, name: str) -> bool:
   if not (found := categories.find(database, name)) or not found.query.is_bare:
     return False
   number = found.number
-  if any(row.stands for row in judgements.select(database, category=number)) or any(
+  if any(row.stands for row in mark_table.select(database, category=number)) or any(
     row.says(number) is not None and (row.about == number or row.says(number))
     for row in answers.select(database)
   ):
     return False
-  marking.forget(database, number)
+  mark_edits.forget(database, number)
   return True
 
 
 def _stale(database: Database, roots: Roots, rows: Sequence[Statement]) -> Stale:
-  marks = [row for row in rows if isinstance(row, Judgement)]
-  return Stale(judgements.as_marks(database, roots, marks), "photograph")
+  marks = [row for row in rows if isinstance(row, StoredMark)]
+  return Stale(mark_table.as_marks(database, roots, marks), "photograph")
 
 
 def confirmations(digests: Iterable[str], category: str, holds: bool) -> list[Answer]:

@@ -11,7 +11,7 @@ from comparative_sim.index import (
   answers,
   catalogue,
   crops,
-  judgements,
+  mark_table,
   marks,
   marks_json,
   photographs,
@@ -20,7 +20,7 @@ from comparative_sim.index import (
 from comparative_sim.index.answers import FULL, Statement, StoredAnswer
 from comparative_sim.index.catalogue import Catalogue, Database
 from comparative_sim.index.categories import Category
-from comparative_sim.index.judgements import Judgement
+from comparative_sim.index.mark_table import StoredMark
 from comparative_sim.index.marks import Answer, AnswerEntry, Crop, Entry, Mark
 from comparative_sim.index.roots import Roots
 
@@ -44,11 +44,11 @@ def give(
   """
   numbers = {each.number for each in wanted}
   with stored.reading() as database:
-    rows = [row for row in judgements.select(database) if row.category in numbers]
+    rows = [row for row in mark_table.select(database) if row.category in numbers]
     entries = _entries(database, roots, rows)
     answered = _answer_entries(database, roots, list(_about(answers.select(database), numbers)))
 
-  def crop(row: Judgement) -> Crop | None:
+  def crop(row: StoredMark) -> Crop | None:
     with stored.reading() as database:
       return crops.stored(database, row.photograph, row.box)
 
@@ -81,13 +81,13 @@ def write(database: Database, roots: Roots, path: Path, rows: Sequence[Statement
 
 def as_given(database: Database, roots: Roots, rows: Sequence[Statement]) -> list[Mark | Answer]:
   marked, answered = _apart(rows)
-  found = judgements.as_marks(database, roots, marked)
+  found = mark_table.as_marks(database, roots, marked)
   return [*found, *answers.as_answers(database, roots, answered)]
 
 
-def _apart(rows: Sequence[Statement]) -> tuple[list[Judgement], list[StoredAnswer]]:
+def _apart(rows: Sequence[Statement]) -> tuple[list[StoredMark], list[StoredAnswer]]:
   return (
-    [row for row in rows if isinstance(row, Judgement)],
+    [row for row in rows if isinstance(row, StoredMark)],
     [row for row in rows if isinstance(row, StoredAnswer)],
   )
 
@@ -102,9 +102,9 @@ def _about(rows: Sequence[StoredAnswer], wanted: set[int]) -> Iterator[StoredAns
       yield from (row._replace(about=each, holds=(each,)) for each in sorted(holds & wanted))
 
 
-def _entries(database: Database, roots: Roots, rows: Sequence[Judgement]) -> list[Entry]:
+def _entries(database: Database, roots: Roots, rows: Sequence[StoredMark]) -> list[Entry]:
   entries = []
-  for row, mark in zip(rows, judgements.as_marks(database, roots, rows), strict=True):
+  for row, mark in zip(rows, mark_table.as_marks(database, roots, rows), strict=True):
     record = photographs.record(database, row.photograph)
     if mark.path and row.stands:
       whereabouts.remember(record.digest.hex(), mark.path)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from comparative_sim.index import answers, catalogue, judgements, photographs, vectors
+from comparative_sim.index import answers, catalogue, mark_table, photographs, vectors
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.photographs import Record
@@ -112,7 +112,7 @@ def _guessed(own: Frame, shown: Frame, former: int | None) -> Frame:
 
 
 def _absorb(database: Database, other: Record, found: Record) -> None:
-  judgements.move_photograph(database, other.number, other.frame, found.number, found.frame)
+  mark_table.move_photograph(database, other.number, other.frame, found.number, found.frame)
   answers.move_photograph(database, other.number, found.number)
   for table in ("files", "former_files"):
     database.execute(
@@ -123,7 +123,7 @@ def _absorb(database: Database, other: Record, found: Record) -> None:
 
 def _reframe(database: Database, found: Record, frame: Frame) -> None:
   if frame != found.frame and frame.size:
-    judgements.move_photograph(database, found.number, found.frame, found.number, frame)
+    mark_table.move_photograph(database, found.number, found.frame, found.number, frame)
     vectors.drop(database, found.number)
     width, height = frame.size
     values = {"width": width, "height": height, "orientation": frame.orientation}

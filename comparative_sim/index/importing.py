@@ -18,7 +18,7 @@ from comparative_sim.index import (
   exporting,
   frames,
   identities,
-  judgements,
+  mark_table,
   marks,
   photographs,
   whereabouts,
@@ -27,7 +27,7 @@ from comparative_sim.index.answers import FULL, Statement, StoredAnswer, undated
 from comparative_sim.index.catalogue import Catalogue, Database
 from comparative_sim.index.categories import Category
 from comparative_sim.index.frames import Frame
-from comparative_sim.index.judgements import Judgement
+from comparative_sim.index.mark_table import StoredMark
 from comparative_sim.index.marks import RIGHT, WITHDRAWN, Answer, AnswerEntry, Entry, Mark
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.pictures import Source
@@ -59,12 +59,13 @@ class Imported(list[Mark]):
       f"Read the marks and answers: {len(self.new):,} new, {self.repeated:,} known already, "
       f"{len(self.ignored):,} ignored. They overruled {len(self.overruled):,}."
     ]
-    for words, some in {
+    groups: dict[str, Sequence[Mark | Answer]] = {
       "Ignored, as the index has a later judgement": self.ignored,
       "Overruled in the index": self.overruled,
       "Now right for two categories": self.disputed,
       "Marks whose photographs are not indexed": self,
-    }.items():
+    }
+    for words, some in groups.items():
       lines += [f"{words}: {len(some):,}, such as {some[0].title}."] if some else []
     for words, count in {
       "Answers whose photographs are not indexed": self.waiting,
@@ -146,17 +147,17 @@ class _Merging:
       _check_inside(mark, size)
 
     category, box = _category(database, mark.category), frames.moved(mark.box, frame, record.frame)
-    new = Judgement(None, category.number, record.number, box, mark.verdict, moment, mark.category)
+    new = StoredMark(None, category.number, record.number, box, mark.verdict, moment, mark.category)
     is_edited = entry.seal != marks.seal(given) if entry.seal else self._was_flipped(mark, new)
     new = new._replace(changed=self._date(given, is_edited) if mark.changed else moment)
     if is_edited:
       self._take_back_original(entry, new)
-    if mark.changed or not judgements.was_given(database, new):
+    if mark.changed or not mark_table.was_given(database, new):
       if categories.find(database, mark.category) and mark.category != category.query.category:
-        for row in judgements.rivals(database, new):
+        for row in mark_table.rivals(database, new):
           if row.changed <= new.changed:
             marks.refuse_other_spelling(mark, row.spelling, row.verdict)
-      judgements.merge(database, new, wins_ties=not mark.changed)
+      mark_table.merge(database, new, wins_ties=not mark.changed)
     self._arrivals.append((given, new))
     has_crop = bool(crops.stored(database, record.number, box))
     if entry.crop and not has_crop:
@@ -193,8 +194,8 @@ class _Merging:
         done.repeated += 1
       else:
         done.new.append(given)
-        if isinstance(given, Mark) and isinstance(row, Judgement) and row.verdict == RIGHT:
-          done.disputed += [given] * bool(judgements.of_other_categories(database, row))
+        if isinstance(given, Mark) and isinstance(row, StoredMark) and row.verdict == RIGHT:
+          done.disputed += [given] * bool(mark_table.of_other_categories(database, row))
     gone = [row for n, rows in before.items() for row in rows if not _agrees(row, after[n])]
     if gone:
       done.overruled = exporting.as_given(database, roots, gone)
@@ -208,7 +209,7 @@ class _Merging:
     """Dates them just after this import. So they overrule it, and none of the later work."""
     renewed = []
     for number, group in itertools.groupby(rows, lambda row: row.photograph):
-      first = judgements.next_moment(self._database, number) + 1
+      first = mark_table.next_moment(self._database, number) + 1
       renewed += [row._replace(changed=moment) for moment, row in enumerate(group, first)]
     return renewed
 
@@ -228,24 +229,24 @@ class _Merging:
     catalogue.insert(database, "dates", key=key, changed=moment)
     return moment
 
-  def _was_flipped(self, mark: Mark, new: Judgement) -> bool:
+  def _was_flipped(self, mark: Mark, new: StoredMark) -> bool:
     """Without a seal, an edit shows only as another verdict on the same box at the same moment."""
-    rows = judgements.on_object(self._database, new) if mark.changed else []
+    rows = mark_table.on_object(self._database, new) if mark.changed else []
     return any(
       (row.box, row.changed) == (new.box, new.changed)
       and row.verdict != new.verdict
-      and ((row.stands and new.stands) or not judgements.was_given(self._database, new))
+      and ((row.stands and new.stands) or not mark_table.was_given(self._database, new))
       for row in rows
     )
 
-  def _take_back_original(self, entry: Entry, new: Judgement) -> None:
+  def _take_back_original(self, entry: Entry, new: StoredMark) -> None:
     """An edit may have given a mark another category or place, and then it is not on its object."""
     named = categories.names_by_number(self._database)
-    for row in judgements.select(self._database, photograph=new.photograph):
+    for row in mark_table.select(self._database, photograph=new.photograph):
       original = Mark(named[row.category], "", None, row.box, row.verdict, changed=row.changed)
       is_elsewhere = (row.category, row.box) != (new.category, new.box)
       if is_elsewhere and marks.seal(original) == entry.seal:
-        judgements.store(self._database, row._replace(verdict=WITHDRAWN, changed=new.changed))
+        mark_table.store(self._database, row._replace(verdict=WITHDRAWN, changed=new.changed))
 
   def _photograph(self, digest: bytes, pixels: str | None, frame: Frame, name: str) -> Record:
     record = _photograph(self._database, digest, pixels, frame, name)
@@ -256,8 +257,8 @@ class _Merging:
 
 def _agrees(row: Statement, standing: Sequence[Statement]) -> bool:
   """Tells whether the statements that stand on a photograph say what this one does."""
-  if isinstance(row, Judgement):
-    same = (each for each in standing if isinstance(each, Judgement))
+  if isinstance(row, StoredMark):
+    same = (each for each in standing if isinstance(each, StoredMark))
     verdicts = [r.verdict for r in same if (r.category, r.box) == (row.category, row.box)]
     return verdicts == [row.verdict] * row.stands
   given = [each for each in standing if isinstance(each, StoredAnswer)]

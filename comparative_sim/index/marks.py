@@ -196,10 +196,11 @@ def read_document(path: Path) -> Document:
       raise InputError(f'{path}: "{name}" is not a list. {CURE}')
   if not any(lists.values()):
     raise InputError(f"{path} holds no marks. Mark some hits right or wrong, then save again.")
+  number = int(document["format_version"])
   for items, parse in zip(lists.values(), (_entry, _query, _answer), strict=True):
     for place, each in enumerate(items):
       items[place] = parse(path, place + 1, each)  # In place, so that memory holds each only once.
-  return Document(lists["marks"], lists["categories"], int(version), lists["answers"])
+  return Document(lists["marks"], lists["categories"], number, lists["answers"])
 
 
 def write(path: Path, marks: Iterable[Mark]) -> None:

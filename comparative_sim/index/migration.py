@@ -32,7 +32,7 @@ from comparative_sim.index import (
   checksums,
   crops,
   identities,
-  judgements,
+  mark_table,
   marks,
   schema,
   teaching,
@@ -281,9 +281,9 @@ def _convert_marks(
       continue
     box, name = tuple(box), category.query.category
     photograph = identities.awaited(database, digest, Frame(tuple(size), None), "").number
-    judgements.store(
+    mark_table.store(
       database,
-      judgements.Judgement(number, category.number, photograph, box, verdict, changed, name),
+      mark_table.StoredMark(number, category.number, photograph, box, verdict, changed, name),
     )
     if thumbnail:
       crops.store(database, photograph, box, marks.Crop(thumbnail, box))

@@ -17,7 +17,7 @@ from comparative_sim.features.columns import BOXES, Column, Described
 from comparative_sim.features.networks import Networks
 from comparative_sim.features.recipes import Recipe
 from comparative_sim.index.categories import Query
-from comparative_sim.index.judgements import SAME_OBJECT
+from comparative_sim.index.mark_table import SAME_OBJECT
 from comparative_sim.index.marks import Mark
 
 

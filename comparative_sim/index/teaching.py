@@ -15,7 +15,7 @@ from comparative_sim.features.columns import BOXES, CROPS, WHOLE, Described, Par
 from comparative_sim.features.networks import Networks
 from comparative_sim.index import catalogue, crops, photographs
 from comparative_sim.index.catalogue import Catalogue, Database
-from comparative_sim.index.judgements import SAME_OBJECT
+from comparative_sim.index.mark_table import SAME_OBJECT
 from comparative_sim.index.marks import Mark
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.pictures import Source

@@ -4,7 +4,7 @@ import pytest
 
 from comparative_sim.errors import InputError
 from comparative_sim.index.editing import Edit, Naming
-from comparative_sim.index.marking import Stale
+from comparative_sim.index.mark_edits import Stale
 from comparative_sim.index.marks import Answer
 from tests.index.helpers import BOX, OTHER_BOX, judged
 

@@ -14,13 +14,13 @@ from comparative_sim.index import (
   crops,
   frames,
   identities,
-  judgements,
+  mark_table,
   marks,
   photographs,
 )
 from comparative_sim.index.catalogue import Database
 from comparative_sim.index.categories import Query
-from comparative_sim.index.judgements import Judgement
+from comparative_sim.index.mark_table import StoredMark
 from comparative_sim.index.marks import WITHDRAWN, Crop, Mark
 from comparative_sim.index.photographs import Record
 from comparative_sim.index.pictures import Identity, Source
@@ -85,12 +85,12 @@ def ask(database: Database, query: Query) -> None:
 
 def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
   source, name = categories.known(database, old), Query(new).category
-  rows = [row for row in judgements.select(database, category=source.number) if row.stands]
+  rows = [row for row in mark_table.select(database, category=source.number) if row.stands]
   target = categories.find(database, name)
   merged, conflicts = bool(target and target.number != source.number), []
   if target and merged:
-    pairs = judgements.move_category(database, source.number, target.number)
-    for kept, dropped in (judgements.as_marks(database, roots, pair) for pair in pairs):
+    pairs = mark_table.move_category(database, source.number, target.number)
+    for kept, dropped in (mark_table.as_marks(database, roots, pair) for pair in pairs):
       conflicts.append((kept, dropped))
     answers.move_category(database, source.number, target.number)
     catalogue.update(database, "categories", target.number, notes=None)
@@ -101,7 +101,7 @@ def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
   words = dataclasses.replace(words, category=name)
   target = categories.store(database, number, words)
   categories.redirect(database, source, target)
-  judgements.respell(database, number, name)
+  mark_table.respell(database, number, name)
   if merged:
     categories.unlist(database, source.number)
   for other, query in categories.every(database):
@@ -111,25 +111,25 @@ def rename(database: Database, roots: Roots, old: str, new: str) -> Renamed:
 
 
 def forget(database: Database, category: int) -> None:
-  judgements.delete_category(database, category)
+  mark_table.delete_category(database, category)
   answers.delete_category(database, category)
   categories.unlist(database, category)
 
 
 def mark(
   database: Database, category: str, record: Record, box: Sequence[int], verdict: str
-) -> Judgement:
+) -> StoredMark:
   spelling, inside = Query(category).category, checked(box, verdict, record.frame.size)
   number = categories.enter(database, spelling).number
-  moment = judgements.next_moment(database, record.number)
-  new = Judgement(None, number, record.number, inside, verdict, moment, spelling)
-  for row in judgements.rivals(database, new):
+  moment = mark_table.next_moment(database, record.number)
+  new = StoredMark(None, number, record.number, inside, verdict, moment, spelling)
+  for row in mark_table.rivals(database, new):
     given = Mark(spelling, record.name, None, inside, verdict)
     marks.refuse_other_spelling(given, row.spelling, row.verdict)
-  return judgements.put(database, new)
+  return mark_table.put(database, new)
 
 
-def add_example(database: Database, category: str, example: Example) -> Judgement:
+def add_example(database: Database, category: str, example: Example) -> StoredMark:
   pixels, frame, *_ = example.identity
   number = identities.identify(database, example.digest, pixels, frame, "")
   record = photographs.record(database, number)
@@ -140,20 +140,20 @@ def add_example(database: Database, category: str, example: Example) -> Judgemen
 
 def change(
   database: Database, mark_id: int, box: Sequence[int] | None, verdict: str | None
-) -> Judgement:
+) -> StoredMark:
   old = _standing(database, mark_id)
-  return judgements.put(
+  return mark_table.put(
     database, _changed(database, old, old.box if box is None else box, verdict or old.verdict)
   )
 
 
 def unmark(database: Database, mark_id: int) -> None:
   old = _standing(database, mark_id)
-  moment = judgements.next_moment(database, old.photograph)
-  judgements.store(database, old._replace(verdict=WITHDRAWN, changed=moment))
+  moment = mark_table.next_moment(database, old.photograph)
+  mark_table.store(database, old._replace(verdict=WITHDRAWN, changed=moment))
 
 
-def apply(database: Database, roots: Roots, wanted: Change) -> Judgement | None:
+def apply(database: Database, roots: Roots, wanted: Change) -> StoredMark | None:
   """Makes a change unless newer work is there. One that is in place already succeeds."""
   before, after = wanted
   if not (named := after or before):
@@ -166,24 +166,24 @@ def apply(database: Database, roots: Roots, wanted: Change) -> Judgement | None:
     raise InputError("That photograph is not in the index. Search again.")
   if not category:
     raise Stale([])
-  rows = judgements.select(database, category=category.number, photograph=record.number)
+  rows = mark_table.select(database, category=category.number, photograph=record.number)
   standing = [row for row in rows if row.stands]
 
-  def matching(mark: Mark | None) -> Judgement | None:
+  def matching(mark: Mark | None) -> StoredMark | None:
     state = mark and (tuple(mark.box), mark.verdict)
     return next((row for row in standing if (row.box, row.verdict) == state), None)
 
   def stale() -> Stale:
-    return Stale(judgements.as_marks(database, roots, standing))
+    return Stale(mark_table.as_marks(database, roots, standing))
 
-  moment, name = judgements.next_moment(database, record.number), category.query.category
+  moment, name = mark_table.next_moment(database, record.number), category.query.category
   box = checked(named.box, named.verdict, record.frame.size)
-  blank = Judgement(None, category.number, record.number, box, named.verdict, moment, name)
+  blank = StoredMark(None, category.number, record.number, box, named.verdict, moment, name)
   old = matching(before)
   if not old and (done := matching(after)):
     return done
   if before and not old:
-    if after or judgements.rivals(database, blank) or before.id in [r.number for r in standing]:
+    if after or mark_table.rivals(database, blank) or before.id in [r.number for r in standing]:
       raise stale()
     return None
   if not after:
@@ -195,12 +195,12 @@ def apply(database: Database, roots: Roots, wanted: Change) -> Judgement | None:
   )
   if not old and not record.file and not removed and not crops.stored(database, record.number, box):
     raise InputError("That photograph is not in the index. Search again.")
-  if judgements.rivals(database, new):
+  if mark_table.rivals(database, new):
     raise stale()
-  return judgements.put(database, new)
+  return mark_table.put(database, new)
 
 
-def without_crops(database: Database) -> list[Judgement]:
+def without_crops(database: Database) -> list[StoredMark]:
   """Returns the marks on indexed photographs that have no crop of their own."""
   rows = database.execute(
     "SELECT marks.number FROM marks JOIN photographs ON photograph = photographs.number "
@@ -208,21 +208,21 @@ def without_crops(database: Database) -> list[Judgement]:
     "(SELECT 1 FROM crops WHERE crops.photograph = marks.photograph AND crops.box = marks.box)",
     [WITHDRAWN],
   )
-  return [row for (n,) in rows.fetchall() for row in judgements.select(database, number=n)]
+  return [row for (n,) in rows.fetchall() for row in mark_table.select(database, number=n)]
 
 
-def _standing(database: Database, mark_id: int) -> Judgement:
-  if not (found := judgements.with_id(database, mark_id)) or not found.stands:
+def _standing(database: Database, mark_id: int) -> StoredMark:
+  if not (found := mark_table.with_id(database, mark_id)) or not found.stands:
     raise InputError(f"There is no mark {mark_id}. It may have been taken back.")
   return found
 
 
-def _changed(database: Database, old: Judgement, box: Sequence[int], verdict: str) -> Judgement:
+def _changed(database: Database, old: StoredMark, box: Sequence[int], verdict: str) -> StoredMark:
   record = photographs.record(database, old.photograph)
   inside = checked(box, verdict, record.frame.size)
   if inside != old.box and not record.file and not crops.stored(database, record.number, inside):
     raise InputError("That picture is not in an indexed folder, so its box cannot be moved there.")
-  moment = judgements.next_moment(database, old.photograph)
+  moment = mark_table.next_moment(database, old.photograph)
   return old._replace(box=inside, verdict=verdict, changed=moment)
 
 

@@ -22,7 +22,7 @@ from comparative_sim.photos.regions import Box
 SAME_OBJECT = 0.6  # Boxes whose IoU is above this are on one object.
 
 
-class Judgement(NamedTuple):
+class StoredMark(NamedTuple):
   """A row of the table of marks."""
 
   number: int | None  # The mark's id.
@@ -39,24 +39,24 @@ class Judgement(NamedTuple):
     return self.verdict != WITHDRAWN
 
 
-def select(database: Database, **equal: int) -> list[Judgement]:
+def select(database: Database, **equal: int) -> list[StoredMark]:
   """Returns the rows with those values, in the order in which they were made."""
   condition = " AND ".join(f"{column} = :{column}" for column in equal) or "1"
   rows = database.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY number", equal)
   return [
-    Judgement(
+    StoredMark(
       number, category, photograph, tuple(json.loads(box)), verdict, at, json.loads(name), to
     )
     for number, category, photograph, box, verdict, at, name, to in rows
   ]
 
 
-def with_id(database: Database, mark_id: Any) -> Judgement | None:
+def with_id(database: Database, mark_id: Any) -> StoredMark | None:
   is_possible = isinstance(mark_id, int | np.integer) and 0 < mark_id < 2**63
   return next(iter(select(database, number=int(mark_id))), None) if is_possible else None
 
 
-def as_marks(database: Database, roots: Roots, rows: Sequence[Judgement]) -> list[Mark]:
+def as_marks(database: Database, roots: Roots, rows: Sequence[StoredMark]) -> list[Mark]:
   names = categories.names_by_number(database)
   records = {n: photographs.record(database, n) for n in {row.photograph for row in rows}}
   photos = {n: photographs.photo(database, roots, record) for n, record in records.items()}
@@ -79,7 +79,7 @@ def as_marks(database: Database, roots: Roots, rows: Sequence[Judgement]) -> lis
   ]
 
 
-def on_object(database: Database, new: Judgement) -> list[Judgement]:
+def on_object(database: Database, new: StoredMark) -> list[StoredMark]:
   """Returns the category's other rows on the same object, the withdrawn ones too."""
   rows = select(database, photograph=new.photograph, category=new.category)
   rows = [row for row in rows if row.number != new.number]
@@ -95,12 +95,12 @@ def on_object(database: Database, new: Judgement) -> list[Judgement]:
   ]
 
 
-def rivals(database: Database, new: Judgement) -> list[Judgement]:
+def rivals(database: Database, new: StoredMark) -> list[StoredMark]:
   """Returns the marks that `new` would replace."""
   return [row for row in on_object(database, new) if row.stands]
 
 
-def of_other_categories(database: Database, new: Judgement) -> list[Judgement]:
+def of_other_categories(database: Database, new: StoredMark) -> list[StoredMark]:
   """Returns the right marks that other categories have on the same object."""
   rows = select(database, photograph=new.photograph)
   rows = [row for row in rows if row.verdict == RIGHT and row.category != new.category]
@@ -118,7 +118,7 @@ def next_moment(database: Database, photograph: int) -> int:
   return max(catalogue.now(), int(latest) + 1)
 
 
-def put(database: Database, new: Judgement) -> Judgement:
+def put(database: Database, new: StoredMark) -> StoredMark:
   """Stores a judgement in place of those on its object. With a number, it changes that mark."""
   others = rivals(database, new)
   if new.number is None and new.stands and others:
@@ -138,7 +138,7 @@ def put(database: Database, new: Judgement) -> Judgement:
   return new
 
 
-def merge(database: Database, new: Judgement, wins_ties: bool = False) -> bool:
+def merge(database: Database, new: StoredMark, wins_ties: bool = False) -> bool:
   """Stores a judgement from elsewhere, unless a later one is there. Returns whether it did."""
   rows = on_object(database, new)
   same_box = next((row for row in rows if row.box == new.box), None)
@@ -154,7 +154,7 @@ def merge(database: Database, new: Judgement, wins_ties: bool = False) -> bool:
   return True
 
 
-def was_given(database: Database, new: Judgement) -> bool:
+def was_given(database: Database, new: StoredMark) -> bool:
   """Tells whether that verdict on that box has been seen before."""
   found = database.execute(
     "SELECT 1 FROM verdicts WHERE photograph = ? AND category = ? AND box = ? AND verdict = ?",
@@ -163,19 +163,19 @@ def was_given(database: Database, new: Judgement) -> bool:
   return bool(found.fetchone())
 
 
-def remember(database: Database, row: Judgement) -> None:
+def remember(database: Database, row: StoredMark) -> None:
   database.execute(
     "INSERT OR IGNORE INTO verdicts (photograph, category, box, verdict) VALUES (?, ?, ?, ?)",
     [row.photograph, row.category, json.dumps(row.box), row.verdict],
   )
 
 
-def store(database: Database, row: Judgement) -> None:
+def store(database: Database, row: StoredMark) -> None:
   """Stores a row as it is, whatever else is on its object."""
   remember(database, _write(database, row))
 
 
-def move_category(database: Database, old: int, new: int) -> list[tuple[Judgement, Judgement]]:
+def move_category(database: Database, old: int, new: int) -> list[tuple[StoredMark, StoredMark]]:
   """Gives all marks of one category to another, under their ids.
 
   What one side took back is no reason to remove the other side's mark.
@@ -244,7 +244,7 @@ def delete_category(database: Database, category: int) -> None:
     database.execute(f"DELETE FROM {table} WHERE photograph NOT IN (SELECT photograph FROM marks)")
 
 
-def _write(database: Database, row: Judgement) -> Judgement:
+def _write(database: Database, row: StoredMark) -> StoredMark:
   """Replaces the row with its number, and any on the very same box."""
   values = row._asdict() | {"box": json.dumps(row.box), "spelling": json.dumps(row.spelling)}
   return row._replace(number=catalogue.insert(database, "marks", **values))
