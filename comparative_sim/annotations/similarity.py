@@ -9,13 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from etils import epy
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from comparative_sim import names
-from comparative_sim.annotations import checklists, sheets
+from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.progress import log
+
+with epy.lazy_imports():
+  from comparative_sim.annotations import checklists
 
 if TYPE_CHECKING:
   import pandas

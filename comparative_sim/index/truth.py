@@ -78,9 +78,10 @@ def of_photos(index: Collection, photos: Sequence[Photo], was_searched: bool = F
     for own in frames:
       covered.add(own.number)
       scale = (own.photo.width / photo.width, own.photo.height / photo.height) * 2
+      is_same_picture = photo.upright and photo.sidecar and photo.frame == own.photo.frame
       for region in photo.regions:
         found = objects[names.fold(region.name)].setdefault(own.number, set())
-        if photo.upright and photo.sidecar and not region.whole_image:
+        if is_same_picture and not region.whole_image:
           found.add(tuple(np.multiply(region.box, scale)))
   if covered and strays:
     log.warning(

@@ -8,6 +8,7 @@ import comparative_sim as cs
 from comparative_sim.annotations import reading
 from comparative_sim.index import truth
 from comparative_sim.search import example_reader
+from tests import clips
 from tests.search import world
 
 NAMES = ["north/cat_001.png", "north/cat_002.png", "north/cat_003.png", "south/DCIM/cat_003.png"]
@@ -137,3 +138,12 @@ def test_a_second_folder_is_found_by_the_names_that_the_index_gives(tmp_path):
     "cat": ["2.png"],
     "dog": ["card2/1.png"],
   }
+
+
+def test_a_clip_s_tag_is_on_each_of_its_frames(tmp_path):
+  (tmp_path / "photos").mkdir()
+  clips.write(tmp_path / "photos/1.avi", clips.walk(30))
+  index = build(tmp_path, ["1.png"])
+  frames = ["1.avi"] * (len(index) - 1)
+  assert frames[1:]
+  assert found(index, table("1.avi,cat", "1.png,dog")) == {"cat": frames, "dog": ["1.png"]}
