@@ -29,7 +29,7 @@ def identify(
   """
   others = {each.number: each for each in photographs.with_digest(database, digest)}
   former = {}
-  if of_format_1 and _is_there(database, of_format_1[0]):
+  if of_format_1 and is_there(database, of_format_1[0]):
     others[of_format_1[0]], former = (
       photographs.record(database, of_format_1[0]),
       dict([of_format_1]),
@@ -82,7 +82,7 @@ def create(database: Database, digest: bytes, frame: Frame, name: str) -> Record
 def settle(database: Database, numbers: Iterable[int]) -> None:
   """Chooses the main file of photographs whose files have changed, and turns them as it does."""
   for number in numbers:
-    if not _is_there(database, number):
+    if not is_there(database, number):
       continue
     found = photographs.record(database, number)
     main = database.execute(
@@ -135,5 +135,5 @@ def _enter_digest(database: Database, number: int, digest: bytes, orientation: i
   catalogue.insert(database, "digests", photograph=number, **values)
 
 
-def _is_there(database: Database, number: int) -> bool:
+def is_there(database: Database, number: int) -> bool:
   return bool(database.execute("SELECT 1 FROM photographs WHERE number = ?", [number]).fetchone())

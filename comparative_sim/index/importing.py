@@ -196,7 +196,9 @@ class _Merging:
         done.new.append(given)
         if isinstance(given, Mark) and isinstance(row, StoredMark) and row.verdict == RIGHT:
           done.disputed += [given] * bool(mark_table.of_other_categories(database, row))
-    gone = [row for n, rows in before.items() for row in rows if not _agrees(row, after[n])]
+    # A stand-in for an awaited photograph may have handed its marks on to the real one.
+    lasting = (number for number in before if identities.is_there(database, number))
+    gone = [row for n in lasting for row in before[n] if not _agrees(row, after[n])]
     if gone:
       done.overruled = exporting.as_given(database, roots, gone)
       files = (folder / f"marks-{number}.json" for number in itertools.count(1))

@@ -68,6 +68,8 @@ def test_a_second_query_encodes_nothing(search, monkeypatch):
 
 def test_marks_from_the_gallery_are_learned_and_left_out(cli, search, photo_run, visit, tmp_path):
   first = places(search())
+  for file in (tmp_path / "found").iterdir():
+    assert tmp_path.parent.name.encode() not in file.read_bytes(), file
   tab = visit(tmp_path / "found/gallery.html")
   for key in "ynny":
     tab.keyboard.press(key)

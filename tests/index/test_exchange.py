@@ -7,6 +7,7 @@ import pytest
 from comparative_sim.errors import InputError
 from comparative_sim.index import catalogue, marks, marks_json
 from comparative_sim.index.categories import Query
+from tests import clips
 from tests.index.helpers import (
   BOX,
   FIXTURES,
@@ -293,3 +294,17 @@ def test_format_3_is_read_whole(home, index, chunk, encoding, monkeypatch):
   assert index.queries() == [Query("blob", like=("spot",)), Query("café")]
   assert [each[1:] for each in judged(index)] == [(BOX, "right"), ((0, 0, 160, 120), "similar")]
   assert difference(index.thumbnail(index.marks()[1].id), picture(2)) < 4
+
+
+def test_marks_and_answers_on_a_clip_come_back_on_their_own_frames(home, index):
+  clips.write(home / "photos/walk.avi", clips.walk(30))
+  home.update()
+  *others, last = [digest for digest, photo in index.photos() if photo.frame is not None]
+  mark = index.mark("fox", last, (2, 2, 20, 20), "right")
+  index.answer(others, ["fox"])
+  before = [(each.digest, each.frame) for each in (mark, *index.answers())]
+  index.export_marks(home / "marks.json")
+  index.forget("fox")
+  index.import_marks(rewritten(home / "marks.json", digest=None, pixels=None))
+  assert [(each.digest, each.frame) for each in (*index.marks(), *index.answers())] == before
+  assert mark.frame is not None
