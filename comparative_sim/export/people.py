@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 # a scene's score is not. docs/export.md has the figures.
 _SCENES = ("an animal", "a forest", "a room")
 _WITH, _WITHOUT = "a photo of a person and {}.", "a photo of {}."
-_PROBABLE = 1.5  # In the network's log odds.
+# In the network's log odds. A blurred crop of fur or grass says less than a whole photograph.
+_PROBABLE = {columns.WHOLE: 1.5, columns.CROPS: 2.5}
 _BLOCK = 2**14  # Vectors that are in memory at once.
 
 
@@ -69,14 +70,16 @@ def shown(collection: Collection, guessed: Iterable[int] = ()) -> frozenset[int]
   marks = (mark for mark in collection.marks() if is_person(mark.category))
   said = {number for number, each in known.items() if any(map(is_person, each.holds))}
   said |= {m.photograph for m in marks if m.photograph and m.verdict == RIGHT}  # Gone ones too.
-  # Whoever is in one frame of a burst is probably in the others.
-  is_probable = np.isin(snapshot.events, snapshot.events[np.isin(snapshot.numbers, list(said))])
+  is_found = np.isin(snapshot.numbers, [*said, *guessed])
   try:
-    is_probable |= _evidence(snapshot) >= _PROBABLE
+    is_found |= _are_seen(snapshot)
   except InputError as error:
     progress.log.warning(f"Only the people whom you have marked were left out. {error}")
-  probable = {*snapshot.numbers[is_probable].tolist(), *guessed}
-  return frozenset(said | {n for n in probable if n not in known or not _is_denied(known[n])})
+  denied = {number for number, each in known.items() if _is_denied(each)} - said
+  is_found &= ~np.isin(snapshot.numbers, list(denied))
+  # Whoever is in one frame of a burst is probably in the others.
+  probable = snapshot.numbers[np.isin(snapshot.events, snapshot.events[is_found])]
+  return frozenset(said.union(probable.tolist()) - denied)
 
 
 def note(count: int) -> str:
@@ -91,19 +94,21 @@ def _is_denied(known: Known) -> bool:
   return any(map(is_person, known.lacks)) or (known.is_complete and not known.holds)
 
 
-def _evidence(snapshot: Snapshot) -> np.ndarray:
-  """Returns [P] how far each photograph's likeliest view speaks for a person."""
-  networks, found = snapshot.networks, np.full(len(snapshot), -np.inf)
+def _are_seen(snapshot: Snapshot) -> np.ndarray:
+  """Returns [P] whether any view of a photograph speaks for a person."""
+  networks, found = snapshot.networks, np.zeros(len(snapshot), bool)
   for column in networks.columns:
     if column.of_boxes or not (calibration := networks.calibration(column)):
       continue
     texts = [template.format(scene) for template in (_WITH, _WITHOUT) for scene in _SCENES]
     with_one, without = np.split(networks.embed_texts(column, texts), 2)
     direction = calibration[0] * (with_one - without).mean(0)
-    for part in (snapshot.parts[name] for name in column.parts if name in snapshot.parts):
+    for kind, least in _PROBABLE.items():
+      if not (part := snapshot.parts.get(column.part(kind))):
+        continue
       owners = np.repeat(np.arange(len(snapshot)), part.counts)
       rows = np.arange(len(owners)) + (part.starts - part.counts.cumsum() + part.counts)[owners]
       for start in range(0, len(rows), _BLOCK):
         vectors = columns.dequantised(part.records[rows[start : start + _BLOCK]])
-        np.maximum.at(found, owners[start : start + _BLOCK], vectors @ direction)
+        found[owners[start : start + _BLOCK][vectors @ direction >= least]] = True
   return found
