@@ -44,8 +44,9 @@ def left_out(
   if is_trap or any(is_person(query.category) for query in collection.queries()):
     with contextlib.suppress(InputError):  # There is no category, or `shown` gives the warning.
       season = seasons(None)
-      chances = season.chances[:, [*map(is_person, season.outcomes.names)]].sum(1)
-      likely = season.snapshot.numbers[chances >= 0.5].tolist()
+      of_people = np.array([*map(is_person, season.outcomes.names)])
+      is_likely = of_people[season.chances.argmax(1)] | (season.chances @ of_people >= 0.5)
+      likely = season.snapshot.numbers[is_likely & season.is_seen].tolist()
       # The learner takes a fox for a person once it has been shown the two together.
       guessed = [n for n in likely if n not in season.known or not season.known[n].holds]
   return shown(collection, guessed)
