@@ -5,7 +5,7 @@ frame carries a copy of their vectors, with its own box.
 """
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ import numpy as np
 from comparative_sim.features.motion import Sighting, Thing, Thumbnail
 
 _FRAMES_A_CROP = 2.5
-_SAME_COLOUR = 0.45  # The distance within which two things may be one animal.
-_SAME_SCENE = 0.2  # In log brightness, within which most of two frames of a burst must agree.
-_SAME_EMPTY_SCENE = 0.08
-_REMEMBERED = 8  # Empty scenes, whose vectors a later empty frame may carry.
+_LEAST_WEIGHT = 0.25  # Of a frame that is worth a further crop, as a share of the best one's.
+_SAME_COLOUR = 0.6  # The distance within which two things may be one animal.
+# In log brightness, within which most of two frames must agree: in one burst, and otherwise.
+_SAME_SCENE, _SAME_BARE_SCENE = 0.25, 0.12
+_SMALL = 0.02  # The share of a frame below which a thing is lost in the whole view.
+_REMEMBERED = 16  # Bare scenes, whose vectors a later frame may carry.
 
 
 class Seen(NamedTuple):
@@ -40,23 +42,32 @@ class Share(NamedTuple):
 def shares(bursts: Sequence[Sequence[Seen]]) -> dict[int, Share]:
   """Returns each frame's share by its key, for some bursts of one camera in their order."""
   found: dict[int, Share] = {}
-  empty_scenes: collections.deque[Seen] = collections.deque(maxlen=_REMEMBERED)
+  bare_scenes: collections.deque[Seen] = collections.deque(maxlen=_REMEMBERED)
   for burst in bursts:
     ranked = sorted(burst, key=lambda each: -each.sighting.weight)
     is_blind = all(each.sighting.is_blind for each in burst)
-    is_empty = not (is_blind or any(each.sighting.things for each in burst))
+    is_bare = bool(burst) and not is_blind and _is_bare(ranked[0].sighting)
     scenes, crops = [], {} if is_blind else _crops(ranked)
     for frame in ranked:
       twin = _twin(frame, scenes, _SAME_SCENE)
-      twin = twin or (_twin(frame, empty_scenes, _SAME_EMPTY_SCENE) if is_empty else None)
+      twin = twin or (_twin(frame, bare_scenes, _SAME_BARE_SCENE) if is_bare else None)
       if not twin:
-        scenes.append(twin := frame)
-        empty_scenes += [frame] if is_empty else []
+        twin = frame
+        bare_scenes += [frame] if is_bare else []
+      if not any(each is twin for each in scenes):
+        scenes.append(twin)
       found[frame.key] = Share(twin.key, crops.get(frame.key, []), is_blind)
   return found
 
 
-def _twin(frame: Seen, others: Sequence[Seen], tolerance: float) -> Seen | None:
+def _is_bare(sighting: Sighting) -> bool:
+  """Tells whether the whole view shows only the place, and the crops surely show all the rest."""
+  things = sighting.things
+  is_sure = not things or sighting.presence > 1
+  return sighting.sees_still_things and is_sure and sum(each.area for each in things) < _SMALL
+
+
+def _twin(frame: Seen, others: Iterable[Seen], tolerance: float) -> Seen | None:
   for other in others:
     change = frame.thumbnail.light - other.thumbnail.light
     exposure = np.clip(np.median(change), -tolerance, tolerance)
@@ -66,22 +77,28 @@ def _twin(frame: Seen, others: Sequence[Seen], tolerance: float) -> Seen | None:
 
 
 def _crops(ranked: Sequence[Seen]) -> dict[int, list[tuple[int, int]]]:
-  """Looks at the heaviest things, and at any that cannot be one of those."""
+  """Looks at the best frames' heaviest things, and at any thing that cannot be one of those."""
   looked: dict[tuple[int, int], Thing] = {}
   found: dict[int, list[tuple[int, int]]] = {}
-  budget = round(len(ranked) / _FRAMES_A_CROP)
-  for frame in ranked:
+  for rank, frame in enumerate(ranked):
+    is_among_best = (
+      rank < round(len(ranked) / _FRAMES_A_CROP)
+      and frame.sighting.weight > _LEAST_WEIGHT * ranked[0].sighting.weight
+    )
     taken = found[frame.key] = []
     for number, thing in enumerate(frame.sighting.things):
-      # Two things in one frame are two animals, and so cannot share a look.
       distances = {
         key: float(np.linalg.norm(thing.colour - other.colour))
         for key, other in looked.items()
         if key not in taken
       }
       twin = min(distances, key=distances.__getitem__, default=None)
-      if twin is None or (
-        thing.is_clear and (len(looked) < budget or distances[twin] > _SAME_COLOUR)
+      is_one_more = all(number > other for _, other in looked)  # Than any frame has shown so far.
+      is_unlike = twin is not None and distances[twin] > _SAME_COLOUR
+      if (
+        twin is None
+        or is_one_more
+        or (thing.is_clear and (is_unlike or (is_among_best and not number)))
       ):
         looked[twin := (frame.key, number)] = thing
       taken.append(twin)

@@ -9,16 +9,18 @@ S: the side of a thumbnail, R: references.
 
 import functools
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from comparative_sim.evaluation import boxes as geometry
+
 SIDE = 160
 
-_LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 16)  # The offset quiets noise in the dark.
+_LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 20)  # The offset quiets noise in the dark.
 # From RGB to brightness and two differences of colour.
 _OPPONENTS = np.array([[0.3, 0.5, 0.2], [1, -1, 0], [0.35, 0.35, -0.7]], np.float32)
 _TILE = 16
@@ -27,8 +29,11 @@ _LEAST_REFERENCES = 2  # With one, nothing says in which of the two frames a thi
 _LEAST_AGREEMENT = 0.3
 _MOST_SHADING = 0.3  # In log brightness, by which a change of light may vary over the frame.
 _LEAST_NOISE = 0.012
-_FAINT, _CLEAR = 3.0, 6.0  # Peaks, as multiples of the noise.
+_FAINT, _CLEAR = 4.0, 6.0  # Peaks, as multiples of the noise.
 _MOST_THINGS = 3
+_GAP = 7  # Pixels, across which two patches are one thing.
+_MOST_UNMOVED = 30  # How many times heavier an animal may be than the part of it that moves.
+_GHOST = 0.3  # The share of an outline below which a frame only shows where a thing was.
 
 
 class Thing(NamedTuple):
@@ -38,11 +43,21 @@ class Thing(NamedTuple):
   mass: float  # Its difference from the background, summed as a share of the frame.
   peak: float  # As a multiple of the noise.
   colour: np.ndarray  # [3]
+  has_moved: bool  # Within its burst. If not, it differs only from frames of other times.
+
+  @property
+  def area(self) -> float:
+    """Of its box, as a share of the frame."""
+    return self.box[2] * self.box[3] / SIDE**2
 
   @property
   def presence(self) -> float:
-    """The log odds that it is more than noise or a change of light."""
-    return min(3 * float(np.log(self.peak / 5)), 5.0)
+    """The log odds that it is an animal, and not noise or a change of light.
+
+    They were fitted to single frames. Light changes less within a burst, so that counts for more.
+    """
+    odds = 1.35 * np.log(self.peak) + 0.8 * np.log(self.mass / self.area) - 0.4
+    return float(odds) + (1.5 if self.has_moved else 0)
 
   @property
   def is_clear(self) -> bool:
@@ -58,7 +73,7 @@ class Sighting(NamedTuple):
   @property
   def is_blind(self) -> bool:
     """Nothing moves, and an animal that keeps still would be taken for the background."""
-    return not (self.sees_still_things or any(thing.presence > 0 for thing in self.things))
+    return not (self.sees_still_things or any(thing.is_clear for thing in self.things))
 
   @property
   def presence(self) -> float:
@@ -69,7 +84,11 @@ class Sighting(NamedTuple):
   @property
   def weight(self) -> float:
     """How well the frame shows a moving thing."""
-    return float(np.sqrt(self.things[0].mass)) if self.things else 0.0
+    if not self.things:
+      return 0.0
+    (x, _, width, _), mass, peak, *_ = self.things[0]
+    is_cut_off = x == 0 or x + width == SIDE
+    return float(np.sqrt(mass * min(peak / (2 * _CLEAR), 1))) * (0.6 if is_cut_off else 1)
 
 
 class Thumbnail:
@@ -103,10 +122,15 @@ class Thumbnail:
     return cv2.transform(_blurred(cv2.LUT(self.pixels, _LOGARITHMS), 0.7), _OPPONENTS)
 
   @functools.cached_property
-  def detail(self) -> np.ndarray:
-    """[tiles, pixels] the fine pattern of the frame, away from any strips."""
+  def pattern(self) -> np.ndarray:
+    """[S, S] the fine part of the brightness, which a change of light leaves alone."""
     brightness = np.ascontiguousarray(self.levels[..., 0])
-    fine = (brightness - _blurred(brightness, 2))[_TILE:-_TILE]
+    return brightness - _blurred(brightness, 2)
+
+  @functools.cached_property
+  def detail(self) -> np.ndarray:
+    """[tiles, pixels] the pattern, away from any strips."""
+    fine = self.pattern[_TILE:-_TILE]
     tiles = fine.reshape(-1, _TILE, SIDE // _TILE, _TILE).swapaxes(1, 2).reshape(-1, _TILE**2)
     return tiles - tiles.mean(1, keepdims=True)
 
@@ -127,20 +151,20 @@ def sightings(
     burst: frames that were taken within moments of each other. One will do.
     others: frames of the same camera from other times, in any light.
   """
+  near = [_references(frame, burst, is_burst=True) for frame in burst]
+  far = [_references(frame, others, is_burst=False) for frame in burst]
+  moved = _moved({f: r for f, r in zip(burst, near, strict=True) if len(r) >= _LEAST_REFERENCES})
+  clear = [thing.mass for things in moved.values() for thing in things if thing.is_clear]
   found: list[Sighting | None] = []
-  for frame in burst:
-    near = [each for each in _nearest(frame, burst) if _is_fixed(frame, each, is_burst=True)]
-    far = [each for each in _nearest(frame, others) if _is_fixed(frame, each, is_burst=False)]
-    if len(near) >= _LEAST_REFERENCES:
-      things = _things(frame, near)
-      if far and not (things and things[0].peak >= _CLEAR):
-        things = max(things, _things(frame, far), key=_peak)
-    elif len(near) + len(far) > _LEAST_REFERENCES:
-      things = _things(frame, near + far)
+  for frame, own, other in zip(burst, near, far, strict=True):
+    if frame in moved:
+      things = _with_still(frame, moved[frame], other, clear) if other else moved[frame]
+      found.append(Sighting(things, bool(other)))
+    elif len(own + other) > _LEAST_REFERENCES:
+      regions = _regions(frame, _changed(frame, own + other), has_moved=False)
+      found.append(Sighting([thing for thing, _ in regions], True))
     else:
       found.append(None)
-      continue
-    found.append(Sighting(things, bool(far)))
   return found
 
 
@@ -151,8 +175,8 @@ def scaled(box: Sequence[int], size: tuple[int, int]) -> tuple[int, int, int, in
   return (*near.tolist(), *(far - near).tolist())
 
 
-def _peak(things: Sequence[Thing]) -> float:
-  return things[0].peak if things else 0.0
+def _references(frame: Thumbnail, others: Sequence[Thumbnail], is_burst: bool) -> list[Thumbnail]:
+  return [each for each in _nearest(frame, others) if _is_fixed(frame, each, is_burst)]
 
 
 def _nearest(frame: Thumbnail, others: Sequence[Thumbnail]) -> list[Thumbnail]:
@@ -188,34 +212,118 @@ def _difference(frame: Thumbnail, other: Thumbnail) -> np.ndarray:
   overall = np.median(cells.reshape(-1, 3), 0)
   shading = np.clip(cv2.medianBlur(cells, 5), overall - _MOST_SHADING, overall + _MOST_SHADING)
   relit = change - cv2.resize(shading, (SIDE, SIDE))
+  # A flash that fades while the rows are read out leaves bands across the frame.
+  bands = np.sort(relit[:, ::8, 0], 1)[:, SIDE // 16]
+  relit[..., 0] -= np.clip(bands, -_MOST_SHADING, _MOST_SHADING)[:, None]
   # A logo, or a glare that is pure white, does not follow the light.
   ones = np.ones((1, 3), np.float32)
-  return np.sqrt(np.minimum(*(cv2.transform(each * each, ones) for each in (change, relit))))
+  squares = np.minimum(*(cv2.transform(each * each, ones) for each in (change, relit)))
+  # A shadow or a flickering lamp leaves the ground's pattern in place, and an animal hides it.
+  a, b = frame.pattern, other.pattern
+  kept = cv2.blur(2 * a * b, (7, 7)) / (cv2.blur(a * a + b * b, (7, 7)) + 4e-4)
+  return np.sqrt(squares) * np.clip(2 * (1 - kept), 0.35, 1)
 
 
-def _things(frame: Thumbnail, references: Sequence[Thumbnail]) -> list[Thing]:
+def _changed(frame: Thumbnail, references: Sequence[Thumbnail]) -> np.ndarray:
+  """Returns by how much each pixel [S, S] differs from all references, or all but one."""
   least, second = np.full((2, SIDE, SIDE), np.inf, np.float32)
   for each in references:
     difference = _difference(frame, each)
     least, second = np.minimum(least, difference), np.clip(difference, least, second)
   changed = second if len(references) > 2 else least
   changed[_strips([frame, *references])] = 0
-  changed = _blurred(changed, 1.5)
-  noise = max(float(np.quantile(changed[::2, ::2], 0.6)), _LEAST_NOISE)
-  threshold = max(changed.max() / 3, 2 * noise)
-  mask = (changed > threshold).astype(np.uint8)
-  joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-  count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
-  masses = np.bincount(labels.ravel(), ((changed - noise) * mask).ravel(), count) / SIDE**2
-  things: list[Thing] = []
-  for label in 1 + np.argsort(-masses[1:])[:_MOST_THINGS]:
-    inside = labels == label
-    peak = float(changed[inside].max() / noise)
-    if peak < _FAINT or (things and (peak < _CLEAR or masses[label] < 0.35 * things[0].mass)):
-      break
-    colour = np.average(frame.levels[inside], 0, changed[inside] ** 2)
-    things.append(Thing(tuple(stats[label, :4].tolist()), float(masses[label]), peak, colour))
-  return things
+  return _blurred(changed, 1.5)
+
+
+def _moved(references: Mapping[Thumbnail, Sequence[Thumbnail]]) -> dict[Thumbnail, list[Thing]]:
+  """Returns what moved in each frame of a burst, given the others that each is compared with."""
+  changed = {frame: _changed(frame, own) for frame, own in references.items()}
+  if len(changed) > _LEAST_REFERENCES:
+    # Wind stirs a wide patch in every frame.
+    restless = _blurred(np.minimum.reduce([_blurred(each, 2) for each in changed.values()]), 10)
+    calm = 2 * _noise(restless)
+    for each in changed.values():
+      each /= np.sqrt(np.maximum(restless / calm, 1))
+  regions = {frame: _regions(frame, each) for frame, each in changed.items()}
+  # Where an animal stays for most of a burst, it is the frames without it that differ.
+  ghosts = [
+    (frame, region)
+    for frame, own in references.items()
+    for _, region in regions[frame]
+    if _outline_share(frame, own, region) < _GHOST
+  ]
+  for frame, region in ghosts:
+    changed[frame][_grown(region, 7)] = 0
+  for frame, region in ghosts:
+    for other in (each for each in references[frame] if each in changed):
+      if _outline_share(other, [frame], region) > 1 - _GHOST:
+        np.maximum(changed[other], _changed(other, [frame]) * _grown(region, 7), out=changed[other])
+  if ghosts:
+    regions = {frame: _regions(frame, each) for frame, each in changed.items()}
+  return {frame: [thing for thing, _ in own] for frame, own in regions.items()}
+
+
+def _with_still(
+  frame: Thumbnail, moving: list[Thing], others: Sequence[Thumbnail], clear: list[float]
+) -> list[Thing]:
+  """Adds what other bursts show to be no part of the background.
+
+  Their light differs and leaves have fallen since, so it ranks below what has clearly moved in
+  the burst, whose masses are `clear`.
+  """
+  found, least = list(moving), 2 * _CLEAR if clear else _CLEAR
+  for thing, region in _regions(frame, _changed(frame, others), has_moved=False):
+    if thing.peak >= least and _outline_share(frame, others, region) > 0.5:
+      boxes = np.reshape([each.box for each in found], (-1, 4))
+      is_part = geometry.overlapping(boxes, np.array(thing.box))
+      parts = [each for each, chosen in zip(found, is_part, strict=True) if chosen]
+      if not parts:
+        found.append(thing._replace(mass=min([thing.mass, *np.divide(clear, 2)])))
+      elif 1 < thing.mass / sum(each.mass for each in parts) < _MOST_UNMOVED:
+        rest = [each for each, chosen in zip(found, is_part, strict=True) if not chosen]
+        found = [thing._replace(has_moved=parts[0].has_moved), *rest]
+  return sorted(found, key=lambda each: -each.mass)[:_MOST_THINGS]
+
+
+def _regions(
+  frame: Thumbnail, changed: np.ndarray, has_moved: bool = True
+) -> list[tuple[Thing, np.ndarray]]:
+  """Returns the things that stand out of `changed` [S, S], each with its mask."""
+  noise, top = _noise(changed), changed.max()
+  mask = changed > max(min(top / 3, max(top / 6, 4 * noise)), 2 * noise)
+  count, labels = cv2.connectedComponents(_grown(mask, _GAP).astype(np.uint8))
+  masses = np.bincount(labels[mask], changed[mask] - noise, count) / SIDE**2
+  found: list[tuple[Thing, np.ndarray]] = []
+  for label in 1 + np.argsort(-masses[1:])[: 2 * _MOST_THINGS]:
+    region = (labels == label) & mask
+    peak = float(changed[region].max() / noise)
+    is_minor = found and (peak < _CLEAR or masses[label] < 0.2 * found[0][0].mass)
+    if peak >= max(_FAINT, 0.4 * top / noise) and not is_minor:
+      colour = np.average(frame.levels[region], 0, changed[region] ** 2)
+      box = cv2.boundingRect(region.astype(np.uint8))
+      found.append((Thing(box, float(masses[label]), peak, colour, has_moved), region))
+  return found[:_MOST_THINGS]
+
+
+def _outline_share(frame: Thumbnail, references: Sequence[Thumbnail], region: np.ndarray) -> float:
+  """Returns how much of the edges of a region's change is in the frame, and not in the others."""
+  x, y, width, height = cv2.boundingRect((grown := _grown(region, 5)).astype(np.uint8))
+  window = np.s_[y : y + height, x : x + width]
+  background = np.median([each.levels[window] for each in references], 0)
+  own, other = (
+    np.array(np.gradient(_blurred(each, 1.2), axis=(0, 1)))[:, grown[window]]
+    for each in (frame.levels[window], background)
+  )
+  return float((own * (own - other)).sum() / (np.square(own - other).sum() + 1e-9))
+
+
+def _noise(changed: np.ndarray) -> float:
+  sample = changed[::3, ::3].ravel()
+  return max(float(np.partition(sample, rank := len(sample) * 3 // 5)[rank]), _LEAST_NOISE)
+
+
+def _grown(region: np.ndarray, side: int) -> np.ndarray:
+  return cv2.dilate(region.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
 
 
 def _strips(frames: Sequence[Thumbnail]) -> np.ndarray:
