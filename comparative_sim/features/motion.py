@@ -24,9 +24,11 @@ _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 20)  # The offset quiets
 # From RGB to brightness and two differences of colour.
 _OPPONENTS = np.array([[0.3, 0.5, 0.2], [1, -1, 0], [0.35, 0.35, -0.7]], np.float32)
 _TILE = 16
+_MOST_STRIP = SIDE // 8  # Rows.
 _MOST_REFERENCES = 6
 _LEAST_REFERENCES = 2  # With one, nothing says in which of the two frames a thing is.
-_LEAST_AGREEMENT = 0.3
+_LEAST_WATCHED = 8  # Single frames of a scene, before one of them may be called empty.
+_LEAST_AGREEMENT = 0.3  # The share of tiles whose patterns are the same.
 _MOST_SHADING = 0.3  # In log brightness, by which a change of light may vary over the frame.
 _LEAST_NOISE = 0.012
 _FAINT, _CLEAR = 4.0, 6.0  # Peaks, as multiples of the noise.
@@ -141,6 +143,11 @@ class Thumbnail:
     contrast = np.abs(grey - np.median(grey, 1, keepdims=True))
     return ((contrast <= 8).mean(1) > 0.4) & ((contrast > 50).mean(1) > 0.03)
 
+  @property
+  def has_strip(self) -> bool:
+    """Whether there is print along the top or the bottom."""
+    return bool(self.is_writing[: _TILE // 2].any() or self.is_writing[-_TILE // 2 :].any())
+
 
 def sightings(
   burst: Sequence[Thumbnail], others: Sequence[Thumbnail] = ()
@@ -151,20 +158,27 @@ def sightings(
     burst: frames that were taken within moments of each other. One will do.
     others: frames of the same camera from other times, in any light.
   """
-  near = [_references(frame, burst, is_burst=True) for frame in burst]
-  far = [_references(frame, others, is_burst=False) for frame in burst]
-  moved = _moved({f: r for f, r in zip(burst, near, strict=True) if len(r) >= _LEAST_REFERENCES})
+  near = {frame: _references(frame, burst, is_burst=True) for frame in burst}
+  moved = _moved({frame: own for frame, own in near.items() if len(own) >= _LEAST_REFERENCES})
   clear = [thing.mass for things in moved.values() for thing in things if thing.is_clear]
   found: list[Sighting | None] = []
-  for frame, own, other in zip(burst, near, far, strict=True):
+  for frame in burst:
+    far = _references(frame, others, is_burst=False)
     if frame in moved:
-      things = _with_still(frame, moved[frame], other, clear) if other else moved[frame]
-      found.append(Sighting(things, bool(other)))
-    elif len(own + other) > _LEAST_REFERENCES:
-      regions = _regions(frame, _changed(frame, own + other), has_moved=False)
-      found.append(Sighting([thing for thing, _ in regions], True))
+      things = _with_still(frame, moved[frame], far, clear) if far else moved[frame]
+    elif len(both := near[frame] + far) > _LEAST_REFERENCES:
+      things = [thing for thing, _ in _regions(frame, _changed(frame, both), has_moved=False)]
     else:
       found.append(None)
+      continue
+    if not (clear or any(thing.is_clear for thing in things)):
+      things = _resting(frame, others) or things
+      # Copies of a hand-held picture agree as well as a trap's frames do, and need their boxes.
+      is_trap = (far or frame.has_strip) if frame in moved else _is_watched(frame, others)
+      if not is_trap:
+        found.append(None)
+        continue
+    found.append(Sighting(things, bool(far)))
   return found
 
 
@@ -188,6 +202,14 @@ def _nearest(frame: Thumbnail, others: Sequence[Thumbnail]) -> list[Thumbnail]:
   exposure = changes.mean((1, 2), keepdims=True)
   distances = np.minimum(np.abs(changes - 0.7 * exposure), 0.3).mean((1, 2))
   return [others[number] for number in np.argsort(distances, kind="stable")[:_MOST_REFERENCES]]
+
+
+def _is_watched(frame: Thumbnail, others: Sequence[Thumbnail]) -> bool:
+  """Tells whether many frames show this background, and something changes among them."""
+  same = [each for each in others if _agreement(frame, each) >= _LEAST_AGREEMENT]
+  return len(same) >= _LEAST_WATCHED and any(
+    np.abs(each.light - frame.light).max() > _MOST_SHADING for each in same
+  )
 
 
 def _agreement(frame: Thumbnail, other: Thumbnail) -> float:
@@ -224,13 +246,14 @@ def _difference(frame: Thumbnail, other: Thumbnail) -> np.ndarray:
   return np.sqrt(squares) * np.clip(2 * (1 - kept), 0.35, 1)
 
 
-def _changed(frame: Thumbnail, references: Sequence[Thumbnail]) -> np.ndarray:
-  """Returns by how much each pixel [S, S] differs from all references, or all but one."""
-  least, second = np.full((2, SIDE, SIDE), np.inf, np.float32)
+def _changed(frame: Thumbnail, references: Sequence[Thumbnail], spared: int = 1) -> np.ndarray:
+  """Returns by how much each pixel [S, S] differs from all references but `spared`, or two."""
+  least = [np.full((SIDE, SIDE), np.inf, np.float32)] * max(min(spared + 1, len(references) - 1), 1)
   for each in references:
-    difference = _difference(frame, each)
-    least, second = np.minimum(least, difference), np.clip(difference, least, second)
-  changed = second if len(references) > 2 else least
+    rest = _difference(frame, each)
+    for rank, held in enumerate(least):  # Far quicker than sorting each pixel's few values.
+      least[rank], rest = np.minimum(held, rest), np.maximum(held, rest)
+  changed = least[-1]
   changed[_strips([frame, *references])] = 0
   return _blurred(changed, 1.5)
 
@@ -285,6 +308,18 @@ def _with_still(
   return sorted(found, key=lambda each: -each.mass)[:_MOST_THINGS]
 
 
+def _resting(frame: Thumbnail, others: Sequence[Thumbnail]) -> list[Thing]:
+  """Finds an animal that lies through many bursts, so that the likest frames all show it too."""
+  spread = _references(frame, others[:: len(others) // (_MOST_REFERENCES + 2) or 1], is_burst=False)
+  if len(spread) <= _LEAST_REFERENCES + 1:
+    return []
+  return [
+    thing
+    for thing, region in _regions(frame, _changed(frame, spread, len(spread) // 2), has_moved=False)
+    if thing.peak >= 3 * _CLEAR and _outline_share(frame, spread, region) > 1 - _GHOST
+  ]
+
+
 def _regions(
   frame: Thumbnail, changed: np.ndarray, has_moved: bool = True
 ) -> list[tuple[Thing, np.ndarray]]:
@@ -331,7 +366,7 @@ def _strips(frames: Sequence[Thumbnail]) -> np.ndarray:
   is_writing = np.mean([each.is_writing for each in frames], 0) > 0.6
   rows = np.zeros(SIDE, bool)
   for inwards in (slice(None), slice(None, None, -1)):
-    written = np.flatnonzero(is_writing[inwards][: SIDE // 8])
+    written = np.flatnonzero(is_writing[inwards][:_MOST_STRIP])
     rows[inwards][: max(written.max(initial=0) + 3, SIDE // 25)] = True
   return rows
 

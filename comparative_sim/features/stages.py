@@ -104,7 +104,8 @@ def of_motion(
       detected = detector.detect([picture for picture, _ in todo])
       for ((_, size), draft), found in zip(todo, map(detector.kept, detected), strict=True):
         places, kinds = columns.places(found.boxes, found.objectness), reader.embed(crops.KINDS)
-        draft[CROPS] = _chosen(places, found.records, kinds, size, crop_count)
+        is_kept = crops.is_off_strips(found.boxes, size)
+        draft[CROPS] = _chosen(places[is_kept], found.records[is_kept], kinds, size, crop_count)
     cut = [
       [crops.cut_moving(*picture, box) for box in draft[CROPS]["box"]]
       for picture, draft in zip(pictures, drafts, strict=True)

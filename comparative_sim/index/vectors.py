@@ -136,7 +136,7 @@ def append(part: Stored, records: Sequence[np.ndarray]) -> np.ndarray:
   """Writes some photographs' records to the disk, and returns their spans, with no owner yet.
 
   A file that was cut gets its length back first. So no place is used twice, and whatever a search
-  has cached about a place stays true.
+  has cached about a place stays true. Photographs with the same records share one copy.
   """
   spans, size = np.zeros(len(records), SPAN), part.records.itemsize
   with catalogue.translated(part.path):
@@ -148,10 +148,12 @@ def append(part: Stored, records: Sequence[np.ndarray]) -> np.ndarray:
       used = int((part.spans["start"] + part.spans["count"]).max())
       start = max(-(-file.seek(0, os.SEEK_END) // size), used)
       file.truncate(file.seek(start * size))
+      starts: dict[bytes, int] = {}
       for row, each in enumerate(records):
-        file.write(content := each.astype(part.records.dtype, copy=False).tobytes())
-        spans[row] = 0, start, len(each), zlib.crc32(content)
-        start += len(each)
+        if (content := each.astype(part.records.dtype, copy=False).tobytes()) not in starts:
+          starts[content] = start
+          start += file.write(content) // size
+        spans[row] = 0, starts[content], len(each), zlib.crc32(content)
       file.flush()
       os.fsync(file.fileno())
   return spans
