@@ -20,7 +20,6 @@ _AREA_POWER = 0.3  # Favours a thing over its parts.
 _MOST_LAG = 2  # In log odds, by which a thing beside a close-up's subject may be less likely.
 # What moves is often only a part of the animal, so its crop is wider.
 _MOVING_MARGIN, _MOVING_LEAST_SIDE = 0.2, 0.18
-_STRIP = 0.07  # Of the height.
 _LEAST_PIXELS = 168  # Along a crop's side. Decoding twice as many costs more than it shows.
 
 
@@ -36,12 +35,6 @@ def chosen(boxes: np.ndarray, logits: np.ndarray, size: tuple[int, int], count: 
     is_open &= ~geometry.overlapping(boxes, boxes[best]) & (interest > interest[best] - _MOST_LAG)
   scores = np.where(is_open, interest + _AREA_POWER * np.log(areas), -np.inf)
   return geometry.suppressed(boxes, scores, count, 0.2)
-
-
-def is_off_strips(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-  """Tells which `boxes` [W, 4] are not at a trap's print and logo, or else that all will do."""
-  is_inside = np.abs((boxes[:, 1] + boxes[:, 3] / 2) / size[1] - 0.5) < 0.5 - _STRIP
-  return is_inside | ~is_inside.any()
 
 
 def cut(image: Image.Image, size: tuple[int, int], box: np.ndarray) -> Image.Image:

@@ -24,11 +24,12 @@ _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 20)  # The offset quiets
 # From RGB to brightness and two differences of colour.
 _OPPONENTS = np.array([[0.3, 0.5, 0.2], [1, -1, 0], [0.35, 0.35, -0.7]], np.float32)
 _TILE = 16
+_MARGIN = 12  # Rows at the top and bottom, where some cameras print straight on the picture.
 _MOST_STRIP = SIDE // 8  # Rows.
 _MOST_REFERENCES = 6
 _LEAST_REFERENCES = 2  # With one, nothing says in which of the two frames a thing is.
 _LEAST_WATCHED = 8  # Single frames of a scene, before one of them may be called empty.
-_LEAST_AGREEMENT = 0.3  # The share of tiles whose patterns are the same.
+_LEAST_AGREEMENT = 0.25  # The share of tiles whose patterns are the same.
 _MOST_SHADING = 0.3  # In log brightness, by which a change of light may vary over the frame.
 _LEAST_NOISE = 0.012
 _FAINT, _CLEAR = 4.0, 6.0  # Peaks, as multiples of the noise.
@@ -133,20 +134,24 @@ class Thumbnail:
   def detail(self) -> np.ndarray:
     """[tiles, pixels] the pattern, away from any strips."""
     fine = self.pattern[_TILE:-_TILE]
-    tiles = fine.reshape(-1, _TILE, SIDE // _TILE, _TILE).swapaxes(1, 2).reshape(-1, _TILE**2)
-    return tiles - tiles.mean(1, keepdims=True)
+    tiles = fine.reshape(-1, _TILE, SIDE // _TILE, _TILE).swapaxes(1, 2)
+    for axis in (2, 3):  # Unrelated pictures may share a border, which is only straight lines.
+      tiles = tiles - tiles.mean(axis, keepdims=True)
+    return tiles.reshape(-1, _TILE**2)
 
   @functools.cached_property
   def is_writing(self) -> np.ndarray:
-    """[S] which rows have print on a plain ground."""
+    """[S] which rows have print on a black or white ground."""
     grey = self.pixels[..., 1].astype(np.int16)
-    contrast = np.abs(grey - np.median(grey, 1, keepdims=True))
-    return ((contrast <= 8).mean(1) > 0.4) & ((contrast > 50).mean(1) > 0.03)
+    ground = np.sort(grey, 1)[:, SIDE // 2]
+    contrast = np.abs(grey - ground[:, None])
+    is_plain = ((contrast <= 8).mean(1) > 0.4) & (np.abs(ground - 128) > 100)
+    return is_plain & (np.diff(contrast > 50).sum(1) >= 6)
 
   @property
   def has_strip(self) -> bool:
     """Whether there is print along the top or the bottom."""
-    return bool(self.is_writing[: _TILE // 2].any() or self.is_writing[-_TILE // 2 :].any())
+    return bool(self.is_writing[:_MARGIN].any() or self.is_writing[-_MARGIN:].any())
 
 
 def sightings(
@@ -238,12 +243,13 @@ def _difference(frame: Thumbnail, other: Thumbnail) -> np.ndarray:
   bands = np.sort(relit[:, ::8, 0], 1)[:, SIDE // 16]
   relit[..., 0] -= np.clip(bands, -_MOST_SHADING, _MOST_SHADING)[:, None]
   # A logo, or a glare that is pure white, does not follow the light.
-  ones = np.ones((1, 3), np.float32)
-  squares = np.minimum(*(cv2.transform(each * each, ones) for each in (change, relit)))
+  as_it_is, as_lit = (cv2.transform(each * each, np.ones((1, 3))) for each in (change, relit))
+  if abs(overall[0]) > _MOST_SHADING / 2:  # Its blurred rim follows halfway.
+    as_it_is = cv2.erode(as_it_is, np.ones((3, 3), np.uint8))
   # A shadow or a flickering lamp leaves the ground's pattern in place, and an animal hides it.
   a, b = frame.pattern, other.pattern
   kept = cv2.blur(2 * a * b, (7, 7)) / (cv2.blur(a * a + b * b, (7, 7)) + 4e-4)
-  return np.sqrt(squares) * np.clip(2 * (1 - kept), 0.35, 1)
+  return np.sqrt(np.minimum(as_it_is, as_lit)) * np.clip(2 * (1 - kept), 0.35, 1)
 
 
 def _changed(frame: Thumbnail, references: Sequence[Thumbnail], spared: int = 1) -> np.ndarray:
@@ -324,7 +330,7 @@ def _regions(
   frame: Thumbnail, changed: np.ndarray, has_moved: bool = True
 ) -> list[tuple[Thing, np.ndarray]]:
   """Returns the things that stand out of `changed` [S, S], each with its mask."""
-  noise, top = _noise(changed), changed.max()
+  noise, top = _noise(changed), changed[_MARGIN:-_MARGIN].max()
   mask = changed > max(min(top / 3, max(top / 6, 4 * noise)), 2 * noise)
   count, labels = cv2.connectedComponents(_grown(mask, _GAP).astype(np.uint8))
   masses = np.bincount(labels[mask], changed[mask] - noise, count) / SIDE**2
@@ -333,7 +339,8 @@ def _regions(
     region = (labels == label) & mask
     peak = float(changed[region].max() / noise)
     is_minor = found and (peak < _CLEAR or masses[label] < 0.2 * found[0][0].mass)
-    if peak >= max(_FAINT, 0.4 * top / noise) and not is_minor:
+    is_print = not region[_MARGIN:-_MARGIN].any()
+    if peak >= max(_FAINT, 0.4 * top / noise) and not (is_minor or is_print):
       colour = np.average(frame.levels[region], 0, changed[region] ** 2)
       box = cv2.boundingRect(region.astype(np.uint8))
       found.append((Thing(box, float(masses[label]), peak, colour, has_moved), region))

@@ -19,6 +19,7 @@ from comparative_sim.features.recipes import Decoded, Network, Pretrained
 TEMPLATES = ("{}", "a photo of a {}")  # The stored vocabulary was read with these.
 _MOST_IOU = 0.6  # Between kept boxes.
 _EMBEDDING_SIZE = 256
+_STRIP = 0.07  # Of a photograph's height.
 
 
 class Proposals(NamedTuple):
@@ -43,6 +44,12 @@ class Proposals(NamedTuple):
     """As `standing_for`, for boxes that the same detector once proposed."""
     best = np.argmax(1e4 * self._overlaps(boxes) + self.objectness, 1)
     return self.take(best)._replace(boxes=boxes)
+
+  def off_strips(self, size: tuple[int, int]) -> "Proposals":
+    """Leaves out the boxes at the top and bottom, where a trap prints the time and its logo."""
+    middles = (self.boxes[:, 1] + self.boxes[:, 3] / 2) / size[1]
+    is_inside = np.abs(middles - 0.5) < 0.5 - _STRIP
+    return self.take(np.flatnonzero(is_inside)) if is_inside.any() else self
 
   @property
   def records(self) -> np.ndarray:

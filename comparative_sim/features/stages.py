@@ -37,6 +37,7 @@ class Stage:
     """Returns each photograph's parts that are missing from `have`.
 
     A part that is made again takes with it those that describe its boxes, so they come back too.
+    A photograph that has MOTION is a trap's, though no background was found for it.
     """
     drafts = [dict(parts) for parts in have]
     self._complete(pictures, drafts)
@@ -102,10 +103,10 @@ def of_motion(
   def complete(pictures: Sequence[Decoded], drafts: list[_Draft]) -> None:
     if todo := _lacking(pictures, drafts, CROPS):
       detected = detector.detect([picture for picture, _ in todo])
-      for ((_, size), draft), found in zip(todo, map(detector.kept, detected), strict=True):
-        places, kinds = columns.places(found.boxes, found.objectness), reader.embed(crops.KINDS)
-        is_kept = crops.is_off_strips(found.boxes, size)
-        draft[CROPS] = _chosen(places[is_kept], found.records[is_kept], kinds, size, crop_count)
+      for ((_, size), draft), found in zip(todo, detected, strict=True):
+        kept, kinds = detector.kept(found.off_strips(size)), reader.embed(crops.KINDS)
+        places = columns.places(kept.boxes, kept.objectness)
+        draft[CROPS] = _chosen(places, kept.records, kinds, size, crop_count)
     cut = [
       [crops.cut_moving(*picture, box) for box in draft[CROPS]["box"]]
       for picture, draft in zip(pictures, drafts, strict=True)
@@ -146,7 +147,8 @@ def _propose(
       draft[BOXES] = columns.places(proposer.boxes(size))
   elif todo := _lacking(pictures, drafts, part(proposer, BOXES)):
     detected = proposer.detect([picture for picture, _ in todo])
-    for (_, draft), found in zip(todo, detected, strict=True):
+    for ((_, size), draft), every in zip(todo, detected, strict=True):
+      found = every.off_strips(size) if MOTION in draft else every
       kept = found.found_again(draft[BOXES]["box"]) if BOXES in draft else proposer.kept(found)
       draft.setdefault(BOXES, columns.places(kept.boxes, kept.objectness))
       draft[part(proposer, BOXES)] = kept.records

@@ -1,5 +1,6 @@
 """Brings an index up to date with a folder of photographs. It can be killed at any moment."""
 
+import collections
 import contextlib
 import itertools
 import os
@@ -13,6 +14,7 @@ import numpy as np
 from comparative_sim import names, progress
 from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
+from comparative_sim.features import columns
 from comparative_sim.features import networks as features
 from comparative_sim.features.columns import MOTION, MOVEMENT
 from comparative_sim.features.networks import Networks
@@ -266,9 +268,22 @@ class _Run:
         f"{names.counted(len(tasks), 'photograph')} are done."
       )
     parts = {name: self._parts[name] for name in stage.parts}
-    filled = (task._replace(have=vectors.of_photograph(parts, n)) for n, task in tasks.items())
+    traps, of_trap = self._traps(tasks), {MOTION: columns.motion()}
+    filled = (
+      task._replace(have={**vectors.of_photograph(parts, n), **(of_trap if n in traps else {})})
+      for n, task in tasks.items()
+    )
     results = describing.run(self._networks, stage, filled)
     self._run(self._title(stage), results, len(tasks), lambda _, each: self._owner(tasks, each))
+
+  def _traps(self, tasks: Mapping[int, Task]) -> set[int]:
+    """Returns those of the photographs that are outnumbered in their folder by a fixed camera's."""
+    if MOTION not in self._parts or not (served := _with_background(self._parts[MOTION])):
+      return set()
+    is_served = np.isin(np.arange(len(self._parts[MOTION].spans)), served)
+    lead = collections.Counter(task.path.parent for task in self._tasks(is_served).values())
+    lead.subtract(task.path.parent for task in self._tasks(~is_served).values())
+    return {number for number, task in tasks.items() if lead[task.path.parent] > 0}
 
   def _lack(self, parts: Sequence[str]) -> np.ndarray:
     """Tells, by number, which photographs lack any of these parts."""
