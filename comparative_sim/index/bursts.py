@@ -23,7 +23,7 @@ from comparative_sim.photos import parallel
 
 _LONGEST_BURST = 10  # Frames. A longer event is compared in pieces.
 _REACH = 48  # Frames before and after a burst, among which its background is looked for.
-_ROUND = 256  # Frames whose thumbnails are held at once.
+_ROUND = 400  # Thumbnails that are held at once, of half a megabyte each.
 
 
 class Burst(NamedTuple):
@@ -96,14 +96,21 @@ def results(
   networks: Networks, stage: Stage, bursts: Sequence[Burst], tasks: Mapping[int, Task], spool: Spool
 ) -> Generator[Result, None, None]:
   """Yields all parts of each frame with a fixed background, and only MOTION for any other."""
-  rounds = np.cumsum([len(each.frames) for each in bursts]) // _ROUND
-  for _, pairs in itertools.groupby(zip(rounds, bursts, strict=True), lambda pair: pair[0]):
-    chosen = [burst for _, burst in pairs]
+  for chosen in _rounds(bursts):
     sightings, shares, faults = _compared(stage, chosen, tasks, spool)
     yield from faults
     for number in sightings.keys() - shares.keys():
       yield _result(tasks[number], {MOTION: columns.motion()})
     yield from _described(networks, stage, sightings, shares, tasks)
+
+
+def _rounds(bursts: Sequence[Burst]) -> Iterator[Sequence[Burst]]:
+  start, held = 0, set()
+  for end, burst in enumerate(bursts, 1):
+    held.update(burst.frames, burst.others)
+    if len(held) >= _ROUND or end == len(bursts):
+      yield bursts[start:end]
+      start, held = end, set()
 
 
 def _compared(
@@ -128,7 +135,9 @@ def _compared(
   cameras: dict[int, list[list[looks.Seen]]] = {}
   for burst, found in zip(bursts, parallel.imap(compare, bursts, uses_blas=False), strict=True):
     sightings |= found
-    seen = [looks.Seen(n, thumbnails[n], each) for n, each in found.items() if each]
+    seen = [
+      looks.Seen(n, thumbnails[n], each) for n, each in found.items() if each and each.is_trap
+    ]
     cameras.setdefault(burst.camera, []).append(seen)
   shares = {n: share for own in cameras.values() for n, share in looks.shares(own).items()}
   unread = [each for b in bursts for n in b.frames if isinstance(each := loaded[n], Result)]

@@ -139,7 +139,7 @@ def test_pictures_that_share_only_a_border_have_no_background():
 @pytest.mark.parametrize("count", [4, 12])
 def test_copies_of_a_hand_held_picture_are_left_to_the_detector(count):
   copies = [frame(HERE, strip=None) for _ in range(count)]
-  assert seen(copies[:1], copies[1:]) == [None] and seen(copies[:4]) == [None] * 4
+  assert not any(each.is_trap for each in seen(copies[:1], copies[1:]) + seen(copies[:4]))
 
 
 def test_a_frame_that_shows_all_of_the_animal_weighs_most():

@@ -7,7 +7,7 @@ from comparative_sim.configs import index as presets
 from comparative_sim.evaluation.boxes import iou
 from comparative_sim.features import proposers
 from comparative_sim.features.networks import Networks
-from comparative_sim.index import pictures
+from comparative_sim.index import bursts, pictures
 from tests.index.helpers import Colours, Home, digest_of
 from tests.trap_frames import PALE, SIZE, frame, save, walk
 
@@ -85,7 +85,8 @@ def test_a_burst_in_two_runs_ends_as_in_one(trap):
   assert not any(len(parts["boxes"]) for parts in records(trap).values())
 
 
-def test_single_frames_with_no_time_are_compared_with_each_other(trap, detected):
+def test_single_frames_with_no_time_are_compared_with_each_other(trap, detected, monkeypatch):
+  monkeypatch.setattr(bursts, "_ROUND", 4)
   frames, truth = walk()
   save(trap / "photos", [*frames, *(frame() for _ in range(5)), frame(STILL, shift=30)])
   trap.update()
@@ -108,6 +109,7 @@ def test_the_detector_looks_once_at_a_still_burst_that_has_no_other(trap, detect
 
 def test_hand_held_pictures_get_just_what_the_detector_alone_gives(trap):
   save(trap / "photos", [frame(STILL, shift=9 * n, strip=None) for n in range(4)], day=1)
+  save(trap / "photos", [frame(STILL, place=1, strip=None) for _ in range(3)], day=2)
   trap.update(), trap.update(index="boxes.index", preset="boxes")
   assert as_bytes(records(trap), ["motion"]) == as_bytes(records(trap, "boxes.index"))
   assert trap.open().networks.columns == trap.open("boxes.index").networks.columns
