@@ -362,14 +362,19 @@ class Index(Collection):
     return super().export_marks(path, wanted, private)
 
   def with_people(
-    self, categories: Iterable[str] | None = None, *, config: configuration.Source = None
+    self,
+    categories: Iterable[str] | None = None,
+    *,
+    among: Iterable[int | None] | None = None,
+    config: configuration.Source = None,
   ) -> frozenset[int]:
     """Returns the photographs, by number, to leave out of what is sent about some categories.
 
-    They show a person, or probably do. There are none if people are among the categories.
+    They show a person, or probably do. There are none if people are among the categories. It
+    is quicker if told `among` which photographs to look.
     """
     wanted = None if categories is None else self.chosen(categories)
-    return people.left_out(self, wanted, functools.partial(self._season, config=config))
+    return people.left_out(self, wanted, among, functools.partial(self._season, config=config))
 
   def learn(
     self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None

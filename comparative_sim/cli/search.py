@@ -135,7 +135,9 @@ def _write_gallery(
     within = set(snapshot.numbers[snapshot.selected(where)[0]].tolist())
     marked = [mark for mark in marked if mark.photograph in within]
   guarded = {names.fold(r.category) for r in rankings if not people.is_person(r.category)}
-  numbers = opened.with_people(guarded) if guarded and not args.keep_people else ()
+  hits = (opened.photograph(hit.digest or "") for each in rankings for hit in each.hits)
+  among = [*(each.number for each in hits if each), *(mark.photograph for mark in marked)]
+  numbers = opened.with_people(guarded, among=among) if guarded and not args.keep_people else ()
   positions = snapshot.positions(numbers)
   private = {each.digest for each in snapshot.photographs(positions[positions >= 0])}
   left_out = set()

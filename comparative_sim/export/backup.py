@@ -50,9 +50,7 @@ def with_people(collection: Collection, categories: Sequence[str] | None) -> set
   marked = {m.photograph for m in every if categories is None or m.category in categories}
   if not marked or people.are_wanted(collection, categories):
     return set()
-  # A person's photograph may be gone, and its crop still be there.
-  said = (m.photograph for m in every if m.verdict == marks.RIGHT and people.is_person(m.category))
-  return {number for number in (*people.shown(collection), *said) if number and number in marked}
+  return {number for number in people.shown(collection, marked) if number in marked}
 
 
 def _would_be_lost(path: Path, new: marks.Document, is_own: bool) -> bool:

@@ -79,7 +79,7 @@ class Request(NamedTuple):
   predicted: Sequence[Prediction] | None = None
   likely: Iterable[Prediction] = ()  # These are not written, and only show what is unfinished.
   empty: Set[int] = frozenset()  # The photographs in which the model believes there is nothing.
-  people: Callable[[], Set[int]] = frozenset  # Returns those of which no picture may go out.
+  people: Callable[[Iterable[int]], Set[int]] | None = None  # Picks those that may not be shown.
   keep_metadata: bool = False
 
 

@@ -77,8 +77,10 @@ def write(
       )
     return backup.write(collection, out, wanted, options.keep_people)
 
-  def with_people() -> frozenset[int]:
-    return frozenset() if options.keep_people else people.left_out(collection, wanted, seasons)
+  def with_people(among: Iterable[int] | None) -> frozenset[int]:
+    if options.keep_people:
+      return frozenset()
+    return people.left_out(collection, wanted, among, seasons)
 
   if format in writing.FORMATS:
     request = Request(wanted, people=with_people, keep_metadata=options.keep_metadata)
@@ -96,7 +98,8 @@ def write(
     if format == RECORDS:
       done = records.write(staging, seen, options.interval)
     else:
-      done = camtrapdp.write(staging, seen, about, options.exact_coordinates, with_people())
+      private = with_people(each.photograph.number for each in seen.sightings)
+      done = camtrapdp.write(staging, seen, about, options.exact_coordinates, private)
   return done._replace(path=out / entries[0])
 
 

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 # a scene's score is not. docs/export.md has the figures.
 _SCENES = ("an animal", "a forest", "a room")
 _WITH, _WITHOUT = "a photo of a person and {}.", "a photo of {}."
-# In the network's log odds. A blurred crop of fur or grass says less than a whole photograph.
-_PROBABLE = {columns.WHOLE: 1.5, columns.CROPS: 2.5}
+# In each network's log odds. A blurred crop of fur or grass says less than a whole photograph.
+_PROBABLE = {columns.WHOLE: 1.5, columns.CROPS: 2.5, columns.BOXES: -2.2}
 _BLOCK = 2**14  # Vectors that are in memory at once.
 
 
@@ -34,7 +34,10 @@ def is_person(category: str) -> bool:
 
 
 def left_out(
-  collection: Collection, categories: Iterable[str] | None, seasons: Callable[[None], Season]
+  collection: Collection,
+  categories: Iterable[str] | None,
+  among: Iterable[int | None] | None,
+  seasons: Callable[[None], Season],
 ) -> frozenset[int]:
   """Returns what `shown` does and what `label` takes for people, unless they `are_wanted`."""
   if are_wanted(collection, categories):
@@ -49,7 +52,7 @@ def left_out(
       likely = season.snapshot.numbers[is_likely & season.is_seen].tolist()
       # The learner takes a fox for a person once it has been shown the two together.
       guessed = [n for n in likely if n not in season.known or not season.known[n].holds]
-  return shown(collection, guessed)
+  return shown(collection, among, guessed)
 
 
 def are_wanted(collection: Collection, categories: Iterable[str] | None) -> bool:
@@ -60,11 +63,14 @@ def are_wanted(collection: Collection, categories: Iterable[str] | None) -> bool
   return bool(queries) and all(is_person(query.category) for query in queries)
 
 
-def shown(collection: Collection, guessed: Iterable[int] = ()) -> frozenset[int]:
+def shown(
+  collection: Collection, among: Iterable[int | None] | None = None, guessed: Iterable[int] = ()
+) -> frozenset[int]:
   """Returns the numbers of the photographs in which a person is known or probable.
 
   Args:
     collection: the index. If its networks cannot be loaded, it warns and goes by what was said.
+    among: the photographs that matter. The vectors of other events are not read. None: all.
     guessed: the photographs that the learner takes for people.
   """
   snapshot, known = collection.snapshot(), collection.known()
@@ -72,8 +78,9 @@ def shown(collection: Collection, guessed: Iterable[int] = ()) -> frozenset[int]
   said = {number for number, each in known.items() if any(map(is_person, each.holds))}
   said |= {m.photograph for m in marks if m.photograph and m.verdict == RIGHT}  # Gone ones too.
   is_found = np.isin(snapshot.numbers, [*said, *guessed])
+  matters = np.isin(snapshot.numbers, snapshot.numbers if among is None else [*filter(None, among)])
   try:
-    is_found |= _are_seen(snapshot)
+    is_found |= _are_seen(snapshot, np.isin(snapshot.events, snapshot.events[matters]))
   except InputError as error:
     progress.log.warning(f"Only the people whom you have marked were left out. {error}")
   denied = {number for number, each in known.items() if _is_denied(each)} - said
@@ -95,21 +102,26 @@ def _is_denied(known: Known) -> bool:
   return any(map(is_person, known.lacks)) or (known.is_complete and not known.holds)
 
 
-def _are_seen(snapshot: Snapshot) -> np.ndarray:
-  """Returns [P] whether any view of a photograph speaks for a person."""
+def _are_seen(snapshot: Snapshot, which: np.ndarray) -> np.ndarray:
+  """Returns [P] whether any view or box speaks for a person, in the photographs of a mask [P]."""
   networks, found = snapshot.networks, np.zeros(len(snapshot), bool)
   for column in networks.columns:
-    if column.of_boxes or not (calibration := networks.calibration(column)):
+    if not (calibration := networks.calibration(column)):
       continue
-    texts = [template.format(scene) for template in (_WITH, _WITHOUT) for scene in _SCENES]
-    with_one, without = np.split(networks.embed_texts(column, texts), 2)
-    direction = calibration[0] * (with_one - without).mean(0)
+    if column.of_boxes:  # A detector's box shows one thing, so the name will do.
+      [text] = networks.embed_texts(column, [kinds.PERSON])
+    else:
+      texts = [template.format(scene) for template in (_WITH, _WITHOUT) for scene in _SCENES]
+      with_one, without = np.split(networks.embed_texts(column, texts), 2)
+      text = calibration[0] * (with_one - without).mean(0)
     for kind, least in _PROBABLE.items():
       if not (part := snapshot.parts.get(column.part(kind))):
         continue
-      owners = np.repeat(np.arange(len(snapshot)), part.counts)
-      rows = np.arange(len(owners)) + (part.starts - part.counts.cumsum() + part.counts)[owners]
+      counts = part.counts * which
+      owners = np.repeat(np.arange(len(snapshot)), counts)
+      rows = np.arange(len(owners)) + (part.starts - counts.cumsum() + counts)[owners]
       for start in range(0, len(rows), _BLOCK):
-        vectors = columns.dequantised(part.records[rows[start : start + _BLOCK]])
-        found[owners[start : start + _BLOCK][vectors @ direction >= least]] = True
+        records = part.records[rows[start : start + _BLOCK]]
+        scores = columns.dequantised(records) @ text + records["bias"]
+        found[owners[start : start + _BLOCK][scores >= least]] = True
   return found

@@ -96,8 +96,9 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     taken = FORMATS[format].takes(chosen.photographs)
     unboxed = sum(bool(each.answered) and not each.annotations for each in chosen.photographs)
     chosen = chosen._replace(photographs=taken)
-    if FORMATS[format].on_pictures and taken:
-      chosen = selection.without_people(chosen, request.people())
+    if FORMATS[format].on_pictures and taken and request.people:
+      private = request.people(each.photograph.number for each in taken)
+      chosen = selection.without_people(chosen, private)
     with_people = len(taken) - len(chosen.photographs)
     photographs, lost = selection.available(chosen.photographs, is_intact, earlier)
     selection.require_some(photographs, lost, request, unboxed, with_people)
