@@ -1,9 +1,11 @@
 """From a config's name, file or mapping to a complete, checked and locked ConfigDict."""
 
 import ast
+import functools
 import json
 import math
 import os
+import re
 import runpy
 from collections.abc import Mapping
 from numbers import Integral, Real
@@ -30,23 +32,24 @@ Source: TypeAlias = str | Path | Mapping[str, Any] | ConfigDict | None
 _TINY = 1e-12
 _OF_AN_INDEX = ("search", "label")
 _SEARCH_SIZES = {
-  **dict.fromkeys(("first_looks", "close_looks", "steps", "leaders"), (0, 10_000)),
-  **dict.fromkeys(("examples", "like_examples", "dimensions"), (1, 10_000)),
-  **dict.fromkeys(("evidence", "candidates", "background"), (4, 4096)),
+  **dict.fromkeys(("neighbours", "steps"), (0, 10_000)),
+  **dict.fromkeys(("examples", "close_looks", "dimensions"), (1, 10_000)),
+  "budget": (1, 2048),
 }
 _SEARCH_RANGES = {  # Any other is a weight, from 0 up.
-  **dict.fromkeys(("clear", "known", "crop_cost", "doubt", "box_doubt", "typical"), (-50, 50)),
-  **dict.fromkeys(("present", "like_level", "faded", "threshold", "C"), (-50, 50)),
-  **dict.fromkeys(("shrinkage", "meaning_shrinkage", "meaning_length"), (0.001, 1000)),
-  **dict.fromkeys(("deviation", "own_weight"), (0.001, 1000)),
-  **dict.fromkeys(("margin", "regularization", "half_weight", "linear", "gamma"), (0.001, 1000)),
+  **dict.fromkeys(("found", "like_level", "lead", "box_level", "C"), (-50, 50)),
+  **dict.fromkeys(("shrinkage", "own_weight", "margin", "regularization", "gamma"), (0.001, 1000)),
 }
 _SEARCH_KEYS = {
-  ".".join(filter(None, ("search", level, key))): key
-  for level in ("", "views", "boxes")
-  for key, value in search.get_config().get(level, search.get_config()).items()
-  if not isinstance(value, ConfigDict | bool)
+  f"search.{key}": key for key, value in search.get_config().items() if type(value) in (int, float)
 }
+# The settings of 0.2.0 that are gone, as are all under search.views and search.boxes.
+_REMOVED = re.compile(
+  r"search\.((views|boxes)(\..*)?|view_weight|clear|clear_weight|known_gain|prominence|box_doubt"
+  r"|first_looks|spread|spread_after_failure|like_examples|doubt|known)|label\.(gamma|ridge|few"
+  r"|bias|bias_spread|slope|slope_spread|name_slope|name_slope_spread|recall|precision|name_agrees"
+  r"|bend)"
+)
 _LABEL_RANGES = {  # Any other is a positive weight.
   **dict.fromkeys(("yes", "no", "uniform", "temper"), (0, 1)),
   "novelty": (0, 100),
@@ -91,8 +94,9 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
   "solver": ("projected", "online"),
   "tune": (True, False),
   "learn_fusion": (True, False),
-  "search.views.baseline2": (True, False),
-  "search.boxes.baseline2": (True, False),
+  "search.baseline2": (True, False),
+  "search.kernel": ("rbf", "linear"),
+  "search.loss": ("hinge", "squared_hinge", "logistic"),
   "aspect.kernel": ("", *KERNELS),
   "aspect.role": ("fused", "reported", "control"),
 }
@@ -117,6 +121,24 @@ def get_config(source: Source = None, **overrides: Any) -> ConfigDict:
   return _locked(values)
 
 
+def of_index(source: Source, *groups: str, **overrides: Any) -> ConfigDict:
+  """As `get_config`, for work on an index. It refuses a key that would do nothing there.
+
+  With `groups`, only the keys under those may be named. A whole config or a file may set both
+  "search" and "label", so that one serves every command.
+  """
+  found, usual = get_config(source, **overrides), _usual()
+  named = [*overrides, *(source if isinstance(source, dict) else ())]
+  changed = [k for k, v in found.to_dict().items() if k not in _OF_AN_INDEX and v != usual[k]]
+  stray = [key for key in named if str(key).partition(".")[0] not in (groups or _OF_AN_INDEX)]
+  if key := next(iter(stray + changed), None):
+    own = f"search.{key}"
+    cure = f"Did you mean {own!r}?" if own in _KEYS else "Leave it out."
+    allowed = " or ".join(f"'{group}.'" for group in groups or _OF_AN_INDEX)
+    raise InputError(f"{key!r} has no effect here, where keys begin with {allowed}. {cure}")
+  return found
+
+
 def with_choices(source: Source, choices: Mapping[str, Any]) -> ConfigDict:
   """As `get_config`, but a value that is chosen by hand is not tuned away."""
   untuned = {"tune": False} if choices.keys() & set(TUNED_KEYS) else {}
@@ -137,6 +159,11 @@ def to_json(config: ConfigDict) -> dict[str, Any]:
   values = {key: value for key, value in config.to_dict().items() if key not in _OF_AN_INDEX}
   text = json.dumps(values, default=lambda function: "auto")
   return {"format_version": FORMAT_VERSION, **json.loads(text)}
+
+
+@functools.cache
+def _usual() -> dict[str, Any]:
+  return dict(get_config().to_dict())
 
 
 def _read(source: Source) -> dict[str, Any]:
@@ -183,6 +210,11 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
     if path[0] == "settings" and len(path) == 2:  # The descriptor checks these.
       parent["settings"][path[1]] = value
       return
+  if rule not in _KEYS and _REMOVED.fullmatch(key):
+    raise InputError(
+      f"The config key {key!r} was removed when search got one small learner. Leave it out. "
+      "CHANGELOG.md says what has taken its place."
+    )
   if rule not in _KEYS or key.startswith("aspect."):
     known = [known.replace("aspect.", "aspects.general.") for known in _KEYS]
     hint = "It is called 'regularization'." if key == "lambda" else names.hint(key, known)
@@ -204,10 +236,10 @@ def _assign(root: dict[str, Any], path: list[str], value: Any) -> None:
 def _lack(key: str, value: Any) -> str:
   """Returns what a value of `key` must be, or "" if `value` is that."""
   if key in _CHOICES:
-    is_kernel = key.endswith("kernel")
-    if value in _CHOICES[key] or (is_kernel and callable(value)):
+    takes_code = key.endswith(("kernel", "loss"))
+    if value in _CHOICES[key] or (takes_code and callable(value)):
       return ""
-    return f"one of {', '.join(map(repr, _CHOICES[key]))}{', or a function' * is_kernel}"
+    return f"one of {', '.join(map(repr, _CHOICES[key]))}{', or a function' * takes_code}"
   if key not in _NUMBERS:
     return "" if isinstance(value, str) else "text"
   (low, high), is_whole = _NUMBERS[key], key in _WHOLE_NUMBERS

@@ -4,28 +4,20 @@ import dataclasses
 import functools
 import numbers
 import os
-import threading
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from etils import epy
-from ml_collections import ConfigDict
 
 from comparative_sim import configuration, names
 from comparative_sim.errors import InputError
-from comparative_sim.features import texts
-from comparative_sim.features.columns import BOXES
 from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.filters import Filter
-from comparative_sim.index.portable import Home
-from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.index.stations import Station
-from comparative_sim.search import space
 from comparative_sim.search.hits import Hit, Ranking
-from comparative_sim.search.levels import VIEWS, Level, of_snapshot
 
 with epy.lazy_imports():  # Marking and exporting need neither JAX nor the readers.
   from comparative_sim import export as exports
@@ -36,13 +28,9 @@ with epy.lazy_imports():  # Marking and exporting need neither JAX nor the reade
   from comparative_sim.label import progress as progresses
   from comparative_sim.label import questions as asking
   from comparative_sim.reports import detections
-  from comparative_sim.search import evidence, learner, measuring, ranking, scoring, training, words
+  from comparative_sim.search import measuring, ranking, scoring, searching, sweep
   from comparative_sim.search import scores as scored
   from comparative_sim.storage import workdir
-
-
-class NothingToGoOn(InputError):
-  """Nothing says what to look for."""
 
 
 class Index(Collection):
@@ -60,9 +48,11 @@ class Index(Collection):
     model: str | os.PathLike | None = None,
   ):
     super().__init__(path, detector=detector, encoder=encoder, model=model)
-    self._levels_lock = threading.Lock()
     self._latest_season: tuple[object, season.Season] | None = None
-    self._levels: dict[Home | None, tuple[Snapshot | None, object, dict[str, Level]]] = {}
+
+  @functools.cached_property
+  def _searcher(self) -> "searching.Searcher":
+    return searching.Searcher(self)
 
   def search(
     self,
@@ -91,7 +81,7 @@ class Index(Collection):
       examples: crops, as PIL images or paths; or the path of a folder of crops or annotated data.
       top: how many hits.
       keep_confirmed: also look for further hits in photographs that have a right mark.
-      config: as for `get_config`, such as {"search.view_weight": 0.5}.
+      config: as for `get_config`, such as {"search.crop_cost": 1.0}.
       where: only photographs of some folder, period or camera.
       by_event: give one hit for a burst, with the best of each other frame as its `frames`.
       skip: the digests of photographs to leave out.
@@ -134,7 +124,7 @@ class Index(Collection):
   def rankings(
     self,
     queries: Sequence[Query],
-    searches: Iterable["ranking.Search"],
+    searches: Iterable["scoring.Search"],
     *,
     top: int,
     where: Filter | None = None,
@@ -153,7 +143,8 @@ class Index(Collection):
       hits = ranking.ranking(search, top, allowed, **how)
       found[search.query] = dataclasses.replace(hits, notes=[*hits.notes, *_undated(undated)])
     return [
-      found.get(query) or Ranking(query.category, query.like, [], [str(self._refusal(query))])
+      found.get(query)
+      or Ranking(query.category, query.like, [], [str(self._searcher.refusal(query))])
       for query in queries
     ]
 
@@ -168,16 +159,7 @@ class Index(Collection):
     self, queries: Sequence[Query] | None = None, *, config: configuration.Source = None
   ) -> "scored.Scores":
     """Returns every photograph's score for the queries and for all stored categories."""
-    settings = configuration.get_config(config).search
-    listed = {names.fold(q.category): q for q in (*self.queries(), *(queries or ()))}
-    snapshot, levels = self._current_levels(settings)
-    level = levels[VIEWS if len(levels[VIEWS]) else BOXES]
-
-    def search(category: str) -> "ranking.Search":
-      return next(self.learn([listed[names.fold(category)]], config=config))
-
-    given = [*listed.values()], self.known(), settings[level.name]
-    return scored.of_level(snapshot, level, *given, search)
+    return self._searcher.scores(queries or (), configuration.of_index(config).search)
 
   def questions(
     self,
@@ -293,6 +275,21 @@ class Index(Collection):
       raise InputError(f"{truth} has no {query.category!r} in an indexed photograph. {hint}")
     return found
 
+  def sweep(
+    self,
+    queries: Sequence[Query],
+    truth: "str | os.PathLike | reading.DataSpec",
+    grid: Mapping[str, Sequence[Any]],
+    *,
+    examples: Any = None,
+    alone: bool = False,
+    config: configuration.Source = None,
+  ) -> list["sweep.Cell"]:
+    """Measures the queries under each combination of some settings' values."""
+    spec = truth if isinstance(truth, reading.DataSpec) else reading.DataSpec(Path(truth))
+    how = {"examples": examples, "alone": alone, "config": config}
+    return sweep.sweep(self._searcher, queries, truths.read(self, spec), grid, **how)
+
   def stations(self) -> list[Station]:
     """Returns every station by name, with what the table of stations says of it."""
     return self.snapshot().timeline.every_station()
@@ -377,90 +374,22 @@ class Index(Collection):
     return people.left_out(self, wanted, among, functools.partial(self._season, config=config))
 
   def learn(
-    self, queries: Sequence[Query], *, examples: Any = None, config: configuration.Source = None
-  ) -> Iterator["ranking.Search"]:
-    """Yields each category as learned from its words, examples and marks, if it has any."""
-    settings = configuration.get_config(config).search
-    described = evidence.examples(self.networks, examples, queries, settings)
-    return (each for (each,) in self.learn_under([settings], queries, described))
-
-  def learn_under(
     self,
-    configs: Sequence[ConfigDict],
     queries: Sequence[Query],
-    examples: Mapping[str, "evidence.Judged"],
     *,
-    are_rivals: bool = True,
-  ) -> Iterator[list["ranking.Search"]]:
-    """As `learn`, under each of several `config.search` that `training.train` can take at once.
-
-    Without `are_rivals`, each query is learned as if it had been asked by itself.
-    """
-    if not queries:
-      return
-    snapshot, levels = self._current_levels(configs[0])
-    marks, model = functools.cache(self.marks), self.model
-
-    @functools.cache
-    def judged(name: str, with_model: bool) -> "evidence.Judged":
-      verdicts = [mark.verdict for mark in marks(name)]
-      described = self.described(marks(name)) if verdicts else []
-      carried = model.carried(name, marks(name)) if with_model else ()
-      earlier = [(each.verdict, each.described) for each in carried]
-      return [*earlier, *examples.get(names.fold(name), ()), *zip(verdicts, described, strict=True)]
-
-    homes = {query: model.home_of(query.category) for query in queries}
-    shown = {
-      query: evidence.of_query(query, functools.partial(judged, with_model=bool(home)))
-      for query, home in homes.items()
-    }
-    reads_text = any(c.reads_text for level in levels.values() if len(level) for c in level.columns)
-    asked = [query for query in queries if _has_lead(query, shown[query], reads_text)]
-    if not asked:
-      raise self._refusal(queries[0])
-    named = {
-      names.fold(q.category): q for q in (*self.queries(), *queries[: None if are_rivals else 0])
-    }
-
-    def at(home: Home | None) -> Iterator[list["ranking.Search"]]:
-      """Learns the categories that were taught on one collection. None is this one."""
-      own = [query for query in asked if homes[query] is home]
-      state, seen = self._current_levels(configs[0], home) if home else (snapshot, levels)
-      rivals = [query.category for query in named.values() if query.use_name]
-      rivals += [name for name in model.rivals if home and names.fold(name) not in named]
-      used = {name: level.reference for name, level in seen.items() if len(level)}
-      trained = [
-        training.train(
-          level,
-          words.of_queries(own, rivals, level, state.networks, configs[0][name]),
-          [shown[query] for query in own],
-          [config[name] for config in configs],
-        )
-        for name, level in used.items()
-      ]
-      for query, *scorers in zip(own, *trained, strict=True):
-        categories = (
-          scoring.Category(seen, dict(zip(used, each, strict=True)), config)
-          for config, *each in zip(configs, *scorers, strict=True)
-        )
-        marked = marks(query.category)
-        yield [ranking.Search(state, query, marked, shown[query], each) for each in categories]
-
-    learned = {home: at(home) for home in set(homes.values())}
-    yield from (next(learned[homes[query]]) for query in asked)
-
-  def _check_words(self, queries: Sequence[Query]) -> None:
-    """Refuses what could not be searched."""
-    networks = self.networks
-    given = [text for q in queries for text in (*[q.category] * q.use_name, *q.like, *q.unlike)]
-    for column in (column for column in networks.columns if column.reads_text and given):
-      networks.embed_texts(column, given)
+    examples: Any = None,
+    config: configuration.Source = None,
+    alone: bool = False,
+  ) -> list["scoring.Search"]:
+    """Returns each category as learned from its words, examples and marks, if it has any."""
+    settings = configuration.of_index(config, "search").search
+    return self._searcher.learn(queries, examples, settings, alone)
 
   def _season(
     self, where: Filter | None, config: configuration.Source, category: str | None = None
   ) -> "season.Season":
     """Scores the stored categories and any other `category`, and keeps that until a change."""
-    settings, stored = configuration.get_config(config), self.queries()
+    settings, stored = configuration.of_index(config), self.queries()
     new = [query for query in map(self.worded, filter(None, [category])) if query not in stored]
     if not stored and not new:
       raise InputError(
@@ -474,46 +403,9 @@ class Index(Collection):
     return latest[1]
 
   def _prepare(self) -> None:
-    if len(self.snapshot()):
-      for level in self._current_levels(configuration.get_config().search)[1].values():
-        level.prepare()
-
-  def _current_levels(
-    self, config: ConfigDict, home: Home | None = None
-  ) -> tuple[Snapshot, dict[str, Level]]:
-    """Another process may be adding to the index, so each query asks for it as it is now."""
-    snapshot = self.snapshot()
-    key = [config[name][each] for name in (BOXES, VIEWS) for each in space.KEYS]
-    with self._levels_lock:
-      known, known_key, levels = self._levels.get(home, (None, None, {}))
-      if known is not snapshot or known_key != key:
-        self._check_model(snapshot.networks)
-        earlier, levels = levels, of_snapshot(snapshot, config, self.cache_folder, home)
-        for name, level in earlier.items():
-          levels[name].codes = level.codes
-        self._levels[home] = snapshot, key, levels
-    if not any(map(len, levels.values())):
-      cure = " ".join(snapshot.notes()) or "Run `index`, or wait for it."
-      raise InputError(f"The index {self.path} holds no photograph to search yet. {cure}")
-    return snapshot, levels
-
-  def _refusal(self, query: Query) -> NothingToGoOn:
-    cure = (
-      "Use its name, say what it is like, describe it, or give an example."
-      if self.reads_text
-      else "This index's networks read no words, so give examples of it or of its likes."
-    )
-    return NothingToGoOn(f"There is nothing to go on for {query.category!r}. {cure}")
+    self._searcher.prepare(configuration.get_config().search)
 
 
 def _undated(count: int) -> list[str]:
   note = f"Left out by the dates: {names.counted(count, 'photograph')} with no time."
   return [note] * bool(count)
-
-
-def _has_lead(query: Query, shown: "training.Evidence", reads_text: bool) -> bool:
-  """Tells whether anything says what to look for, and not only what to avoid."""
-  has_words = reads_text and bool(
-    query.use_name or texts.has_words(query.description) or query.like
-  )
-  return has_words or any(shown[role] for role in (learner.OWN, learner.LIKE, learner.SIMILAR))

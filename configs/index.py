@@ -39,7 +39,7 @@ def get_config(preset: str = DEFAULT) -> ConfigDict:
   # class token. Each sees the picture squeezed to 224 x 224.
   config.view_encoders = ("siglip", "dinov2")
   # SigLIP's vector for a name is its mean over these. Changing them needs no indexing.
-  config.templates = ("{}",)
+  config.templates = ("{}", "a photo of a {}.")  # The first suits plants, the second animals.
 
   if preset == "boxes":
     config.motion = False

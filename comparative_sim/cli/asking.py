@@ -8,7 +8,6 @@ from etils import epy
 
 from comparative_sim import names
 from comparative_sim.cli import options
-from comparative_sim.errors import InputError
 
 with epy.lazy_imports():
   from comparative_sim import configuration
@@ -64,14 +63,8 @@ def where(args: options.Arguments) -> filters.Filter:
   return filters.Filter(args.folder, args.after, args.before, args.camera, args.station)
 
 
-def config(args: options.Arguments) -> ConfigDict:
-  found = configuration.get_config(args.config, **args.overrides)
-  if stray := [key for key in args.overrides if not key.startswith(("search.", "label."))]:
-    raise InputError(
-      f"{stray[0]!r} has no effect here. Search's settings begin with 'search.', and those of "
-      "labels and counts with 'label.'."
-    )
-  return found
+def config(args: options.Arguments, *groups: str) -> ConfigDict:
+  return configuration.of_index(args.config, *groups, **args.overrides)
 
 
 def table(args: options.Arguments) -> dict[str, Any]:

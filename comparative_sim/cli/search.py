@@ -25,7 +25,7 @@ with epy.lazy_imports():
 
 if TYPE_CHECKING:
   from comparative_sim.search.hits import Ranking
-  from comparative_sim.search.ranking import Search
+  from comparative_sim.search.scoring import Search
 
 
 def declare(flags: options.Parser) -> None:
@@ -52,7 +52,7 @@ def main(args: options.Arguments) -> str:
     if (path := getattr(args, flag)) and not path.exists():
       raise InputError(f"{path} does not exist. Check --{flag}.")
   has_marks = bool(args.examples) and marks.is_marks_file(args.examples)
-  config, where, rows = asking.config(args), asking.where(args), asking.table(args)
+  config, where, rows = asking.config(args, "search"), asking.where(args), asking.table(args)
   wanted = args.category if options.items(args.category) else [row.name for row in rows.values()]
   wanted = wanted or _implied(args, has_marks)
 

@@ -14,8 +14,7 @@ from comparative_sim.storage import workdir
 
 with epy.lazy_imports():
   from comparative_sim import index_api
-  from comparative_sim import index_sweep as sweep
-  from comparative_sim.index import truth
+  from comparative_sim.search import sweep
 
 TABLE = "sweep.csv"
 _FLAGS = ("truth", "examples", "category", "like", "unlike", "description", "alone")
@@ -38,22 +37,21 @@ def refuse_flags(args: options.Arguments) -> None:
 
 
 def main(args: options.Arguments, grid: Mapping[str, Sequence[Any]]) -> str:
-  config, rows = asking.config(args), asking.table(args)
+  config, rows = asking.config(args, "search"), asking.table(args)
   wanted = args.category if options.items(args.category) else [row.name for row in rows.values()]
   if args.data or not (args.truth and wanted and grid):
     command = layout.command(
       "sweep", index=args.index, truth="tags.csv", similar="similar.csv",
-      grid="search.view_weight=0.2,0.4", workdir=args.workdir,
+      grid="search.loss=hinge,logistic", workdir=args.workdir,
     )  # fmt: skip
     raise InputError(
       f"A sweep of search takes a truth, a table and a grid, but no --data: {command}"
     )
   with workdir.updating(args.workdir, replaces=[TABLE], inputs=args.inputs) as folder:
     index = index_api.Index(args.index)
-    cells = sweep.sweep(
-      index,
+    cells = index.sweep(
       asking.queries(args, index, wanted, rows),
-      truth.read(index, options.source(args, "truth")),
+      options.source(args, "truth"),
       grid,
       config=config,
       examples=args.examples,

@@ -16,10 +16,11 @@ from typing import Any, NamedTuple
 from comparative_sim import names
 from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
-from comparative_sim.export import kinds, people
+from comparative_sim.export import people
 from comparative_sim.export.project import Project
 from comparative_sim.export.survey import Detection, Sighting, Survey
 from comparative_sim.export.writing import Exported
+from comparative_sim.index import kinds
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.stations import Station
 from comparative_sim.label.decisions import EMPTY, UNKNOWN

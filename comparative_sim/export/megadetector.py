@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from comparative_sim import names
-from comparative_sim.export import kinds
 from comparative_sim.export.contents import MOST_PREDICTED, Annotated, Annotation, Contents
-from comparative_sim.index import frames
+from comparative_sim.index import frames, kinds
 from comparative_sim.index.photographs import File
 from comparative_sim.index.roots import Root
 from comparative_sim.photos import images, videos

@@ -1,7 +1,7 @@
 """Gathers what learned categories rest on into a model, and exports that."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +10,20 @@ from comparative_sim import names, progress
 from comparative_sim.errors import InputError
 from comparative_sim.export import destination
 from comparative_sim.export.writing import Exported
+from comparative_sim.features.columns import BOXES
 from comparative_sim.index import model_files
+from comparative_sim.index.answers import EMPTY
 from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.portable import Carried, Excerpt, Home, Lesson, Portable
-from comparative_sim.search import training
-from comparative_sim.search.levels import Level
-from comparative_sim.search.ranking import Search
+from comparative_sim.search import space
+from comparative_sim.search.levels import VIEWS
+from comparative_sim.search.scoring import Scorer, Search
 from comparative_sim.storage import workdir
 
 
 def write(
-  collection: Collection, queries: Sequence[Query], searches: Iterable[Search], out: Path
+  collection: Collection, queries: Sequence[Query], searches: Sequence[Search], out: Path
 ) -> Exported:
   """Writes the `searches` of the `queries` into `out`. An earlier model that knows more is kept."""
   if not queries:
@@ -35,48 +37,45 @@ def write(
   for query in queries:
     if not model.home_of(query.category):
       progress.log.warning(f"Left out {query.category!r}, since there is nothing to go on for it.")
-  marks = [each for name in model.lessons for each in model.marks[name]]
+  marks = [each for name in model.lessons for each in model.marks.get(name, ())]
   return Exported(
     out,
-    boxes=len(marks),
+    boxes=sum(BOXES in each.described for each in marks),
     photographs=len({each.digest for each in marks}),
     categories=tuple(lesson.query.category for lesson in model.lessons.values()),
     kept=tuple(kept),
   )
 
 
-def packed(collection: Collection, searches: Iterable[Search]) -> Portable:
-  """A category that came with the collection's model keeps its home, and gains the new marks."""
-  earlier, queries = collection.model, []
-  needed: dict[Level, list[np.ndarray]] = {}
-  for search in searches:
-    queries.append(search.query)
-    levels, scorers, config = search.category
-    for name in () if earlier.home_of(search.query.category) else scorers:
-      drawn = training.drawn(levels[name], scorers[name].words, search.evidence, config[name])
-      needed.setdefault(levels[name], []).extend(drawn[1:])
-  here = Home({level.name: _excerpt(level, each) for level, each in needed.items()})
-  mentioned = (name for q in queries for name in (q.category, *q.like, *q.unlike))
-  rivals = [*earlier.rivals, *(query.category for query in collection.queries() if query.use_name)]
+def packed(collection: Collection, searches: Sequence[Search]) -> Portable:
+  """A category that came with the collection's model keeps its home, and gains the new marks.
+
+  It names no category but those, their likes and unlikes, and `empty`.
+  """
+  earlier, queries = collection.model, [search.query for search in searches]
+  local = [each.scorer for each in searches if not earlier.home_of(each.query.category)]
+  here = Home(dict(_excerpts(local[0])) if local else {})
+  mentioned = {names.fold(name) for q in queries for name in (q.category, *q.like, *q.unlike)}
+  marks: dict[str, list[Carried]] = {name: [] for name in sorted(mentioned | {EMPTY})}
+  for name, *rest in searches[0].scorer.shown:
+    marks.get(name, []).append(Carried(*rest))
   return Portable(
     {names.fold(q.category): Lesson(q, earlier.home_of(q.category) or here) for q in queries},
-    {key: _marks(collection, key) for key in dict.fromkeys(map(names.fold, mentioned))},
-    list(dict.fromkeys(rivals)),
-    collection.networks.recipes if needed else earlier.recipes,
+    marks,
+    [name for name in earlier.rivals if names.fold(name) in mentioned],
+    collection.networks.recipes if local else earlier.recipes,
   )
 
 
-def _excerpt(level: Level, drawn: Sequence[np.ndarray]) -> Excerpt:
-  numbers = np.unique(np.concatenate([level.sample, *drawn]))
-  counts = np.unique(level.owners(numbers), return_counts=True)[1]
-  return Excerpt(level.columns, level.records(numbers), counts, numbers.searchsorted(level.sample))
-
-
-def _marks(collection: Collection, category: str) -> list[Carried]:
-  marks = collection.marks(category)
-  pairs = zip(marks, collection.described(marks) if marks else (), strict=True)
-  own = (Carried(mark.verdict, mark.digest or "", box) for mark, box in pairs if box)
-  return [*collection.model.carried(category, marks), *own]
+def _excerpts(scorer: Scorer) -> Iterator[tuple[str, Excerpt]]:
+  """Yields each level's sample, with the views on which the words were weighed."""
+  if views := scorer.views:
+    sample = space.drawn(len(views))
+    rows = np.unique(np.concatenate([sample, *scorer.weighed()[0].decisive]))
+    yield VIEWS, Excerpt(views.level.columns, views.records(rows), rows.searchsorted(sample))
+  if boxes := scorer.boxes:
+    records = boxes.sample.records
+    yield BOXES, Excerpt(boxes.level.columns, records, np.arange(len(records[BOXES])))
 
 
 def _knows_more(earlier: Path, model: Portable) -> bool:

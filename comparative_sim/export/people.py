@@ -10,8 +10,8 @@ import numpy as np
 
 from comparative_sim import names, progress
 from comparative_sim.errors import InputError
-from comparative_sim.export import kinds
 from comparative_sim.features import columns
+from comparative_sim.index import kinds
 from comparative_sim.index.answers import Known
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.marks import RIGHT

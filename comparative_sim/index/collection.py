@@ -88,7 +88,7 @@ class Collection:
       with contextlib.suppress(InputError), self._catalogue.writing() as database:
         vectors.update_recipes(database, networks.recipes)
     self.model = Portable() if model is None else model_files.load(model)
-    self._check_model(networks)
+    self.check_model(networks)
     with self._catalogue.reading() as database:
       for key in list(self.model.lessons):
         if not categories.find(database, key) and (now := categories.once_called(database, key)):
@@ -480,7 +480,7 @@ class Collection:
       return categories.enter(database, lesson.query.category)
     return categories.known(database, category)
 
-  def _check_model(self, networks: Networks) -> None:
+  def check_model(self, networks: Networks) -> None:
     if not self.model.fits(networks):
       raise model_files.misfit(self.model, networks, self.path, self.root)
 

@@ -29,7 +29,7 @@ with epy.lazy_imports():  # It loads JAX.
   from comparative_sim.storage import arrays
 
 FOLDER = "model"  # Its name in the folder of an export.
-FORMAT, FORMAT_VERSION = "comparative-sim model", 1
+FORMAT, FORMAT_VERSION = "comparative-sim model", 2
 
 _ARRAY, _RECORDS = "__array__", "__records__"
 
@@ -95,7 +95,9 @@ def read(folder: Path) -> Portable:
   homes = [
     Home(
       {
-        name: Excerpt(**each | {"columns": [Column(**column) for column in each["columns"]]})
+        name: Excerpt(
+          [Column(**column) for column in each["columns"]], each["records"], each["sample"]
+        )
         for name, each in home.items()
       }
     )

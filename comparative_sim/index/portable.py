@@ -1,7 +1,7 @@
 """A model: categories that were taught on one index, in a form that another can use.
 
 It holds what the learner starts from, and nothing that depends on a score's formula or settings.
-Learning from that again takes a moment, and lets further marks join in. P: photographs, N: rows.
+Learning from that again takes a moment, and lets further marks join in. N: rows.
 """
 
 import dataclasses
@@ -25,8 +25,7 @@ class Excerpt(NamedTuple):
   """Some of a collection's rows at one level: a random sample, and what the categories point to."""
 
   columns: Sequence[Column]
-  records: Mapping[str, np.ndarray]  # [N] by column, and places under BOXES
-  counts: np.ndarray  # [P] how many of the rows, in their order, are of one photograph
+  records: Mapping[str, np.ndarray]  # [N] as `search.space.Records`
   sample: np.ndarray  # The numbers of the random ones.
 
 
@@ -43,14 +42,14 @@ class Lesson(NamedTuple):
 
 
 class Carried(NamedTuple):
-  """A mark without its picture."""
+  """A mark without its picture. With no box, it is what was said of a photograph or a visit."""
 
   verdict: str
   digest: str  # Of the photograph's file.
   described: Described
 
   def is_judged_again_by(self, mark: Mark) -> bool:
-    if mark.digest != self.digest:
+    if mark.digest != self.digest or BOXES not in self.described:
       return False
     return bool(geometry.iou(np.array([mark.box]), self.described[BOXES]["box"])[0] > SAME_OBJECT)
 

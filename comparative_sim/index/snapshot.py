@@ -206,6 +206,11 @@ class Snapshot:
       found[part.counts > 0] = part.records[part.starts[part.counts > 0]]
     return found
 
+  @functools.cached_property
+  def is_trap(self) -> bool:
+    """Whether a good part of the photographs is from fixed cameras."""
+    return bool(4 * np.count_nonzero(~np.isnan(self.motion["weight"])) > len(self))
+
   def event_keys(self, numbers: Iterable[int | None]) -> np.ndarray:
     """Returns a key of each photograph's event that other indexes do not use, or 0 if unknown."""
     firsts = self.positions(np.append(self.events, 0)[self.positions(numbers)])

@@ -149,6 +149,9 @@ def _nearest(networks: Networks, parts: Parts, mark: Mark) -> tuple[Described, b
         view = int(columns.view_of(parts[BOXES]["box"][[best]], parts[CROPS]["box"])[0])
     else:  # A verdict on the whole photograph, as an index without boxes takes them.
       fits = any(not column.of_boxes for column in networks.columns)
+  elif BOXES in parts and mark.box != (0, 0, *(mark.size or ())):  # It has a fixed background.
+    crops_there = parts[CROPS]["box"] if CROPS in parts else np.zeros((0, 4))
+    fits = bool(view := int(columns.view_of(box[None], crops_there)[0]))
   for column in networks.columns:
     if (part := column.part(CROPS if view else WHOLE)) in parts:
       found[column.name] = parts[part][view - 1 if view else 0]

@@ -21,8 +21,8 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from comparative_sim.errors import InputError
-from comparative_sim.index_api import Index, NothingToGoOn
+from comparative_sim.errors import InputError, NothingToGoOn
+from comparative_sim.index_api import Index
 from comparative_sim.review import categories, downloads, marking, pictures, requests, searching
 from comparative_sim.review.guard import HOST, Guard
 from comparative_sim.review.requests import Conflict, Request

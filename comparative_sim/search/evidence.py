@@ -1,107 +1,113 @@
-"""What a person has shown of a category: examples from outside the index, and marks."""
+"""What a person has shown: examples, marks and answers, as weighted rows for the learner.
+
+C: categories, M: distinct rows.
+"""
 
 import collections
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from etils import epy
-from ml_collections import ConfigDict
 
-from comparative_sim import names, progress
-from comparative_sim.errors import InputError
-from comparative_sim.features import cache, columns
-from comparative_sim.features.columns import BOXES, Described
-from comparative_sim.features.networks import Networks, Unusable
-from comparative_sim.index import marks
+from comparative_sim import names
+from comparative_sim.features.columns import EVENT, Described
+from comparative_sim.index.answers import EMPTY, Known
 from comparative_sim.index.categories import Query
-from comparative_sim.search import learner
-from comparative_sim.search.training import Evidence
-
-with epy.lazy_imports():  # A search by words needs neither of these.
-  from comparative_sim.photos import parallel
-  from comparative_sim.search import example_reader
-
-Judged = Sequence[tuple[str, Described]]  # Verdicts and boxes, the oldest first.
-Examples = Mapping[str, Judged]  # By folded name.
-
-_ROLES = {marks.RIGHT: learner.OWN, marks.SIMILAR: learner.SIMILAR, marks.WRONG: learner.WRONG}
+from comparative_sim.index.marks import RIGHT, SIMILAR, WRONG
+from comparative_sim.search.space import Rows, Sample
+from comparative_sim.search.views import Views
 
 
-def of_query(query: Query, judged: Callable[[str], Judged]) -> Evidence:
-  """Sorts what is `judged` of each name into the learner's roles."""
-  found: dict[int, list[Described]] = {role: [] for role in (*_ROLES.values(), learner.LIKE)}
-  for role, others in ((learner.LIKE, query.like), (learner.WRONG, query.unlike)):
-    found[role] += [
-      box for name in others for verdict, box in judged(name) if verdict == marks.RIGHT
-    ]
-  for verdict, box in judged(query.category):
-    found[_ROLES[verdict]].append(box)
-  return {role: [box for box in boxes if box] for role, boxes in found.items()}
+class Shown(NamedTuple):
+  """One verdict on one box or view."""
+
+  category: str  # Folded.
+  verdict: str
+  digest: str  # Of its photograph's file, if it has one.
+  described: Described
 
 
-def examples(
-  networks: Networks, source: Any, asked: Sequence[Query], config: ConfigDict
-) -> dict[str, list[tuple[str, Described]]]:
-  """Reads and describes whatever `example_reader` takes. Each picture is opened once."""
-  if source is None:
-    return {}
-  others = [name for query in asked for name in (*query.like, *query.unlike)]
-  read = example_reader.read(
-    source,
-    [query.category for query in asked],
-    others,
-    most=config.examples,
-    most_of_others=config.like_examples,
-  )
-  counts: collections.Counter[str] = collections.Counter()
-  by_picture = collections.defaultdict(list)
-  for example in read:
-    counts[example.name] += 1
-    is_seen = example.is_crop or counts[example.name] <= config.close_looks or not networks.proposer
-    by_picture[example.photo, example.content].append((example, is_seen))
-  is_strict = getattr(source, "strict", len(by_picture) == 1 or isinstance(source, list | tuple))
+class Evidence(NamedTuple):
+  """Each row's part for each category."""
 
-  def describe(
-    group: list[tuple["example_reader.Example", bool]],
-  ) -> list[tuple["example_reader.Example", Described]]:
-    some, are_seen = zip(*group, strict=True)
-    try:
-      return list(zip(some, _described(networks, some, are_seen), strict=True))
-    except InputError as error:
-      if is_strict or isinstance(error, Unusable):
-        raise
-      progress.log.warning(f"Skipped the example {some[0].photo.id}: {error}")
-      return []
+  rows: Rows  # [M]
+  events: np.ndarray  # [M] keys
+  is_own: np.ndarray  # [C, M] it is the category,
+  is_other: np.ndarray  # [C, M] it is not,
+  is_similar: np.ndarray  # [C, M] and it is like it.
 
-  found = collections.defaultdict(list)
-  groups = parallel.imap(describe, by_picture.values())
-  for group in progress.track(groups, "Examples", len(by_picture)):
-    for example, box in group:
-      found[names.fold(example.name)].append((example.verdict, box))
-  return dict(found)
+  def without(self, is_hidden: np.ndarray) -> "Evidence":
+    """Returns the same rows, with nothing known of some [M]."""
+    return Evidence(self.rows, self.events, *(each & ~is_hidden for each in self[2:]))
+
+  def weights(self, has_part: np.ndarray) -> np.ndarray:
+    """Returns weights [C, M] by which an event counts once, however many rows it has."""
+    events = np.unique(self.events, return_inverse=True)[1]
+    counts = np.array([np.bincount(events, each)[events] for each in has_part])
+    return (has_part / np.maximum(counts, 1)).astype(np.float32)
 
 
-def _described(
-  networks: Networks, some: Sequence["example_reader.Example"], are_seen: Sequence[bool]
-) -> list[Described]:
-  """Describes boxes of one picture, or reads them from the cache."""
-  photo, content, boxes = some[0].photo, some[0].content, [each.box for each in some]
-  digest = marks.digest(photo.path) if photo.path else hashlib.sha256(content or b"").hexdigest()
-  frame = photo.width, photo.height, photo.upright, photo.sidecar
-  types = [(column.name, columns.record_type(column.size)) for column in networks.columns]
+def of_level(
+  shown: Iterable[Shown],
+  asked: Sequence[Query],
+  synonyms: Sequence[Collection[str]],
+  sample: Sample,
+) -> Evidence:
+  """Sorts what was `shown`. A find of one category is evidence against all but its `synonyms`."""
+  own = [names.fold(query.category) for query in asked]
+  numbers: dict[bytes, int] = {}
+  described: list[Described] = []
+  said: dict[tuple[str, str], list[int]] = collections.defaultdict(list)
+  for category, verdict, _, each in shown:
+    key = b"".join(each[c.name].tobytes() for c in sample.columns if c.name in each)
+    if key and (verdict == RIGHT or category in own):
+      if key not in numbers:
+        numbers[key] = len(described)
+        described.append(each)
+      said[category, verdict].append(numbers[key])
 
-  def compute() -> np.ndarray:
-    picture, records = some[0].picture(networks.least_size), np.zeros(len(boxes), dtype)
-    for number, each in enumerate(networks.describe(picture, frame[:2], boxes, are_seen)):
-      for name, record in each.items():
-        records[name][number] = record
-    return records
+  def having(categories: Iterable[str], *verdicts: str) -> np.ndarray:
+    found = np.zeros(len(described), bool)
+    found[[n for name in categories for v in verdicts for n in said.get((name, v), ())]] = True
+    return found
 
-  dtype = np.dtype([(BOXES, columns.PLACE), *types])
-  key = cache.key("examples", networks.columns, digest, frame, boxes, are_seen)
-  return [
-    {BOXES: each[BOXES]} | {name: each[name] for name, _ in types if each[name]["step"]}
-    for each in cache.remember(key, compute)
-  ]
+  finds = having({name for name, _ in said}, RIGHT)
+  parts = []
+  for name, query, same in zip(own, asked, synonyms, strict=True):
+    # A right box and a wrong one can share a view, which then does hold the category.
+    is_own = having([name], RIGHT)
+    if name == EMPTY:
+      is_own &= ~having({other for other, _ in said} - {EMPTY}, RIGHT)
+    is_other = having([name], WRONG, SIMILAR) | (finds & ~having({*same} - {name}, RIGHT))
+    is_similar = having([name], SIMILAR) | having(map(names.fold, query.like), RIGHT)
+    parts.append((is_own, is_other & ~is_own, is_similar & ~is_own))
+  keys = [each[EVENT]["key"] if EVENT in each else 0 for each in described]
+  events = np.array([key or n + 1 for n, key in enumerate(keys)], np.int64)
+  return Evidence(sample.rows_of(described), events, *np.array(parts).transpose(1, 0, 2))
+
+
+def of_photographs(
+  known: Mapping[int, Known], boxed: Collection[tuple[str, int | None]], views: Views
+) -> Iterator[Shown]:
+  """Yields what is `known` of whole photographs. A mark on a frame thus teaches its visit too.
+
+  `boxed` has the category and photograph of each right mark. With no fixed background its box says
+  all, and the rest of the photograph would mislead.
+  """
+  verdicts: dict[tuple[str, str, int], str] = {}
+  positions = views.level.snapshot.positions(known).tolist()
+  for (number, each), position in zip(known.items(), positions, strict=True):
+    if position < 0 or (main := int(views.main[position])) < 0:
+      continue
+    for name in sorted(each.holds):
+      if views.is_pooled[position] or (name, number) not in boxed:
+        verdicts.setdefault((names.fold(name), RIGHT, main), each.digest)
+    # What a lesser frame lacks, its visit may still hold.
+    row = int(views.row_of[views.level.starts[position]]) if views.lag[position] else main
+    for name in sorted(each.lacks):
+      verdicts.setdefault((names.fold(name), WRONG, row), each.digest)
+    if each.is_complete and not each.holds:
+      verdicts.setdefault((EMPTY, RIGHT, row), each.digest)
+  described = views.described(np.array([row for *_, row in verdicts], int))
+  for ((name, verdict, _), digest), view in zip(verdicts.items(), described, strict=True):
+    yield Shown(name, verdict, digest, view)

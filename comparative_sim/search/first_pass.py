@@ -1,8 +1,7 @@
-"""A large level's first pass: FAISS scans short codes of all rows for a few worth exact scores.
+"""The first pass over many boxes: FAISS scans short codes of all for a few worth exact scores.
 
-A score is not linear, but each of its sources is high only where some linear probe is high: a
-text, or the direction of some examples. One scan of inner products serves them all. The codes can
-always be made again, so a file that cannot be read or written is only a delay.
+A box's score is linear, so one scan of inner products gives it roughly. The codes can always be
+made again, so a file that cannot be read or written is only a delay.
 
 N: rows, F: the size of a meaning and an appearance together, R: the size of what is coded.
 """
@@ -10,43 +9,25 @@ N: rows, F: the size of a meaning and an appearance together, R: the size of wha
 import contextlib
 import uuid
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from etils import epy
 
 from comparative_sim import progress
-from comparative_sim.features.columns import BOXES, Column
-from comparative_sim.search.space import Records, Rows, Space
+from comparative_sim.search.levels import Level
+from comparative_sim.search.space import Rows, Space
 
 with epy.lazy_imports():  # A small index never needs it.
   import faiss
 
-FORMAT_VERSION = 1
-_BOX_PARTS, _VIEW_PARTS = 128, 256  # Of a code. Each part has four bits for two numbers.
+FORMAT_VERSION = 2
+_PARTS = 128  # Of a code. Each part has four bits for two numbers.
 _TRAINING_ROWS = 16_384
 _BLOCK_ROWS = 2048  # So many are coded at once, while they are in the processor's cache.
 _GROWTH = 4  # The codes are learned again when so many times more rows have been coded.
 _UNSTORED = 0.01  # The share of new codes from which a search stores them.
-
-
-class Source(Protocol):
-  """What is needed of a `Level`."""
-
-  name: str
-  columns: Sequence[Column]
-  starts: np.ndarray
-  codes: "Codes | None"
-
-  @property
-  def space(self) -> Space: ...
-  @property
-  def own_space(self) -> Space: ...
-  def __len__(self) -> int: ...
-  def numbers(self, positions: np.ndarray) -> np.ndarray: ...
-  def records(self, numbers: np.ndarray) -> Records: ...
 
 
 class Codes(NamedTuple):
@@ -60,46 +41,46 @@ class Codes(NamedTuple):
 
 
 class FirstPass:
-  """Codes for every row of a level."""
+  """Codes for every box of a level."""
 
-  def __init__(self, level: Source, entries: np.ndarray, path: Path, key: str):
-    """Codes what the stored codes lack. `entries` are as in `Codes`, of the level's photographs."""
+  def __init__(self, level: Level, space: Space, path: Path, key: str):
+    """Codes what the file at `path` lacks. Probes will be in that `space`."""
     self._starts, self._path = level.starts, path
-    codes = level.codes if level.codes and level.codes.key == key else _load(path, key, level)
+    # A record that is made again gets a new place, so these change with a photograph's boxes.
+    stamps = sum(part.starts + part.counts for part in level.parts)
+    entries = np.column_stack([level.snapshot.numbers, stamps, level.counts])
+    codes = _load(path, key, level)
     if codes is None or max(len(level), codes.scanner.ntotal) > _GROWTH * codes.learned_from:
-      codes = _learn(level, key)
+      codes = _learn(level, space, key)
     is_new = entries[:, 2] > 0
     is_new[(positions := _positions(codes.entries, entries))[positions >= 0]] = False
     self.codes = _extended(codes, level, entries, np.flatnonzero(is_new))
     self._positions = _positions(self.codes.entries, entries)
     self._counts = self.codes.entries[:, 2].copy()
     self._firsts = self._counts.cumsum() - self._counts
-    self._is_stored = not is_new.any() and codes is not level.codes
+    self._is_stored = not is_new.any()
     if entries[is_new, 2].sum() > _UNSTORED * len(level):
       self.store()
-    # A probe is a direction in today's space, which may have other axes than that of the codes.
+    # Today's space may have other axes than that of the codes.
     self._adjoint = self.codes.adjoint.copy()
     ends = len(self._adjoint) - np.cumsum([0, *(w.shape[1] for w in codes.space.whitenings[::-1])])
-    pairs = zip(codes.space.whitenings[::-1], level.space.whitenings[::-1], strict=True)
+    pairs = zip(codes.space.whitenings[::-1], space.whitenings[::-1], strict=True)
     for end, start, (then, now) in zip(ends, ends[1:], pairs, strict=False):
       turn = now.T @ then / (then**2).sum(0)  # The axes of a whitening are orthogonal.
       self._adjoint[start:end] = turn @ self._adjoint[start:end]
 
-  def scan(
-    self, probes: Rows, count: int, allowed: np.ndarray | None
-  ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the numbers of about the `count` best rows for each probe, and their rough scores.
+  def scan(self, probe: Rows, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the numbers of about the `count` best boxes for a probe, and their rough scores.
 
-    The scores of a probe are off by a constant. `allowed` [P] is a mask of photographs.
+    Those fall, and are off by a constant. `allowed` [P] is a mask of photographs.
     """
-    is_wanted = (self._positions >= 0) & (True if allowed is None else allowed[self._positions])
-    settings = None
+    is_wanted, settings = (self._positions >= 0) & allowed[self._positions], None
     if not is_wanted.all():
       bits = np.packbits(np.repeat(is_wanted, self._counts), bitorder="little")
       selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
       settings = faiss.SearchParameters()
       settings.sel = selector
-    vectors = np.hstack(probes).astype(np.float32) @ self._adjoint
+    vectors = np.hstack(probe).astype(np.float32)[None] @ self._adjoint
     vectors = vectors[vectors.any(1)]  # FAISS would divide by their spread, which is 0.
     scores, found = self.codes.scanner.search(vectors, count, params=settings)
     scores, found = scores[found >= 0], found[found >= 0]
@@ -125,17 +106,17 @@ class FirstPass:
     self._is_stored = True
 
 
-def _load(path: Path, key: str, level: Source) -> Codes | None:
+def _load(path: Path, key: str, level: Level) -> Codes | None:
   try:
     with np.load(path) as stored:
       if stored["format_version"] != FORMAT_VERSION or stored["key"] != key:
         return None
       numbers = range(len(level.columns))
-      means, whitenings, lengths = ([stored[f"{f}{n}"] for n in numbers] for f in Space._fields[1:])
+      means, whitenings = ([stored[f"{f}{n}"] for n in numbers] for f in Space._fields[1:])
       return Codes(
         key,
         int(stored["learned_from"]),
-        Space(level.columns, means, whitenings, lengths),
+        Space(level.columns, means, whitenings),
         stored["projection"],
         stored["adjoint"],
         stored["entries"],
@@ -145,16 +126,16 @@ def _load(path: Path, key: str, level: Source) -> Codes | None:
     return None
 
 
-def _learn(level: Source, key: str) -> Codes:
+def _learn(level: Level, space: Space, key: str) -> Codes:
   """Product quantisation of the rows' principal components."""
   drawn = np.random.default_rng(0).choice(len(level), min(_TRAINING_ROWS, len(level)), False)
-  rows = level.own_space.rows(level.records(np.sort(drawn)))
+  rows = space.rows(level.records(np.sort(drawn)))
   # A text's score should be coded as finely as the appearance, whatever their units.
   spread = np.sqrt(rows.meaning.var(0).sum()) or 1
   units = np.repeat([1.5 / spread, 1], [part.shape[1] for part in rows]).astype(np.float32)[:, None]
   flat = np.hstack(rows)
   axes = np.linalg.eigh(np.cov(flat.T * units, dtype=np.float32))[1][:, ::-1]
-  parts = min(_BOX_PARTS if level.name == BOXES else _VIEW_PARTS, -(-len(axes) // 4) * 2)
+  parts = min(_PARTS, -(-len(axes) // 4) * 2)
   axes = np.pad(axes, ((0, 0), (0, 3)))  # A network may have only a handful of dimensions.
   # Each part gets a strong component and a weak one, so that none has too much to code.
   strong, weak = np.arange(parts), np.arange(2 * parts - 1, parts - 1, -1)
@@ -162,21 +143,19 @@ def _learn(level: Source, key: str) -> Codes:
   scanner = faiss.IndexPQFastScan(2 * parts, parts, 4, faiss.METRIC_INNER_PRODUCT)
   scanner.train(flat @ (axes * units))
   none = np.empty((0, 3), np.int64)
-  return Codes(key, len(level), level.own_space, axes * units, axes / units, none, scanner)
+  return Codes(key, len(level), space, axes * units, axes / units, none, scanner)
 
 
-def _extended(codes: Codes, level: Source, entries: np.ndarray, new: np.ndarray) -> Codes:
+def _extended(codes: Codes, level: Level, entries: np.ndarray, new: np.ndarray) -> Codes:
   """Returns the codes with those of the photographs at the positions `new`."""
   if not len(new):
     return codes
-  # Another thread may be scanning the old ones.
-  scanner = faiss.clone_index(codes.scanner) if codes is level.codes else codes.scanner
   numbers, width = level.numbers(new), sum(each.shape[1] for each in codes.space.whitenings)
   of_meaning, of_appearance = codes.projection[:-width], codes.projection[-width:]
-  for start in progress.track(range(0, len(numbers), _BLOCK_ROWS), "Preparing quick search"):
+  for start in progress.track(range(0, len(numbers), _BLOCK_ROWS), "Preparing the boxes"):
     rows = codes.space.rows(level.records(numbers[start : start + _BLOCK_ROWS]))
-    scanner.add(rows.meaning @ of_meaning + rows.appearance @ of_appearance)
-  return codes._replace(entries=np.vstack([codes.entries, entries[new]]), scanner=scanner)
+    codes.scanner.add(rows.meaning @ of_meaning + rows.appearance @ of_appearance)
+  return codes._replace(entries=np.vstack([codes.entries, entries[new]]))
 
 
 def _positions(coded: np.ndarray, entries: np.ndarray) -> np.ndarray:

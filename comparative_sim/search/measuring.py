@@ -8,11 +8,10 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.evaluation import boxes as geometry
 from comparative_sim.evaluation import metrics
-from comparative_sim.features.columns import BOXES
 from comparative_sim.index.truth import Objects, Truth
-from comparative_sim.search import ranking
+from comparative_sim.search import ranking, retrieval, words
 from comparative_sim.search.levels import VIEWS
-from comparative_sim.search.ranking import Search
+from comparative_sim.search.scoring import Search
 from comparative_sim.search.selection import Suppression
 
 RIGHT_IOU = 0.5
@@ -45,29 +44,28 @@ def compare(search: Search, truth: Truth) -> Comparison | None:
 def of_search(search: Search, objects: Objects) -> Measures:
   """Measures the ranking of every photograph, marked or not."""
   snapshot = search.snapshot
-  (found,) = ranking.ordered(search, np.ones(len(snapshot), bool), exact=True)
+  found = retrieval.scored(search, np.flatnonzero(search.searchable))
   numbers = snapshot.numbers[found.positions]
-  return measure(numbers, *found.scores[:2], objects, ranking.suppression(snapshot))
+  return measure(numbers, found.boxes, found.scores, objects, ranking.suppression(snapshot))
 
 
 def of_name(search: Search, objects: Objects) -> Measures | None:
   """Measures the name as a photo library's search box uses it, or else as a detector does."""
-  scorers, snapshot = search.category.scorers, search.snapshot
-  name = next((n for n in (VIEWS, BOXES) if n in scorers and len(scorers[n].words.plain)), None)
-  if name is None:
-    return None
-  level = search.category.levels[name]
-  positions = np.flatnonzero(level.counts)
-  counts = np.minimum(level.counts, 1 if name == VIEWS else level.counts)[positions]
-  is_row = np.arange(counts.max()) < counts[:, None]
-  numbers = level.starts[positions] if name == VIEWS else level.numbers(positions)
-  boxes, scores = np.zeros((*is_row.shape, 4), int), np.full(is_row.shape, -np.inf)
-  blocks = np.array_split(numbers, -(-len(positions) // _BLOCK))
-  scores[is_row] = np.concatenate(
-    [level.rows(b).meaning @ scorers[name].words.plain[0] for b in blocks]
-  )
-  boxes[is_row] = level.places(numbers)["box"]
-  return measure(snapshot.numbers[positions], boxes, scores, objects, ranking.suppression(snapshot))
+  snapshot = search.snapshot
+  for source in filter(None, (search.scorer.views, search.scorer.boxes) * search.query.use_name):
+    level, sample = source.level, source.sample
+    if not len(vector := words.plain(search.query.category, sample, snapshot.networks)):
+      continue
+    positions = np.flatnonzero(level.counts)
+    numbers = level.padded(positions)[:, : 1 if level.name == VIEWS else None]
+    blocks = np.array_split(numbers[numbers >= 0], -(-len(positions) // _BLOCK))
+    scores = np.full(numbers.shape, -np.inf)
+    scores[numbers >= 0] = np.concatenate(
+      [sample.space.rows(level.records(block)).meaning @ vector[0] for block in blocks]
+    )
+    boxes, kind = level.places(numbers)["box"], ranking.suppression(snapshot)
+    return measure(snapshot.numbers[positions], boxes, scores, objects, kind)
+  return None
 
 
 def measure(

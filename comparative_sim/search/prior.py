@@ -1,136 +1,126 @@
-"""What words say of a row: two hypotheses, of which the likelier counts.
+"""What words say of a view: either the name is right, or the thing is near its likes.
 
-Either the name is right, or the category is near its likes but is none of them. These functions
-take NumPy or JAX arrays, and `config` is one level's settings by key.
-
-N: rows, L: likes, T: channels, which are FIRST_LIKE + L.
+C: categories, T: texts, L: the distinct likes, N: rows.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
-from comparative_sim.core.kernels import Array, Scalar, namespace
+import numpy as np
+from ml_collections import ConfigDict
 
-# What each of a row's text scores [T, N] is about. A rival's or unlike's is the best of them.
-NAME, RIVAL, UNLIKE, OBJECTNESS, FIRST_LIKE = range(5)
-ABSENT = -60.0  # The score of a text that was not given.
+from comparative_sim import core
+from comparative_sim.search import learner, table
+from comparative_sim.search.space import Rows
+from comparative_sim.search.table import Table
+from comparative_sim.search.words import ABSENT, Words
 
-Config = Mapping[str, Any]
-
-
-class Said(NamedTuple):
-  """Which words there are. 1 is yes."""
-
-  name: Scalar  # A name or a description.
-  likes: Array  # [L]
-  shown: Scalar  # Rows that are known to be similar: examples of likes, or marks.
+_LIKES_AT_ONCE = 16
 
 
-class Trust(NamedTuple):
-  """What the evidence has left of a hypothesis: its score becomes `slope` x score + `offset`."""
+class Hypotheses(NamedTuple):
+  """Log odds [C + 1, N], of which the likelier counts. The last category is `empty`."""
 
-  slope: Scalar
-  offset: Scalar
-
-
-class Likeness(NamedTuple):
-  """How some rows [N] stand to the likes."""
-
-  words: Array  # The mean of the likes' text scores, each measured from its best.
-  near: Array  # The mean cosine with each like's own rows, less `near_enough`, and at most 0.
-  too_near: Array  # How far the greatest of those cosines is past `near_enough`.
-  is_like: Array  # From 0 to 1: the row is one of the likes.
-  presence: Scalar  # From 0 to 1: the collection holds a like, so nearness to it means something.
+  name: np.ndarray
+  likes: np.ndarray
+  match: np.ndarray  # [N] the best of the names' own scores
 
 
-def likeness(
-  texts: Array, cosines: Array, is_shown: Array, peaks: Array, said: Said, config: Config
-) -> Likeness:
-  """Compares rows with the likes.
+class Prior:
+  """The words of some categories, weighed against a collection."""
 
-  Args:
-    texts: [T, N] text scores.
-    cosines: [L + 1, N] with each like's own rows, and with those shown to be similar.
-    is_shown: [N] as `of_same_kind` gives it, for the rows shown to be similar.
-    peaks: [L] each like's best text score in the collection.
-    said: which words there are.
-    config: one level's settings.
-  """
-  xp = namespace(texts, cosines)
-  likes, given = texts[FIRST_LIKE:], xp.append(said.likes, said.shown)
-  excess = given[:, None] * (cosines - config["near_enough"])
-  # A like that is nowhere in the collection has a best row all the same, which may be the category.
-  least = xp.maximum(peaks - config["like_margin"], config["present"])
-  words = xp.minimum(likes - peaks[:, None], -config["words_enough"])
-  return Likeness(
-    words=said.likes @ words / xp.maximum(said.likes.sum(), 1),
-    near=xp.minimum(excess, 0).sum(0) / xp.maximum(given.sum(), 1),
-    too_near=xp.maximum(excess, 0).max(0),
-    is_like=xp.maximum(sigmoid(likes - least[:, None]).max(0), is_shown),
-    presence=xp.where(said.likes.any(), sigmoid(peaks.max() - config["present"]), 1),
-  )
+  def __init__(self, words: Words, reference: Table, background: Rows, config: ConfigDict):
+    self.words, self._reference, self._config = words, reference, config
+    self._means = words.vectors @ background.meaning.mean(0)
+    self._likes = np.flatnonzero(words.likes.any(0))
+    texts = reference.texts(words.vectors)
+    self.peaks = texts.max(1)  # [T] each text's best score
+    self.decisive = [texts.argmax(1)]  # The rows of the reference on which all of this rests.
+    self._machines = [
+      self._machine(texts[self._likes[start : start + _LIKES_AT_ONCE]], background)
+      for start in range(0, len(self._likes), _LIKES_AT_ONCE)
+    ]
+    self._best: dict[str, np.ndarray] = {}
+    self._of_reference = self._hypotheses(reference, texts)
+
+  def of(self, rows: Table) -> Hypotheses:
+    if rows is self._reference:
+      return self._of_reference
+    return self._hypotheses(rows, rows.texts(self.words.vectors))
+
+  def _hypotheses(self, rows: Table, texts: np.ndarray) -> Hypotheses:
+    """The whole of the words' score, given the `texts`' own scores [T, N]."""
+    words, config, count = self.words, self._config, len(self.words.is_named)
+    is_named, has_likes = words.is_named[:, None], words.likes.any(1, keepdims=True)
+
+    # The name competes in a softmax with the other categories, and with "anything else".
+    centred = texts - np.float32(config.centring) * self._means[:, None]
+    name = centred[:count] - _log_sum(np.maximum(words.rivals, words.generic), centred)
+    name = np.where(is_named, name, np.float32(np.where(has_likes, ABSENT, -config.margin)))
+    anything = np.maximum(words.rivals, words.generic).max(0, keepdims=True, initial=0)
+    anything[0, -2] = not anything.any()
+    anything[0, :count] = words.is_named
+    empty = texts[-1:] - _log_sum(anything, texts)
+    match = texts[:count].max(0, initial=ABSENT)
+    likes = np.full((count + 1, len(rows)), ABSENT, np.float32)
+    if not has_likes.any():
+      return Hypotheses(np.vstack([name, empty]), likes, match)
+
+    # A like's look-alike is near each of the likes, and no name claims it.
+    near = np.vstack([rows.outputs(m, self._method.kernel) - bias for m, bias in self._machines])
+    each = np.minimum(config.margin * near, config.near_enough)
+    each += config.like_words * np.minimum(texts[self._likes], config.found)
+    shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
+    claim = _log_sum(np.maximum(words.likes, words.rivals), texts) - config.found
+    likeness = (shares @ each - config.claimed * (1 + np.tanh(claim / 2)) / 2) * has_likes
+    likeness -= self._most("likeness", likeness)
+
+    # The likes are believed only if they find far more in the collection than the name does.
+    fit = self._most("fit", texts[:count] + config.agreement * likeness)
+    lead = np.where(words.likes, self.peaks, ABSENT).max(1, keepdims=True) - fit
+    level = config.like_level - config.distrust * np.logaddexp(0, config.lead - lead)
+    own = likeness + config.like_name * name * is_named
+    likes[:-1] = np.where(has_likes, own - self._most("likes", own) + level, ABSENT)
+    return Hypotheses(np.vstack([name + config.agreement * likeness, empty]), likes, match)
+
+  def _most(self, key: str, values: np.ndarray) -> np.ndarray:
+    """Returns the largest [C, 1] that some `values` [C, N] are in the reference."""
+    if key not in self._best:
+      self._best[key] = values.max(1, keepdims=True)
+      self.decisive.append(values.argmax(1))
+    return self._best[key]
+
+  @functools.cached_property
+  def _method(self) -> learner.Method:
+    return learner.Method.of(self._config)
+
+  def _machine(self, texts: np.ndarray, background: Rows) -> tuple[core.Machine, np.ndarray]:
+    """Trains likes by Eq. 2's pairs. A like's likeliest rows, by its `texts` [L, N], are similar.
+
+    Returns:
+      Their machines as one, and the mean [L, 1] of each over the background.
+    """
+    config, count = self._config, min(max(self._config.neighbours, 1), texts.shape[1])
+    best = np.sort(np.argpartition(-texts, count - 1, 1)[:, :count], 1)
+    self.decisive.append(best.ravel())
+    shares = np.exp(np.take_along_axis(texts, best, 1) - texts.max(1, keepdims=True))
+    shares = table.padded(shares / shares.sum(1, keepdims=True), 4)[:, None]
+    centers = self._reference.rows.take(best).appearance
+    others = np.resize(background.appearance, (learner.BACKGROUND, centers.shape[2]))
+    none = np.zeros((len(shares), 1, count + len(others)), np.float32)
+    alpha = np.full((len(shares), 1), core.alpha(0, config.A, config.B, config.C), np.float32)
+    problems, rows = (
+      learner.Problem(none, 0 * shares, none, shares, alpha),
+      table.padded(centers, 4),
+    )
+    found = np.asarray(learner.learn_each(rows, rows, others, problems, self._method)[0])
+    coefficients = np.eye(len(texts), dtype=np.float32)[..., None] * found[: len(texts)]
+    machine = core.Machine(np.vstack(centers), coefficients.reshape(len(texts), -1))
+    return machine, Table(background).outputs(machine, self._method.kernel).mean(1, keepdims=True)
 
 
-def of_same_kind(cosines: Array, config: Config) -> Array:
-  """Tells from 0 to 1 whether each row [N] is of the kind of some others, by `cosines` [n, N]."""
-  return sigmoid(config["kind_sharpness"] * (cosines.max(0, initial=-1) - config["same_kind"]))
-
-
-def by_name(texts: Array, found: Likeness, config: Config) -> Array:
-  """Returns the first hypothesis's scores [N]. A name that points far from the likes misleads."""
-  agreement = config["agreement"] * found.near - config["name_being_like"] * found.is_like
-  return named(texts, config) + found.presence * agreement
-
-
-def by_likes(texts: Array, found: Likeness, config: Config) -> Array:
-  """Returns the second hypothesis's scores [N], before smoothing and up to a constant."""
-  return (
-    config["like_words"] * found.words
-    + config["like_nearness"] * found.near
-    - config["too_near"] * found.too_near
-    - config["being_like"] * found.is_like
-    - config["being_rival"] * sigmoid(texts[RIVAL] - config["present"] / 2)
-    + config["objectness"] * texts[OBJECTNESS]
-  )
-
-
-def with_name(likes: Array, texts: Array, weight: Scalar, config: Config) -> Array:
-  """Even a name that is not trusted says something of which rows near the `likes` [N] are best."""
-  return likes + weight * named(texts, config)
-
-
-def named(texts: Array, config: Config) -> Array:
-  """Returns the name's scores [N] against the other names, given text scores [T, N]."""
-  name = texts[NAME]
-  return (
-    name
-    - config["rivals"] * softplus(texts[RIVAL] - name)
-    - config["rival_likes"] * softplus(texts[FIRST_LIKE:].max(0) - name)
-  )
-
-
-def mixed(name: Array, likes: Array, texts: Array, config: Config) -> Array:
-  """Returns the prior [N], given each hypothesis's trusted scores [N] and text scores [T, N]."""
-  penalty = config["unlike"] * softplus(texts[UNLIKE] - config["present"])
-  return namespace(name, likes).logaddexp(name, likes) - penalty
-
-
-def trusted(scores: Array, trust: Trust) -> Array:
-  return trust.slope * scores + trust.offset
-
-
-def smoothed(own: Array, sums: Array, weights: Array, config: Config) -> Array:
-  """A kind is a cluster, so a row's score [..., N] is averaged with those of its neighbours.
-
-  `sums` [..., N] are the neighbours' scores and `weights` [N] their number, both by the kernel.
-  """
-  return (config["own_weight"] * own + sums) / (config["own_weight"] + weights)
-
-
-def softplus(x: Array) -> Array:
-  xp = namespace(x)
-  return xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.abs(x)))
-
-
-def sigmoid(x: Array) -> Array:
-  return 0.5 + 0.5 * namespace(x).tanh(x / 2)
+def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
+  """Returns the log-sum-exp [C, N] of the `scores` [T, N] that each of the `masks` [C, T] keeps."""
+  used = masks.any(0)
+  odds = np.exp(scores[used].clip(ABSENT, -ABSENT))
+  return np.log(masks[:, used] @ odds + np.float32(np.exp(ABSENT)))

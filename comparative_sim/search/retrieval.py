@@ -1,73 +1,149 @@
-"""Finds a category's best photographs, without scoring all of a large index. P: photographs."""
+"""Joins views and boxes into hits' scores, and finds a category's best photographs.
+
+P: photographs, W: a photograph's boxes, V: its views.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from comparative_sim.search import scoring, shortlisting
-from comparative_sim.search.scoring import Category, Scores
+from comparative_sim.features import columns
+from comparative_sim.search import space
+from comparative_sim.search.scoring import Search
 
-_PHOTOGRAPHS = 128  # Scored in full at first, of which the better half is trusted.
-_BLOCK = 256  # Photographs of a large index that are in memory at once.
+_BLOCK = 128  # Photographs of a large index whose boxes are scored at once.
+_LARGE = 0.25  # The share of the frame up to which a box is the more prominent as it grows.
+SHARE = 0.5
 
 
 class Found(NamedTuple):
-  """Some photographs in falling order of their best score."""
+  """The boxes of some photographs. An empty box stands for a whole photograph."""
 
   positions: np.ndarray  # [P] in the snapshot
-  scores: Scores
+  boxes: np.ndarray  # [P, W, 4]
+  scores: np.ndarray  # [P, W] -inf is padding.
+  rows: np.ndarray  # [P, W] the view or visit that counted for each box, or -1
+  numbers: np.ndarray  # [P, W] its number among the index's boxes, or -1
 
   def take(self, which: np.ndarray | slice) -> "Found":
-    return Found(self.positions[which], Scores(*(field[which] for field in self.scores)))
+    return Found(*(field[which] for field in self))
+
+  def joined(self, other: "Found") -> "Found":
+    """Returns the photographs of both, best first."""
+    width = max(self.scores.shape[1], other.scores.shape[1])
+    found = Found(*map(np.concatenate, zip(self.widened(width), other.widened(width), strict=True)))
+    return found.take(np.lexsort((found.positions, -found.scores.max(1))))
+
+  def widened(self, width: int) -> "Found":
+    gap = [(0, 0), (0, width - self.scores.shape[1]), (0, 0)]
+    pairs = zip(self[1:], (0, -np.inf, -1, -1), strict=True)
+    return Found(self.positions, *(np.pad(a, gap[: a.ndim], constant_values=b) for a, b in pairs))
 
 
-def batches(
-  category: Category, allowed: np.ndarray, exact: bool = False, spare: int = 0
-) -> Iterator[Found]:
+def batches(search: Search, allowed: np.ndarray, exact: bool = False) -> Iterator[Found]:
   """Yields the `allowed` [P] photographs, best first. Take only as many batches as are needed.
 
-  A batch has room for so many `spare` photographs, which may score well and yet give no hit.
+  Boxes are scored only in the photographs that can still win.
   """
-  left, count, ceiling = allowed & searchable(category), _PHOTOGRAPHS, np.inf
-  spare = min(spare, _PHOTOGRAPHS)
-  while left.any():
-    if not _is_large(category):  # What is held in memory is quickest to score as a whole.
-      found = scored(category, np.flatnonzero(searchable(category)))
-      found = found.take(left[found.positions])
-    elif exact or left.sum() <= 3 * count + spare:
-      found = scored(category, np.flatnonzero(left))
-    else:
-      found = scored(category, shortlisting.promising(category, left, count + spare))
-      found = found.take(slice(count // 2 + spare))
-    # A photograph that an earlier batch missed is no longer put above that batch. So the first
-    # hits are the same, however many are asked for.
-    scores = found.scores.scores
-    scores -= np.maximum(scores.max(1, keepdims=True) - ceiling, 0)
-    np.minimum(scores, ceiling, out=scores)
-    left[found.positions], count, ceiling = False, 2 * count, scores[-1].max()
-    yield found
+  allowed, boxes = allowed & search.searchable, search.scorer.boxes
+  if boxes and search.probe and (exact or not boxes.is_large):
+    yield scored(search, np.flatnonzero(allowed))
+    return
+  bounds = _bounds(search, allowed)
+  order = np.flatnonzero(allowed)[np.argsort(-bounds[allowed], kind="stable")]
+  waiting, ceiling = scored(search, order[:0]), np.inf
+  for start in range(0, len(order), _BLOCK):
+    waiting = waiting.joined(scored(search, order[start : start + _BLOCK]))
+    rest = bounds[order[start + _BLOCK :][:1]].max(initial=-np.inf)
+    ready, waiting = (
+      waiting.take(is_ready := waiting.scores.max(1) >= rest),
+      waiting.take(~is_ready),
+    )
+    # A photograph that passed its bound is no longer put above an earlier batch.
+    yield ready._replace(scores=np.minimum(ready.scores, ceiling))
+    ceiling = ready.scores.max(1).min(initial=ceiling)
 
 
-def searchable(category: Category) -> np.ndarray:
-  """Tells which photographs [P] have rows at a level where the category has a scorer."""
-  return np.any([category.levels[name].counts > 0 for name in category.scorers], 0)
+def scored(search: Search, positions: np.ndarray) -> Found:
+  """Scores every box of some photographs, and returns them best first."""
+  views, boxes = search.scorer.views, search.scorer.boxes
+  has_boxes = boxes.level.counts[positions] > 0 if boxes and search.probe else positions < 0
+  plain = _of_views(search, positions[~has_boxes]) if views else None
+  if plain and not has_boxes.any():
+    return plain.joined(plain.take(slice(0)))
+  found = _of_boxes(search, positions[has_boxes])
+  return found.joined(plain or found.take(slice(0)))
 
 
-def scored(category: Category, positions: np.ndarray) -> Found:
-  """Scores every box of some photographs."""
-  blocks = np.split(positions, range(_BLOCK, len(positions), _BLOCK) if _is_large(category) else ())
-  found = [scoring.of_photographs(category, block) for block in blocks]
-  width = max(each.scores.shape[1] for each in found)
-
-  def joined(parts: tuple[np.ndarray, ...], blank: float) -> np.ndarray:
-    gaps = ([(0, 0), (0, width - p.shape[1])] + [(0, 0)] * (p.ndim - 2) for p in parts)
-    padded = (np.pad(p, gap, constant_values=blank) for p, gap in zip(parts, gaps, strict=True))
-    return np.concatenate(list(padded))
-
-  scores = Scores(*map(joined, zip(*found, strict=True), (0, -np.inf, -1, 0)))
-  return Found(positions, scores).take(np.argsort(-scores.scores.max(1), kind="stable"))
+def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
+  """Returns a score [P] that each photograph's best box does not pass."""
+  views, boxes, probe = search.scorer.views, search.scorer.boxes, search.probe
+  seen = np.zeros(len(allowed), np.float32)
+  if views:
+    frames = views.of_frames(search.scorer.rows[[search.number]], search.scorer.config.crop_cost)
+    seen = np.nan_to_num(frames[0]) - search.doubt
+  if not (boxes and probe):
+    return seen
+  best = np.where(boxes.level.counts > 0, boxes.bounds(probe, allowed), -np.inf)
+  return np.logaddexp(seen, SHARE * seen + best) if views else best
 
 
-def _is_large(category: Category) -> bool:
-  return any(level.is_large for level in category.levels.values())
+def _seen(search: Search, positions: np.ndarray) -> Found:
+  """Returns the photographs' views. The first is the whole, or the visit if that says more."""
+  views, own = search.scorer.views, search.scorer.rows[search.number]
+  assert views
+  numbers, main = views.level.padded(positions), views.main[positions]
+  rows = np.where(numbers >= 0, views.row_of[numbers], -1)
+  cost = np.float32(search.scorer.config.crop_cost) * views.is_part[numbers]
+  scores = np.where(numbers >= 0, own[rows] - cost, -np.inf)
+  of_main = np.where(main >= 0, own[main] + views.lag[positions], 0)
+  rows[:, 0] = np.where(of_main >= scores[:, 0], main, rows[:, 0])
+  scores[:, 0] = np.maximum(of_main, scores[:, 0])
+  scores -= search.doubt[positions, None]
+  return Found(positions, views.level.places(numbers)["box"], scores, rows, np.full_like(rows, -1))
+
+
+def _of_views(search: Search, positions: np.ndarray) -> Found:
+  """With no boxes, the crops are the hits, and the first of them stands for the whole too."""
+  found = _seen(search, positions)
+  if found.scores.shape[1] > 1:
+    has_crop = found.rows[:, 1] >= 0
+    is_better = has_crop & (found.scores[:, 0] >= found.scores[:, 1])
+    for field in (found.scores, found.rows):
+      field[is_better, 1] = field[is_better, 0]
+    found.scores[has_crop, 0] = -np.inf
+  return found
+
+
+def _of_boxes(search: Search, positions: np.ndarray) -> Found:
+  """A box counts as the subject of a view that fits, or on its own score, whichever is likelier."""
+  assert search.scorer.boxes
+  level = search.scorer.boxes.level
+  numbers = level.padded(positions)
+  places, own = level.places(numbers), search.of_boxes(numbers)
+  if not search.scorer.views:
+    return Found(positions, places["box"], own, np.full_like(numbers, -1), numbers)
+  seen = _seen(search, positions)
+  shown_in = columns.view_of(places["box"], seen.boxes[:, 1:])
+  # A box is in the whole photograph too, so its crop counts only if that is the better view.
+  chosen = np.where(np.take_along_axis(seen.scores, shown_in, 1) > seen.scores[:, :1], shown_in, 0)
+  of_view, rows = (np.take_along_axis(each, chosen, 1) for each in (seen.scores, seen.rows))
+  # A view is of one thing. Its other boxes are parts of that, or what stands around it.
+  favour, is_subject = own + _prominence(places), np.zeros(own.shape, bool)
+  for view in range(seen.scores.shape[1]):
+    best = (
+      np.arange(len(own)),
+      np.where(chosen == view if view else True, favour, -np.inf).argmax(1),
+    )
+    is_subject[best] |= chosen[best] == view
+  scores = np.logaddexp(np.where(is_subject, of_view, -np.inf), SHARE * of_view + own)
+  return Found(positions, places["box"], scores, rows, numbers)
+
+
+def _prominence(places: np.ndarray) -> np.ndarray:
+  """Returns how likely each box [P, W] is to be its photograph's subject, in log odds."""
+  boxes = places["box"].astype(np.float32)
+  frames = (boxes[..., :2] + boxes[..., 2:]).max(1, keepdims=True).prod(-1)
+  shares = (boxes[..., 2:].prod(-1) + 1) / (frames + 1)
+  return space.sound(places["objectness"]) + np.log(np.minimum(shares, _LARGE))

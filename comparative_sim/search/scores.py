@@ -1,80 +1,130 @@
-"""Every category's score of every photograph. P: photographs, C: categories, N: views."""
+"""Every category's score of every photograph, for labels, questions and counts.
+
+They are those of the views, unless the index has only boxes. P: photographs, C: categories.
+"""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Sequence
 
 import numpy as np
-from ml_collections import ConfigDict
-from scipy import special
 
-from comparative_sim.index.answers import Known
-from comparative_sim.index.categories import Query
+from comparative_sim import names
 from comparative_sim.index.snapshot import Snapshot
-from comparative_sim.search import words
-from comparative_sim.search.levels import Level
+from comparative_sim.search.evidence import Evidence
+from comparative_sim.search.prior import Hypotheses
+from comparative_sim.search.scoring import Scorer, Search
+from comparative_sim.search.space import Rows, unit
+from comparative_sim.search.table import Table
+from comparative_sim.search.words import ABSENT
 
-if TYPE_CHECKING:
-  from comparative_sim.search.ranking import Search
+_FOLDS = 4
+_BLOCK = 1024  # Photographs whose boxes are in memory at once.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class Scores:
   """Uncalibrated log odds, with the categories competing. NaN: a photograph has no vectors."""
 
   snapshot: Snapshot
-  names: tuple[str, ...]
-  frames: np.ndarray  # [P, C] each frame's own
-  log_odds: np.ndarray  # [P, C] judged over its visit, given that something is there
-  empty: np.ndarray  # [P] that its visit holds nothing
-  match: np.ndarray  # [P] how well any name fits it, in the network's own log odds
-  held_out: Callable[[], "Scores"]  # Each judged event, by a model that has not seen it.
-  appearance: Callable[[np.ndarray], np.ndarray]  # Unit vectors [n, D] at some positions.
-  search: Callable[[str], "Search"]
+  searches: Sequence[Search]
+  is_held_out: bool = False
 
+  @property
+  def names(self) -> tuple[str, ...]:
+    return tuple(search.name for search in self.searches)
 
-def of_level(
-  snapshot: Snapshot,
-  level: Level,
-  queries: Sequence[Query],
-  known: Mapping[int, Known],
-  config: ConfigDict,
-  search: Callable[[str], "Search"],
-) -> Scores:
-  """A softmax of the names' scores, and kernel ridge regression on what it gets wrong."""
-  seen, listed = np.flatnonzero(level.counts), tuple(query.category for query in queries)
-  rows, starts = level.rows(np.arange(len(level))), level.starts[seen]
-  texts = [w.name.sum(0) for w in words.of_queries(queries, (), level, snapshot.networks, config)]
-  named = np.full((len(snapshot), len(listed)), np.nan, np.float32)
-  named[seen] = np.maximum.reduceat(rows.meaning @ np.array(texts).T, starts)
-  looks = np.zeros((len(snapshot), rows.appearance.shape[1]), np.float32)
-  looks[seen] = np.add.reduceat(rows.appearance, starts)
-  looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-9
-  prior = np.column_stack([named, np.quantile(named[seen], 0.9).repeat(len(named))])
-  prior = special.softmax(prior - prior[seen].mean(0) * (np.arange(len(texts) + 1) < len(texts)) / 2
-    - np.append(np.zeros(len(texts)), named[seen].mean() / 2), 1)  # fmt: skip
-  prior[:, -1] = 0.001
-  judged = seen[np.isin(snapshot.numbers[seen], list(known))]
-  said = [known[number] for number in snapshot.numbers[judged].tolist()]
-  truth = [[*map(k.says, listed), False if k.holds else k.is_complete or None] for k in said]
-  gaps = np.nan_to_num(np.array(truth, float).reshape(-1, len(listed) + 1) - prior[judged])
-  kernel = np.expm1(2 * looks @ looks[judged].T) / np.expm1(2)
-  inverse = np.linalg.inv(kernel[judged] + 0.05 * np.eye(len(judged)))
-  weights = inverse @ gaps
-  events = np.unique(snapshot.events, return_inverse=True)[1]
+  def search(self, category: str) -> Search:
+    return next(each for each in self.searches if names.fold(each.name) == names.fold(category))
 
-  def scored(is_held_out: bool) -> Scores:
-    chances = prior + kernel @ weights
-    for event in np.unique(events[judged]) if is_held_out else ():
-      own = events[judged] == event
-      change = inverse[:, own] @ np.linalg.solve(inverse[own][:, own], weights[own])
-      chances[events == event] -= kernel[events == event] @ change
-    chances = chances.clip(prior / 10, 0.999)
-    pooled = np.zeros((events.max() + 1, chances.shape[1]))
-    np.add.at(pooled, events, chances)
-    pooled = special.logit(pooled / np.bincount(events)[:, None])[events]
-    frames, held_out = special.logit(chances[:, :-1]), lambda: scored(True)
-    fields = frames, pooled[:, :-1], pooled[:, -1], named.max(1)
-    return Scores(snapshot, listed, *fields, held_out, looks.__getitem__, search)
+  def held_out(self) -> "Scores":
+    """Returns the scores with each judged event's from a machine that has not seen it."""
+    return dataclasses.replace(self, is_held_out=True)
 
-  return scored(False)
+  @functools.cached_property
+  def frames(self) -> np.ndarray:
+    """[P, C] each frame's own score, given that something is there."""
+    return np.array([self._scored[each.scorer][0][each.number] for each in self.searches]).T
+
+  @functools.cached_property
+  def log_odds(self) -> np.ndarray:
+    """[P, C] the best score of its visit."""
+    views = self._first.views
+    return views.of_visits(self.frames.T).T if views else self.frames
+
+  @property
+  def empty(self) -> np.ndarray:
+    """[P] that its visit holds nothing."""
+    return self._scored[self._first][1]
+
+  @functools.cached_property
+  def match(self) -> np.ndarray:
+    """[P] how well any name fits it, in the network's own log odds."""
+    if not (views := self._first.views):
+      return self.frames.max(1)
+    return views.of_frames(self._first.weighed()[1].match[None], 0)[0]
+
+  def appearance(self, positions: np.ndarray) -> np.ndarray:
+    """Returns the unit vectors [n, D] of some photographs or their visits."""
+    if views := self._first.views:
+      return views.table.rows.take(views.main[positions]).appearance
+    boxes = self._first.boxes
+    assert boxes
+    return unit(boxes.sample.rows(boxes.level.records(boxes.level.starts[positions])).appearance)
+
+  @property
+  def _first(self) -> Scorer:
+    return self.searches[0].scorer
+
+  @functools.cached_property
+  def _scored(self) -> dict[Scorer, tuple[np.ndarray, np.ndarray]]:
+    """Each scorer's scores [C, P], and the log odds [P] of an empty visit."""
+    scorers = dict.fromkeys(search.scorer for search in self.searches)
+    return {each: (self._of_views if each.views else self._of_boxes)(each) for each in scorers}
+
+  def _of_views(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
+    views = scorer.views
+    assert views
+    rows = scorer.rows.copy() if self.is_held_out else scorer.rows
+    for given, positions in self._folds(scorer.of_views) if self.is_held_out else ():
+      positions = positions[views.main[positions] >= 0]
+      own = np.union1d(views.row_of[views.level.numbers(positions)], views.main[positions])
+      said = Hypotheses(*(each[..., own] for each in scorer.weighed()[1]))
+      rows[:, own] = scorer.train(given).scores(said, Table(views.table.rows.take(own)))
+    frames = views.of_frames(rows[:-1], scorer.config.crop_cost)
+    return frames, np.where(views.main >= 0, rows[-1, views.main], np.nan)
+
+  def _of_boxes(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
+    boxes = scorer.boxes
+    assert boxes
+    level, found = boxes.level, np.full((len(scorer.asked), len(self.snapshot)), np.nan, np.float32)
+
+    def enter(probes: Rows, positions: np.ndarray) -> None:
+      positions = positions[level.counts[positions] > 0]
+      for start in range(0, len(positions), _BLOCK):
+        counts = level.counts[block := positions[start : start + _BLOCK]]
+        scores = boxes.scores(probes, level.numbers(block))
+        found[:, block] = np.maximum.reduceat(scores, counts.cumsum() - counts, 1)
+
+    enter(scorer.probes, np.arange(len(self.snapshot)))
+    for given, positions in self._folds(scorer.of_boxes) if self.is_held_out else ():
+      enter(scorer.train_boxes(given), positions)
+    return found, np.full(len(self.snapshot), ABSENT)
+
+  def _folds(self, given: Evidence) -> list[tuple[Evidence, np.ndarray]]:
+    """Returns the evidence without some of this index's events, and their photographs' positions.
+
+    A category's finds are dealt out in turn, so that no fold takes all of them.
+    """
+    is_here = np.isin(given.events, self._keys)
+    ordered = given.events[is_here][np.argsort(given.is_own.argmax(0)[is_here], kind="stable")]
+    events = np.array([*dict.fromkeys(ordered.tolist())], np.int64)
+    folds = (events[start::_FOLDS] for start in range(min(_FOLDS, len(events))))
+    return [
+      (given.without(np.isin(given.events, fold)), np.flatnonzero(np.isin(self._keys, fold)))
+      for fold in folds
+    ]
+
+  @functools.cached_property
+  def _keys(self) -> np.ndarray:
+    return self.snapshot.event_keys(self.snapshot.numbers)

@@ -1,173 +1,133 @@
-"""Scores rows by what was learned, and joins the two levels into a score for each box.
+"""Some categories as they were learned together, and their scores. Each is made when first needed.
 
-N: rows, P: photographs, W: a photograph's boxes, V: its views.
+C: categories, of which the last is `empty`. P: photographs, N: rows or boxes.
 """
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from comparative_sim import core
-from comparative_sim.core.kernels import Array
-from comparative_sim.features import columns
-from comparative_sim.features.columns import BOXES
-from comparative_sim.search import learner, prior, space
-from comparative_sim.search.levels import VIEWS, Level
+from comparative_sim.index.answers import EMPTY, Known
+from comparative_sim.index.categories import Query
+from comparative_sim.index.marks import Mark
+from comparative_sim.index.snapshot import Snapshot
+from comparative_sim.search import evidence, training, words
+from comparative_sim.search.boxes import Boxes
+from comparative_sim.search.evidence import Evidence, Shown
+from comparative_sim.search.prior import Hypotheses, Prior
 from comparative_sim.search.space import Rows
-from comparative_sim.search.training import Scorer
-
-_BLOCK = 256  # Rows that meet the kernel at once. One shape is compiled for any number of rows.
-_READ = 2048  # Rows of a large level that are read at once, so that they stay in the cache.
-_TYPICAL_ROWS = 512
-# A box is more prominent as it grows, up to that share of the frame.
-_AREA_POWER, _LARGE = 0.7, 0.25
-
-_outputs = jax.jit(core.score)
+from comparative_sim.search.table import Table
+from comparative_sim.search.training import Trained
+from comparative_sim.search.views import Views
+from comparative_sim.search.words import ABSENT
 
 
-class Sources(NamedTuple):
-  """What makes the scores of some rows [N]. The first two are mixed, and the rest is added."""
+@dataclasses.dataclass(eq=False)
+class Scorer:
+  """The categories that are measured against one collection. It has views, boxes or both."""
 
-  name: np.ndarray
-  likes: np.ndarray
-  prior: np.ndarray
-  expansion: np.ndarray
-  own: np.ndarray  # The parts of F, as in `learner.PARTS`.
-  similar: np.ndarray
-  rest: np.ndarray
+  asked: Sequence[Query]
+  shown: Sequence[Shown]
+  views: Views | None
+  boxes: Boxes | None
+  weighed: Callable[[], tuple[Prior, Hypotheses]]  # The words, and what they say of the views.
+  config: ConfigDict
+
+  @functools.cached_property
+  def of_views(self) -> Evidence:
+    assert self.views
+    synonyms = [*self.weighed()[0].words.synonyms, ()]
+    return evidence.of_level(self.shown, [*self.asked, Query(EMPTY)], synonyms, self.views.sample)
+
+  @functools.cached_property
+  def trained(self) -> Trained:
+    return self.train(self.of_views)
+
+  def train(self, given: Evidence) -> Trained:
+    assert self.views
+    return training.train(self.weighed()[0].of, given, self.views.sample.background, self.config)
+
+  @functools.cached_property
+  def rows(self) -> np.ndarray:
+    """The scores [C, N] of all views and visits."""
+    assert self.views
+    return self.trained.scores(self.weighed()[1], self.views.table)
+
+  @functools.cached_property
+  def of_boxes(self) -> Evidence:
+    assert self.boxes
+    synonyms = self.weighed()[0].words.synonyms if self.views else [set() for _ in self.asked]
+    return evidence.of_level(self.shown, self.asked, synonyms, self.boxes.sample)
+
+  @functools.cached_property
+  def probes(self) -> Rows:
+    return self.train_boxes(self.of_boxes)
+
+  def train_boxes(self, given: Evidence) -> Rows:
+    """Returns the vectors [C - 1] whose products with a box's row are its scores."""
+    assert self.boxes
+    sample, config = self.boxes.sample, self.config
+    vectors = words.of_boxes(
+      self.asked, sample, self.boxes.level.snapshot.networks, config.objectness
+    )
+    vectors[:, -1] -= config.box_level
+    vectors *= config.box_weight
+
+    def prior(rows: Table) -> Hypotheses:
+      return Hypotheses(name := rows.texts(vectors), np.full_like(name, ABSENT), name[0])
+
+    machine, _, slopes, _ = training.train(prior, given, sample.background, config, is_linear=True)
+    return Rows(slopes * vectors, np.asarray(machine.coefficients @ machine.centers))
+
+
+@dataclasses.dataclass(eq=False)
+class Search:
+  """One category of a scorer."""
+
+  snapshot: Snapshot
+  query: Query
+  name: str  # As the index spells it.
+  marks: Sequence[Mark]
+  known: Mapping[int, Known]
+  scorer: Scorer
+  number: int  # Among the scorer's categories.
 
   @property
-  def total(self) -> np.ndarray:
-    return self.prior + self.expansion + self.own + self.similar + self.rest
+  def searchable(self) -> np.ndarray:
+    """[P] it has views or boxes."""
+    sources = filter(None, (self.scorer.views, self.scorer.boxes))
+    return np.any([each.level.counts > 0 for each in sources], 0)
 
+  @property
+  def probe(self) -> Rows | None:
+    """What scores its boxes, if anything does."""
+    has_one = self.scorer.boxes and self.number < len(self.scorer.asked)
+    return self.scorer.probes.take(slice(self.number, self.number + 1)) if has_one else None
 
-class Category(NamedTuple):
-  """One category's scorers, by the level that they score."""
+  @functools.cached_property
+  def doubt(self) -> np.ndarray:
+    """[P] what a photograph loses because its visit may be empty."""
+    views, rows = self.scorer.views, self.scorer.rows
+    assert views
+    return np.logaddexp(0, rows[-1, views.main]) * (self.number < len(self.scorer.asked))
 
-  levels: Mapping[str, Level]
-  scorers: Mapping[str, Scorer]
-  config: ConfigDict  # `config.search`
+  def of_boxes(self, numbers: np.ndarray) -> np.ndarray:
+    """Returns the boxes' own scores, in the shape of their `numbers`. That of -1 is -inf."""
+    found = np.full(numbers.shape, -np.inf, np.float32)
+    if self.scorer.boxes and (numbers >= 0).any() and (probe := self.probe):
+      found[numbers >= 0] = self.scorer.boxes.scores(probe, numbers[numbers >= 0])[0]
+    return found
 
-
-OfRows = Callable[[Category, str, np.ndarray], np.ndarray]  # As `of_rows`.
-
-
-class Scores(NamedTuple):
-  """The boxes of some photographs. One that has none gets an empty box, which stands for all."""
-
-  boxes: np.ndarray  # [P, W, 4]
-  scores: np.ndarray  # [P, W] -inf is padding.
-  views: np.ndarray  # [P, W] the number of the view that counted for each box, or -1
-  clarity: np.ndarray  # [P, W] the part of a score that comes from a clear match of that view
-
-
-def sources(scorer: Scorer, rows: Rows) -> Sources:
-  learned, config = scorer.learned, scorer.config
-  texts: Array = scorer.words.scores(rows.meaning, len(learned.peaks))
-  linear = learned.directions @ rows.appearance.T
-  cosines, expansion, parts = linear[:-4], linear[-4], linear[-3:]
-  is_shown: Array = np.zeros_like(expansion)
-  if config["steep"]:
-    steep = _machine(learned.machine, rows.appearance, learner.kernel(config))
-    by_texts, (by_likes, neighbours), steep_parts = np.split(steep, [-5, -3])
-    texts = prior.smoothed(texts, by_texts, neighbours, config)
-    shown = learned.machine.centers[learned.shown > 0]
-    is_shown = prior.of_same_kind(shown @ rows.appearance.T, config)
-  likeness = prior.likeness(texts, cosines, is_shown, learned.peaks, learned.said, config)
-  likes = prior.by_likes(texts, likeness, config)
-  if config["steep"]:
-    likes, parts = prior.smoothed(likes, by_likes, neighbours, config), parts + steep_parts
-  name = prior.trusted(prior.by_name(texts, likeness, config), learned.name)
-  likes = prior.trusted(prior.with_name(likes, texts, learned.name_weight, config), learned.likes)
-  mixed = prior.mixed(name, likes, texts, config)
-  return Sources(*map(np.asarray, (name, likes, mixed, expansion, *parts)))
-
-
-def of_rows(category: Category, name: str, numbers: np.ndarray) -> np.ndarray:
-  """Returns the scores [N] of some rows of the level with that `name`."""
-  level, scorer = category.levels[name], category.scorers[name]
-  blocks = np.split(numbers, range(_READ, len(numbers), _READ) if level.is_large else ())
-  return np.concatenate([sources(scorer, level.rows(block)).total for block in blocks])
-
-
-def of_views(category: Category, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-  """Returns what views with these `scores` add to every box in them, and what to the best."""
-  config = category.config
-  clear = config.clear - config.known_gain * _is_known(category)
-  clarity = config.clear_weight * np.asarray(prior.softplus(scores - clear))
-  return config.view_weight * (scores - config.views.typical), clarity
-
-
-def of_photographs(category: Category, positions: np.ndarray, score: OfRows = of_rows) -> Scores:
-  """Scores every box of the photographs at these `positions` [P], from each row's `score`."""
-  places, scores, _ = _padded(category, BOXES, positions, score)
-  boxes = places["box"]
-  if VIEWS not in category.scorers:
-    return Scores(boxes, scores, np.full(scores.shape, -1), np.zeros_like(scores))
-  # Where the detector does not know the name, its best box may be any speck.
-  favoured = scores + category.config.prominence * _is_known(category) * _prominence(places)
-  scores = favoured + (scores.max(1) - favoured.max(1))[:, None]
-  crops, seen, numbers = _padded(category, VIEWS, positions, score)
-  seen[:, 1:] -= category.config.crop_cost
-  shown_in = columns.view_of(boxes, crops["box"][:, 1:])
-  # A box is in the whole photograph too, so its crop counts only if that is the better view.
-  chosen = np.where(np.take_along_axis(seen, shown_in, 1) > seen[:, :1], shown_in, 0)
-  shared, clarity = of_views(category, np.take_along_axis(seen, chosen, 1))
-  # A clear view is of one thing. Its other boxes are parts of that, or what stands around it.
-  is_best = np.zeros(scores.shape, bool)
-  for view in range(seen.shape[1]):
-    best = np.where(chosen == view if view else True, scores, -np.inf).argmax(1)
-    is_best[np.arange(len(best)), best] |= chosen[np.arange(len(best)), best] == view
-  clarity *= is_best
-  return Scores(boxes, scores + shared + clarity, np.take_along_axis(numbers, chosen, 1), clarity)
-
-
-def typical(category: Category, name: str) -> float:
-  """Returns an ordinary photograph's best score at a level, for those not yet indexed there."""
-  if name not in category.scorers:
-    return 0.0
-  level = category.levels[name]
-  scores = sources(category.scorers[name], level.background.take(slice(_TYPICAL_ROWS))).total
-  return float(np.quantile(scores, 0.5 ** (np.count_nonzero(level.counts) / len(level))))
-
-
-def _is_known(category: Category) -> float:
-  """From 0 to 1: the words match some view so well that views must each show one thing."""
-  learned = category.scorers[VIEWS].learned
-  return float(prior.sigmoid(2 * (max(learned.name_peak, *learned.peaks) - category.config.known)))
-
-
-def _prominence(places: np.ndarray) -> np.ndarray:
-  """Returns how likely each box [P, W] is to be its photograph's subject, in log odds."""
-  boxes = places["box"].astype(np.float32)
-  frames = (boxes[..., :2] + boxes[..., 2:]).max(1, keepdims=True).prod(-1)
-  shares = (boxes[..., 2:].prod(-1) + 1) / (frames + 1)
-  return space.sound(places["objectness"]) + _AREA_POWER * np.log(np.minimum(shares, _LARGE))
-
-
-def _padded(
-  category: Category, name: str, positions: np.ndarray, score: OfRows
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-  """Returns the places [P, n], scores [P, n] and numbers [P, n] of one level's rows."""
-  level = category.levels[name]
-  counts, numbers = level.counts[positions], level.numbers(positions)
-  is_row = np.arange(counts.max(initial=1)) < counts[:, None]
-  places = np.zeros(is_row.shape, columns.PLACE)
-  scores, numbered = np.full(is_row.shape, -np.inf, np.float32), np.full(is_row.shape, -1)
-  if len(numbers):
-    places[is_row], numbered[is_row] = level.places(numbers), numbers
-    scores[is_row] = score(category, name, numbers)
-  if not counts.all():
-    scores[counts == 0, 0] = typical(category, name)
-  return places, scores, numbered
-
-
-def _machine(machine: core.Machine, rows: np.ndarray, kernel: core.Kernel) -> np.ndarray:
-  """Returns the machine's outputs [outputs, N] for `rows` [N, D]."""
-  padded = np.pad(rows, ((0, -len(rows) % _BLOCK if len(rows) else _BLOCK), (0, 0)))
-  placed = jax.device_put(machine)
-  blocks = [_outputs(placed, block, kernel) for block in np.split(padded, len(padded) // _BLOCK)]
-  return np.concatenate(jax.device_get(blocks))[: len(rows)].T
+  @property
+  def means_little(self) -> bool:
+    """Whether it has only its name to go on, and nothing in the collection matches that well."""
+    scorer, config = self.scorer, self.scorer.config
+    if not (self.query.use_name and scorer.views and self.number < len(scorer.asked)):
+      return False
+    peak = scorer.weighed()[0].peaks[self.number]
+    return (
+      ABSENT < peak < config.found - config.lead and not scorer.of_views.is_own[self.number].any()
+    )

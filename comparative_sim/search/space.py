@@ -1,32 +1,39 @@
-"""Turns stored records into the vectors in which a search learns, measured against the collection.
+"""Turns stored records into the vectors in which a search learns, measured against a sample.
 
-N: rows, E: the size of a meaning, D: the size of an appearance.
+N: rows, S: the sample's rows, E: the size of a meaning, D: the size of an appearance.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
+from scipy import sparse
 
-from comparative_sim.features.columns import BOXES, Column
+from comparative_sim.features import columns as stored
+from comparative_sim.features.columns import BOXES, EVENT, MOTION, Column, Described
 
-Records = Mapping[str, np.ndarray]  # [N] by column, and places under BOXES. Zeros: not computed.
+# [N] by column. Zeros: not computed. Boxes also have places under BOXES, and views may have their
+# EVENT and MOTION.
+Records = Mapping[str, np.ndarray]
 
-# The settings on which a space depends.
-KEYS = ("dimensions", "shrinkage", "meaning_shrinkage", "variety", "meaning_length")
+KEYS = ("dimensions", "shrinkage", "neighbours", "sharpness", "own_weight", "attention")
+SAMPLE = 8192  # Rows from which a collection's spread is estimated.
+_NEIGHBOURHOOD = 2048  # So many of those can be neighbours.
+_SURELY = 20.0  # The log odds that something is there, in a photograph that a person took.
 
 
 class Rows(NamedTuple):
   """Boxes or views, ready to be scored."""
 
-  # [N, E] the vector and bias of each column that reads text, then the objectness, and then 1.
-  # Whatever a text says of a row is linear in this.
+  # [N, E] the vector and bias of each column that reads text, then the log odds that the row shows
+  # a distinct thing, and then 1. Whatever a text says of a row is linear in this.
   meaning: np.ndarray
   appearance: np.ndarray  # [N, D] of unit length
 
   def take(self, which: np.ndarray | slice) -> "Rows":
-    return Rows(self.meaning[which], self.appearance[which])
+    return Rows(*(np.asarray(part[which], np.float32) for part in self))
 
 
 class Space(NamedTuple):
@@ -35,19 +42,17 @@ class Space(NamedTuple):
   columns: Sequence[Column]
   means: Sequence[np.ndarray]  # [size] of each column
   whitenings: Sequence[np.ndarray]  # [size, dimensions]
-  lengths: Sequence[float]  # Of each column's part of an appearance.
 
   def rows(self, records: Records) -> Rows:
     count = len(records[self.columns[0].name])
     sizes = [(column.size + 1) * column.reads_text for column in self.columns]
     meaning = np.zeros((count, sum(sizes) + 2), np.float32)
-    meaning[:, -2] = sound(records[BOXES]["objectness"]) if BOXES in records else 0
-    meaning[:, -1] = 1
+    meaning[:, -2], meaning[:, -1] = _presence(records), 1
     widths = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
     appearance = np.empty((count, widths[-1]), np.float32)
     steps = np.array([sound(records[column.name]["step"]) for column in self.columns])
-    lengths = unit((steps > 0).T * np.array(self.lengths, np.float32)).T
-    # Most of a large search's time is spent here, so each column is written in its place.
+    lengths = unit((steps > 0).T.astype(np.float32)).T
+    # Most of the time for boxes is spent here, so each column is written in its place.
     texts, parts = np.split(meaning, np.cumsum(sizes), 1), np.split(appearance, widths, 1)
     for n, column in enumerate(self.columns):
       values = records[column.name]["values"].astype(np.float32)
@@ -61,8 +66,100 @@ class Space(NamedTuple):
     return Rows(meaning, appearance)
 
 
-def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> Space:
-  """Returns the space of a `sample` of the collection, given one level's `config`."""
+class Sample:
+  """Random rows of a collection, against which any row of their level is measured."""
+
+  def __init__(self, columns: Sequence[Column], records: Records, config: ConfigDict):
+    self.columns, self.records, self._config = columns, records, config
+    self.space = _estimate(columns, records, config)
+    self._is_smoothed = not columns[0].of_boxes and config.neighbours > 0
+
+  def rows(self, records: Records) -> Rows:
+    rows = self.space.rows(records)
+    return self._neighbours.smoothed(rows, _events(records)) if self._is_smoothed else rows
+
+  def rows_of(self, described: Sequence[Described]) -> Rows:
+    """Returns a row for each example or mark."""
+    types = {column.name: stored.record_type(column.size) for column in self.columns}
+    if self.columns[0].of_boxes:
+      types[BOXES] = stored.PLACE
+    else:
+      types |= {EVENT: stored.EVENT_KEY, MOTION: stored.MOVEMENT}
+    records = {name: np.zeros(len(described), dtype) for name, dtype in types.items()}
+    records.get(MOTION, np.zeros(0))[:] = np.nan
+    for number, each in enumerate(described):
+      for name in records.keys() & each.keys():
+        records[name][number] = each[name]
+    return self.rows(records)
+
+  @functools.cached_property
+  def background(self) -> Rows:
+    """Ordinary rows, in random order."""
+    return self.rows(self._first)
+
+  @property
+  def _first(self) -> Records:
+    return {name: records[:_NEIGHBOURHOOD] for name, records in self.records.items()}
+
+  @functools.cached_property
+  def _neighbours(self) -> "_Neighbours":
+    return _Neighbours(self.space.rows(self._first), _events(self._first), self._config)
+
+
+class _Neighbours:
+  """A kind is a cluster, so a row is averaged with its neighbours, and with theirs.
+
+  A row of the sample counts only for those that would be among its own nearest. So a common kind
+  does not swallow a rare one beside it. Views of one event are no neighbours.
+  """
+
+  def __init__(self, rows: Rows, events: np.ndarray, config: ConfigDict):
+    self._appearance, self._events, self._config = rows.appearance, events, config
+    cosines = self._cosines(rows, events)
+    np.fill_diagonal(cosines, -1)
+    last = min(config.neighbours, len(cosines))
+    self._radii = np.partition(cosines, -last, 1)[:, -last] - 1e-4
+    self._values = np.hstack(rows)
+    weights, own = self._weights(cosines)
+    self._once = weights @ self._values + own * self._values
+
+  def smoothed(self, rows: Rows, events: np.ndarray) -> Rows:
+    weights, own = self._weights(self._cosines(rows, events))
+    twice = weights @ self._once + own * (weights @ self._values + own * np.hstack(rows))
+    meaning, appearance = np.split(twice, [rows.meaning.shape[1]], 1)
+    meaning[:, -2:] = rows.meaning[:, -2:]
+    return Rows(np.ascontiguousarray(meaning), unit(appearance))
+
+  def _cosines(self, rows: Rows, events: np.ndarray) -> np.ndarray:
+    cosines = rows.appearance @ self._appearance.T
+    for row in np.flatnonzero(np.isin(events, self._events) & (events != 0)):
+      cosines[row, self._events == events[row]] = -1
+    return cosines
+
+  def _weights(self, cosines: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+    """Returns the share [N, S] of each neighbour, and that [N, 1] of the row itself."""
+    rows, others = np.divmod(np.flatnonzero(cosines >= self._radii), cosines.shape[1])
+    weights = np.exp(self._config.sharpness * (cosines[rows, others] - 1))
+    totals = (self._config.own_weight + np.bincount(rows, weights, len(cosines))).astype(np.float32)
+    shares = sparse.csr_array((weights / totals[rows], (rows, others)), cosines.shape)
+    return shares, self._config.own_weight / totals[:, None]
+
+
+def drawn(count: int) -> np.ndarray:
+  """Returns the numbers of a sample of so many rows, in random order."""
+  return np.random.default_rng(0).choice(count, min(SAMPLE, count), replace=False)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+  return vectors / _lengths(vectors)
+
+
+def sound(values: np.ndarray) -> np.ndarray:
+  """One damaged number, such as NaN, must not spoil every score."""
+  return np.where(np.abs(values) < 1e4, values, np.float32(0))
+
+
+def _estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> Space:
   means, whitenings = [], []
   for column in columns:
     vectors = unit(sample[column.name]["values"].astype(np.float32))
@@ -70,24 +167,26 @@ def estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) -> 
     means.append(vectors.sum(0) / (len(vectors) + 1))
     centred = vectors - means[-1]
     variances, axes = np.linalg.eigh(centred.T @ centred / len(vectors))
-    # The largest variance is left out, since it mostly tells crops from whole photographs.
-    directions = (variances[:-1].sum() ** 2 + 1e-12) / (np.square(variances[:-1]).sum() + 1e-12)
-    shrinkage = config.meaning_shrinkage if column.reads_text else config.shrinkage
-    floor = shrinkage * max(1, config.variety / directions) * variances.mean() + 1e-12
+    # A collection of few kinds varies in few directions, and whitening would flatten the kinds
+    # themselves. So the mean variance is taken over the directions that hold it.
+    strong = variances[:-1]
+    floor = config.shrinkage * (np.square(strong).sum() + 1e-24) / (strong.sum() + 1e-12)
     whitening = (axes / np.sqrt(variances.clip(0) + floor))[:, ::-1][:, : config.dimensions]
     whitenings.append(np.ascontiguousarray(whitening, np.float32))
-  lengths = [config.meaning_length if column.reads_text else 1.0 for column in columns]
-  return Space(columns, means, whitenings, lengths)
+  return Space(columns, means, whitenings)
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-  return vectors / _lengths(vectors)
+def _presence(records: Records) -> np.ndarray | float:
+  if BOXES in records:
+    return sound(records[BOXES]["objectness"])
+  return np.nan_to_num(records[MOTION]["presence"], nan=_SURELY) if MOTION in records else _SURELY
+
+
+def _events(records: Records) -> np.ndarray:
+  """Returns each row's key [N], or 0 if it is not known."""
+  count = len(next(iter(records.values())))
+  return records[EVENT]["key"] if EVENT in records else np.zeros(count, np.int64)
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:
   return np.maximum(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)), 1e-12)[..., None]
-
-
-def sound(values: np.ndarray) -> np.ndarray:
-  """One damaged number, such as NaN, must not spoil every score."""
-  return np.where(np.abs(values) < 1e4, values, np.float32(0))

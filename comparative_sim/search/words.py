@@ -1,21 +1,29 @@
-"""A query's words as linear functions of one level's rows. N: rows, E: the size of a meaning."""
+"""Queries' words as linear functions of one level's rows.
+
+C: categories, T: texts, N: rows, E: the size of a meaning.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from comparative_sim import names
 from comparative_sim.errors import InputError
+from comparative_sim.features import columns as stored
 from comparative_sim.features.columns import Column
 from comparative_sim.features.networks import Networks, Unusable
 from comparative_sim.index.categories import Query
-from comparative_sim.search.levels import VIEWS, Population
-from comparative_sim.search.prior import ABSENT, FIRST_LIKE, NAME, OBJECTNESS, RIVAL, UNLIKE
+from comparative_sim.index.kinds import ANIMAL
+from comparative_sim.search.space import Records, Sample, unit
 
-_SYNONYM = 0.95  # The correlation over the collection from which two names are one.
+ABSENT = -60.0  # The score of a text that was not given.
+GENERIC = (ANIMAL, "object")  # A name must fit a picture better than these do.
+SCENERY = ("ground", "vegetation", "empty landscape")  # What an empty frame shows.
+
+_SYNONYM = 0.97  # The cosine from which two names are one.
+_MEAN, _DEVIATION = -11.0, 2.8  # SigLIP's scores, whose units another network's are given.
 _NEGATION = re.compile(
   r"\b(not|no|non|without|except|excluding|neither|nor|\w+n['\u2019]t"
   r"|nicht|ohne|kein\w*|sans|pas|sin|senza|sem|zonder|niet)\b(?![-.])|没有|不是",
@@ -24,71 +32,84 @@ _NEGATION = re.compile(
 
 
 class Words(NamedTuple):
-  """Each text's score for a row is `meaning` . its vector. Any part may have no rows."""
+  """Some categories' texts. A text's score for a row is its vector . the row's meaning."""
 
-  name: np.ndarray  # [1, E] with the description
-  like: np.ndarray  # [likes, E]
-  unlike: np.ndarray  # [unlikes, E]
-  rivals: np.ndarray  # [rivals, E]
-  objectness: np.ndarray  # [1, E] in standard deviations
-  plain: np.ndarray  # [1, E] the name alone, for comparison
-
-  def scores(self, meaning: np.ndarray, likes: int) -> np.ndarray:
-    """Returns the channels [T, N] that `prior` reads, with room for so many likes."""
-    found = np.full((FIRST_LIKE + likes, len(meaning)), ABSENT, np.float32)
-    products = np.split(np.vstack(self[:-1]) @ meaning.T, np.cumsum([*map(len, self[:-2])]))
-    found[FIRST_LIKE : FIRST_LIKE + len(self.like)] = products.pop(1)
-    for channel, each in zip((NAME, UNLIKE, RIVAL, OBJECTNESS), products, strict=True):
-      found[channel] = each.max(0, initial=ABSENT)
-    return found
-
-  def unscaled(self, score: float) -> float:
-    """Returns a box's `score` for the name as the detector's own log odds."""
-    scale, _, offset = self.name[0, -3:]  # A meaning ends with a bias, the objectness and 1.
-    return (score - offset) / max(scale, 1e-6)
+  texts: list[str]  # [T] The first C are the categories' names, each with its description.
+  vectors: np.ndarray  # [T, E]
+  is_named: np.ndarray  # [C] it has a name or a description.
+  likes: np.ndarray  # [C, T] 1 for each of its likes,
+  rivals: np.ndarray  # [C, T] for its unlikes and the other categories,
+  generic: np.ndarray  # [C, T] and for what stands for everything else.
+  synonyms: list[set[str]]  # [C] the other categories that mean the same, by folded name
 
 
-def of_queries(
-  asked: Sequence[Query],
-  rivals: Sequence[str],
-  level: Population,
-  networks: Networks,
-  config: ConfigDict,
-) -> list[Words]:
-  """Returns each query's words. Those `rivals` that are not its own name compete with it."""
-  sample = level.background.meaning
-  none = sample[:0]
-  objectness = _standard(np.eye(sample.shape[1], dtype=np.float32)[-2:-1], sample, 0, 1)
-  if not (readers := [column for column in level.columns if column.reads_text]):
-    return [Words(none, none, none, none, objectness, none)] * len(asked)
-  phrases = {q: networks.phrases(readers[0], q.description) for q in asked}
-  rivals = _readable(rivals, readers, networks) if config.rivals or config.being_rival else ()
-  own = (text for q in asked for text in (*[q.category] * q.use_name, *q.like, *q.unlike))
-  texts = list(dict.fromkeys([*own, *(text for q in asked for text in phrases[q]), *rivals]))
-  vectors = dict(zip(texts, _vectors(texts, level, networks, config), strict=True))
+def of_views(
+  asked: Sequence[Query], others: Sequence[str], sample: Sample, networks: Networks
+) -> Words:
+  """The names of `others` compete with the categories' own. The last text is that of scenery."""
+  reader = _Reader(sample, networks)
+  others = reader.readable(others)
+  generic = GENERIC if reader.is_calibrated else ()
+  given = (text for query in asked for text in (*query.like, *query.unlike))
+  texts = list({names.fold(text): text for text in (*generic, *others, *given)}.values())
+  texts = texts if reader.columns else []
+  vectors = reader.vectors(texts)
+  own = np.vstack([vectors[:0], *map(reader.name, asked)])
+  folded = np.array([*map(names.fold, texts)], object)
 
-  def stacked(some: Iterable[str]) -> np.ndarray:
-    return np.vstack([none, *(vectors[text] for text in some)])
+  def among(lists: Sequence[Sequence[str]]) -> np.ndarray:
+    found = [np.isin(folded, [*map(names.fold, each)]) for each in lists]
+    return np.array(found, bool).reshape(len(lists), len(texts))
 
-  def profiles(some: np.ndarray) -> np.ndarray:
-    scores = some @ sample[:1024].T
-    scores -= scores.mean(1, keepdims=True)
-    return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
+  is_same = among([[query.category] for query in asked])
+  is_same |= unit(own[:, :-3]) @ unit(vectors[:, :-3]).T > _SYNONYM
+  masks = (
+    among([query.like for query in asked]),
+    (among([others]) & ~is_same) | among([query.unlike for query in asked]),
+    among([generic]) & ~is_same,
+  )
+  likes, rivals, rest = (np.pad(m, ((0, 0), (len(asked), 2))).astype(np.float32) for m in masks)
+  # With no generic word to go by, a name must stand out from its own scores.
+  rest[:, -2] = ~rest.any(1)
+  return Words(
+    [*(query.category for query in asked), *texts, "", ""],
+    np.vstack([own, vectors, reader.constant(_MEAN + _DEVIATION), reader.scenery()]),
+    own[:, -1] != ABSENT,
+    likes,
+    rivals,
+    rest,
+    [set(folded[each]) for each in is_same],
+  )
 
-  others, folded = stacked(rivals), np.array([names.fold(rival) for rival in rivals], object)
-  of_others, found = profiles(others), []
+
+def of_boxes(
+  asked: Sequence[Query], sample: Sample, networks: Networks, objectness: float
+) -> np.ndarray:
+  """Returns a vector [C, E] for each category's name or, with none, for its likes.
+
+  A detector's log odds are far too sure for some names, so these give standard deviations.
+  """
+  reader, found = _Reader(sample, networks), []
   for query in asked:
-    name = plain = stacked([query.category] * query.use_name)
-    described = stacked(phrases[query])
-    is_rival = folded != names.fold(query.category)
-    is_rival &= (of_others @ profiles(name).T).max(1, initial=0) < _SYNONYM
-    if len(described):
-      share = config.description / (1 + config.description) if len(name) else 1
-      name = (1 - share) * name.sum(0) + share * described.mean(0, keepdims=True)
-    found.append(
-      Words(name, stacked(query.like), stacked(query.unlike), others[is_rival], objectness, plain)
-    )
-  return found
+    own, likes = reader.name(query), reader.vectors(query.like)
+    found.append(own if own[-1] != ABSENT else likes.sum(0) / max(len(likes), 1))
+  vectors = np.array(found)
+  vectors[:, -2] = objectness
+  return _standard(vectors, sample.background.meaning, 0, 1)
+
+
+def plain(name: str, sample: Sample, networks: Networks) -> np.ndarray:
+  """Returns the vector [1, E] of a bare name, or none if no column reads text."""
+  return _Reader(sample, networks).vectors([name])
+
+
+def clarity(columns: Sequence[Column], records: Records, networks: Networks) -> np.ndarray:
+  """Returns how clearly each view [N] shows an animal, in log odds up to a constant."""
+  for column in columns:
+    if calibration := networks.calibration(column):
+      text = networks.embed_texts(column, [ANIMAL])[0]
+      return stored.dequantised(records[column.name]) @ text * calibration[0]
+  return np.zeros(len(records[columns[0].name]), np.float32)
 
 
 def negation(query: Query) -> str | None:
@@ -99,43 +120,56 @@ def negation(query: Query) -> str | None:
   return next((match[0] for match in found), None)
 
 
-def _readable(texts: Sequence[str], readers: Sequence[Column], networks: Networks) -> Sequence[str]:
-  """A mark can make a category of any name, such as "?". That must not stop other searches."""
-  try:
-    for column in readers:
-      networks.embed_texts(column, texts)
-  except Unusable:
-    raise
-  except InputError:
-    each = ([text] for text in texts if len(texts) > 1)
-    return [text for one in each for text in _readable(one, readers, networks)]
-  return texts
+class _Reader:
+  def __init__(self, sample: Sample, networks: Networks):
+    self._networks, self._meaning = networks, sample.background.meaning
+    self.columns = [column for column in sample.columns if column.reads_text]
+    self.is_calibrated = any(map(networks.calibration, self.columns))
 
+  def vectors(self, texts: Sequence[str]) -> np.ndarray:
+    """Returns the mean [T, E] of what the columns that read text say. With none, T is 0."""
+    found, start = [], 0
+    for column in self.columns if texts else ():
+      vectors = np.zeros((len(texts), self._meaning.shape[1]), np.float32)
+      vectors[:, start : start + column.size] = self._networks.embed_texts(column, texts)
+      vectors[:, start + column.size], start = 1, start + column.size + 1
+      if calibration := self._networks.calibration(column):
+        vectors *= calibration[0]
+        vectors[:, -1] = calibration[1]
+      else:
+        vectors = _standard(vectors, self._meaning, _MEAN, _DEVIATION)
+      found.append(vectors)
+    return np.mean(found, 0) if found else self._meaning[:0]
 
-def _vectors(
-  texts: list[str], level: Population, networks: Networks, config: ConfigDict
-) -> np.ndarray:
-  """Returns the mean [texts, E] of what the columns that read text say."""
-  sample = level.background.meaning
-  found, start = [], 0
-  for column in (column for column in level.columns if column.reads_text):
-    vectors = np.zeros((len(texts), sample.shape[1]), np.float32)
-    if texts:
-      vectors[:, start : start + column.size] = networks.embed_texts(column, texts)
-    vectors[:, start + column.size], vectors[:, -2] = 1, config.distinctness
-    start += column.size + 1
-    # A detector's log odds are far too sure for some names, so boxes are measured by their spread.
-    if level.name == VIEWS and (calibration := networks.calibration(column)):
-      vectors *= calibration[0]
-      vectors[:, -1] = calibration[1]
-    else:
-      vectors = _standard(vectors, sample, config.typical, config.deviation)
-    found.append(vectors)
-  return np.mean(found, 0)
+  def name(self, query: Query) -> np.ndarray:
+    """Returns the vector [E] of a category's name and description."""
+    phrases = self._networks.phrases(self.columns[0], query.description) if self.columns else []
+    parts = self.vectors([query.category] * query.use_name), self.vectors(phrases)
+    means = [part.mean(0) for part in parts if len(part)]
+    return np.mean(means, 0) if means else self.constant(ABSENT)
+
+  def scenery(self) -> np.ndarray:
+    """What moves in a frame counts against its being empty."""
+    found = self.vectors(SCENERY).mean(0) if self.is_calibrated else self.constant(_MEAN)
+    found[-2] = -1
+    return found
+
+  def constant(self, score: float) -> np.ndarray:
+    return np.append(np.zeros(self._meaning.shape[1] - 1), score).astype(np.float32)
+
+  def readable(self, texts: Sequence[str]) -> Sequence[str]:
+    """A mark can make a category of any name, such as "?". That must not stop other searches."""
+    try:
+      self.vectors(texts)
+    except Unusable:
+      raise
+    except InputError:
+      return [text for each in texts if len(texts) > 1 for text in self.readable([each])]
+    return texts
 
 
 def _standard(vectors: np.ndarray, sample: np.ndarray, mean: float, deviation: float) -> np.ndarray:
-  """Scales `vectors` [n, E] so that their scores on a `sample` [N, E] have that mean and spread."""
+  """Scales `vectors` [T, E] so that their scores on a `sample` [N, E] have that mean and spread."""
   scores = vectors @ sample.T
   spread = scores.std(1)
   scale = deviation / np.where(spread > 1e-6, spread, np.inf)

@@ -1,0 +1,73 @@
+"""An index's boxes. There are many, so their score is linear, and not all are scored.
+
+P: photographs, N: boxes.
+"""
+
+import functools
+import threading
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from comparative_sim.features import cache
+from comparative_sim.search import first_pass, space
+from comparative_sim.search.levels import Level
+from comparative_sim.search.space import Rows, Sample
+
+MOST_HELD = 65_536  # So many are kept in memory, and all scored.
+_READ = 2048  # Boxes that are read at once, so that they stay in the processor's cache.
+_SCANNED = 32_768  # The best boxes that a first pass gives.
+_CHECKED = 512  # So many of those show how far its scores are off.
+
+
+class Boxes:
+  def __init__(self, level: Level, config: ConfigDict, folder: Path):
+    """`folder` may hold the first pass of a large index."""
+    self.level, self._config, self._folder = level, config, folder
+    self.is_large = len(level) > MOST_HELD
+    self._coded: first_pass.FirstPass | None = None
+    self._coding = threading.Lock()
+
+  @functools.cached_property
+  def sample(self) -> Sample:
+    if excerpt := self.level.excerpt:
+      records = {name: each[excerpt.sample] for name, each in excerpt.records.items()}
+    else:
+      records = dict(self.level.records(space.drawn(len(self.level))))
+    return Sample(self.level.columns, records, self._config)
+
+  def scores(self, probes: Rows, numbers: np.ndarray) -> np.ndarray:
+    """Returns the scores [C, N] of some boxes, which are their products with `probes` [C]."""
+
+    def of(rows: Rows) -> np.ndarray:
+      return probes.meaning @ rows.meaning.T + probes.appearance @ rows.appearance.T
+
+    if not self.is_large and len(numbers) > _READ:
+      return of(self._held)[:, numbers]
+    blocks = np.split(numbers, range(_READ, len(numbers), _READ))
+    return np.hstack([of(self.sample.rows(self.level.records(block))) for block in blocks])
+
+  def bounds(self, probe: Rows, allowed: np.ndarray) -> np.ndarray:
+    """Returns a score [P] that each `allowed` [P] photograph's best box will hardly pass."""
+    numbers, rough = self.first_pass().scan(probe.take(0), _SCANNED, allowed)
+    if not len(numbers):
+      return np.full(len(allowed), probe.meaning[0, -1])
+    some = np.linspace(0, len(numbers) - 1, _CHECKED).astype(int)
+    errors = self.scores(probe, numbers[some])[0] - rough[some]
+    found = np.full(len(allowed), rough.min())
+    np.maximum.at(found, self.level.owners(numbers), rough)
+    return found + errors.max()
+
+  def first_pass(self) -> first_pass.FirstPass:
+    with self._coding:  # It may take minutes, which no second thread should spend too.
+      if not self._coded:
+        generations = [part.generation for part in self.level.parts]
+        key = cache.key(generations, self._config.dimensions, self._config.shrinkage)
+        path = self._folder / "boxes.codes"
+        self._coded = first_pass.FirstPass(self.level, self.sample.space, path, key)
+      return self._coded
+
+  @functools.cached_property
+  def _held(self) -> Rows:
+    return self.sample.rows(self.level.records(np.arange(len(self.level))))

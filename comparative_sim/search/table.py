@@ -1,0 +1,103 @@
+"""Scores all rows of a table exactly, by texts or by a kernel machine, however many they are.
+
+N: rows, T: texts, C: categories, B: centres.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from comparative_sim import core
+from comparative_sim.search.space import Rows
+
+_TILE = 2048  # Rows that meet a function at once, so that few shapes are compiled.
+_MOST_KEPT = 2**28  # Numbers in a large table's kernel columns.
+
+
+class Table:
+  """A large one keeps each centre's kernel column, so a new mark costs only one more."""
+
+  def __init__(self, rows: Rows, is_large: bool = False):
+    self.rows, self._is_large = rows, is_large
+    self._lock = threading.Lock()
+    self._kernel: core.Kernel | None = None
+    self._slots: dict[bytes, int] = {}
+    self._columns = np.empty((0, len(self)), np.float32)
+
+  def __len__(self) -> int:
+    return len(self.rows.meaning)
+
+  def texts(self, vectors: np.ndarray) -> np.ndarray:
+    """Returns the scores [T, N] of texts with these `vectors` [T, E]."""
+    if not self._is_large:
+      return vectors @ self.rows.meaning.T
+    placed = jnp.asarray(padded(vectors, 8))
+    return _tiled(lambda tile: _products(placed, tile), self.rows.meaning, len(vectors))
+
+  def outputs(self, machine: core.Machine, kernel: core.Kernel, keeps: bool = False) -> np.ndarray:
+    """Returns F [C, N] of a machine with coefficients [C, B]."""
+    centers, coefficients = map(np.asarray, machine)
+    if not len(centers):
+      return np.zeros((len(coefficients), len(self)), np.float32)
+    if keeps and self._is_large and 2 * len(centers) * len(self) <= _MOST_KEPT:
+      return self._by_columns(centers, coefficients, kernel)
+    placed = jax.device_put(
+      core.Machine(padded(centers, 32), padded(padded(coefficients.T, 32).T, 4))
+    )
+    return _tiled(lambda t: _outputs(placed, t, kernel), self.rows.appearance, len(coefficients))
+
+  def _by_columns(
+    self, centers: np.ndarray, coefficients: np.ndarray, kernel: core.Kernel
+  ) -> np.ndarray:
+    keys = [center.astype(np.float16).tobytes() for center in centers]
+    with self._lock:
+      if kernel != self._kernel or len(self._slots.keys() | keys) > len(self._columns):
+        # Memory that is never written to costs nothing.
+        self._columns = np.empty((min(_MOST_KEPT // len(self), 2048), len(self)), np.float32)
+        self._kernel, self._slots = kernel, {}
+      new = {key: number for number, key in enumerate(keys) if key not in self._slots}
+      if new:
+        placed, used = jnp.asarray(padded(centers[list(new.values())], 8)), len(self._slots)
+        self._columns[used : used + len(new)] = _tiled(
+          lambda tile: _columns(placed, tile, kernel), self.rows.appearance, len(new)
+        )
+        self._slots |= {key: slot for slot, key in enumerate(new, used)}
+      spread = np.zeros((len(self._slots), len(coefficients)), np.float32)
+      np.add.at(spread, [self._slots[key] for key in keys], coefficients.T)
+      return spread.T @ self._columns[: len(spread)]
+
+
+def padded(values: np.ndarray, least: int) -> np.ndarray:
+  """Adds zeros along the first axis, up to a power of two, so that few shapes are compiled."""
+  size = max(least, 1 << (len(values) - 1).bit_length())
+  return np.pad(values, [(0, size - len(values))] + [(0, 0)] * (values.ndim - 1))
+
+
+def _tiled(function: Callable[[np.ndarray], jax.Array], rows: np.ndarray, count: int) -> np.ndarray:
+  """Returns the first `count` outputs [count, N] of a function of some rows."""
+
+  def tiles() -> Iterator[np.ndarray]:
+    for start in range(0, len(rows), _TILE):
+      tile = rows[start : start + _TILE]
+      yield tile if len(tile) == _TILE else padded(tile, _TILE if start else 512)
+
+  found = [function(tile) for tile in tiles()]
+  return np.concatenate([np.asarray(each)[:count] for each in found], 1)[:, : len(rows)]
+
+
+@jax.jit
+def _products(vectors: jax.Array, tile: jax.Array) -> jax.Array:
+  return jnp.inner(vectors, tile.astype(jnp.float32), precision="highest")
+
+
+@jax.jit
+def _outputs(machine: core.Machine, tile: jax.Array, kernel: core.Kernel) -> jax.Array:
+  return core.score(machine, tile, kernel).T
+
+
+@jax.jit
+def _columns(centers: jax.Array, tile: jax.Array, kernel: core.Kernel) -> jax.Array:
+  return core.gram(kernel, tile, centers).T
