@@ -1,6 +1,6 @@
-"""Search an index and mark the hits, on a live page that learns from each mark.
+"""Name every visit from a checklist, or find one category, on a live page that learns as you go.
 
-comparative-sim review --index=my.index --category=serval --like=leopard
+comparative-sim review --index=my.index --similar=checklist.csv
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ with epy.lazy_imports():
 
 def declare(flags: options.Parser) -> None:
   flags.path("index", "DIR", "The index, which also keeps the marks.", required=True)
+  asking.declare_checklist(flags)
   asking.declare_words(flags, 'What to start on, as "a; b". The page can also ask.')
   asking.declare_model(flags)
   asking.declare_filter(flags)
@@ -40,21 +41,27 @@ def main(args: options.Arguments) -> str:
     )
   if not args.category and (args.like or args.unlike or args.description or not args.use_name):
     raise InputError("Say what these words are about, with --category=NAME.")
-  asked = asking.queries(args, index, options.items(args.category), {})
   if where := asking.where(args):
     index.snapshot().selected(where)  # Refuses a filter that matches nothing.
   page = server.Server(index, args.port, asking.config(args))
+  asking.store_checklist(args, index)
+  asked = asking.queries(args, index, args.category, {})
   for each in asked:
     index.ask(each)
+  page.warm_up(where)
   start = {"category": asked and asked[0].category, **dataclasses.asdict(where)}
+  start["view"] = args.similar and not asked and "questions"
   given = {key: value for key, value in start.items() if value}
   fragment = urllib.parse.urlencode(given, errors="replace", quote_via=urllib.parse.quote)
   address = f"{page.address}#{fragment}" if given else page.address
-  progress.log.info("The page is at this address. Each mark is stored at once. Ctrl-C stops.")
+  progress.log.info("The page is at this address. Each answer is stored at once. Ctrl-C stops.")
   print(address, flush=True)
   if args.browser:  # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
   with contextlib.suppress(KeyboardInterrupt):
     page.run()
+  if any(each.is_complete for each in index.known().values()):
+    label = layout.command("label", index=args.index, out="labels")
+    return f"\nTo write a name for every photograph: {label}"
   export = layout.command("export", index=args.index, format="coco", out="labelled")
   return f"\nTo write what you confirmed: {export}"

@@ -3,7 +3,7 @@
 from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.index.categories import Query
-from comparative_sim.review import answers, requests
+from comparative_sim.review import replies, requests
 from comparative_sim.review.requests import Conflict, Request
 
 
@@ -27,7 +27,7 @@ def replace(request: Request) -> object:
       if old != new:
         index.rename(new, old)
       raise
-  return {"query": answers.of_query(after)}
+  return {"query": replies.of_query(after)}
 
 
 def merge(request: Request) -> object:
@@ -39,13 +39,27 @@ def merge(request: Request) -> object:
 
 
 def forget(request: Request) -> None:
-  """Deletes a category, if it has no more `marks` than the person was told."""
+  """Deletes a category, if it has no more `marks` and `answers` than the person was told."""
   given = request.json()
   with request.writing:
     category = stored(request, requests.name(given)).category
-    if len(request.index.marks(category)) > requests.number(given, "marks", 0):
-      raise Conflict(f"{category} has been given more marks elsewhere, so it was not deleted.")
+    if any(count > requests.number(given, kind, 0) for kind, count in work(request).items()):
+      raise Conflict(f"{category} has been given more marks or answers, so it was not deleted.")
     request.index.forget(category)
+
+
+def work(request: Request) -> dict[str, int]:
+  """Returns how many marks and answers would go with a category."""
+  index, category = request.index, stored(request, requests.name(request.json())).category
+  about = sum(category in (each.about, *(each.categories or ())) for each in index.answers())
+  return {"marks": len(index.marks(category)), "answers": about}
+
+
+def add_checklist(request: Request) -> object:
+  with request.file() as path, request.writing:
+    had = len(request.index.queries())
+    listed = request.index.ask_all(path)
+    return {"names": len(listed), "added": len(request.index.queries()) - had}
 
 
 def stored(request: Request, category: str) -> Query:

@@ -1,9 +1,12 @@
 """What the page sends, checked, and what the server holds while it answers."""
 
+import contextlib
 import dataclasses
 import json
+import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
@@ -39,6 +42,25 @@ class Request:
     except (ValueError, RecursionError) as error:
       raise InputError("The request is not JSON.") from error
 
+  @contextlib.contextmanager
+  def file(self) -> Iterator[Path]:
+    """Gives the body as a file for a reader, whose messages then call it by its own `name`."""
+    name = field(self.parameters, "name", str)
+    with tempfile.TemporaryDirectory(prefix="comparative-sim-") as folder:
+      suffix = name.rpartition(".")[2].lower()
+      path = Path(folder, f"file.{suffix if suffix.isalnum() and len(suffix) < 9 else 'txt'}")
+      path.write_bytes(self.body)
+      try:
+        yield path
+      except InputError as error:
+        raise InputError(str(error).replace(str(path), name)) from error
+
+
+def record(request: Request) -> dict[str, Any]:
+  if not isinstance(given := request.json(), dict):
+    raise InputError("The request is not a JSON object.")
+  return given
+
 
 def field(given: object, name: str, kind: type[_T]) -> _T:
   """Returns a field of a JSON object."""
@@ -68,6 +90,13 @@ def number(given: Mapping[str, Any], name: str, least: int) -> int:
   return int(text)
 
 
+def moment(given: object, name: str) -> int:
+  """Returns milliseconds since 1970."""
+  if not 0 <= (value := field(given, name, int)) < 2**53:
+    raise InputError(f"{name!r} must be a time in milliseconds.")
+  return value
+
+
 def box(values: Any) -> Box:
   """Returns a box, given as a list or, in an address, as "x,y,width,height"."""
   if isinstance(values, str):
@@ -82,5 +111,5 @@ def box(values: Any) -> Box:
 
 def where(given: object) -> Filter | None:
   values = field(given, "where", dict)
-  keys = [key for key in ("folder", "after", "before", "camera") if key in values]
+  keys = [key for key in (each.name for each in dataclasses.fields(Filter)) if key in values]
   return Filter(**{key: field(values, key, str) for key in keys}) or None

@@ -1,8 +1,10 @@
-"""Requests for what to look at: hits, a check, photographs, and the count."""
+"""Requests for what to look at: hits, photographs, and the count."""
 
+import itertools
 import re
 
-from comparative_sim.review import answers, categories, requests
+from comparative_sim import names
+from comparative_sim.review import replies, requests
 from comparative_sim.review.requests import Request
 
 MAX_HITS = 2000
@@ -24,7 +26,7 @@ def hits(request: Request) -> object:
     skip=requests.texts(given, "skip"),
   )
   notes = [_FLAG.sub("", note) for note in ranking.notes if not _ROUTINE.match(note)]
-  return {"hits": [*map(answers.of_hit, ranking.hits)], "notes": notes}
+  return {"hits": [*map(replies.of_hit, ranking.hits)], "notes": notes}
 
 
 def others(request: Request) -> object:
@@ -32,51 +34,40 @@ def others(request: Request) -> object:
   given = request.json()
   category, digests = requests.name(given), requests.texts(given, "digests")
   found = (request.index.others(category, digest, request.config) for digest in digests)
-  return [[*map(answers.of_hit, boxes)] for boxes in found]
-
-
-def check(request: Request) -> object:
-  given = request.json()
-  # A check is stored, and must not bring a deleted category back.
-  category = categories.stored(request, requests.name(given)).category
-  drawn = request.index.check(category, where=requests.where(given), config=request.config)
-  return [*map(answers.of_hit, drawn)]
+  return [[*map(replies.of_hit, boxes)] for boxes in found]
 
 
 def count(request: Request) -> object:
   given = request.json()
   category, where = requests.name(given), requests.where(given)
-  found = request.index.count(category, where=where, config=request.config)
-  return {
-    "photographs": _tally(found.confirmed, found.estimate, found.low, found.high),
-    "events": _tally(
-      found.confirmed_events, found.estimate_events, found.low_events, found.high_events
-    ),
-  }
-
-
-def _tally(found: int, *totals: float | None) -> answers.Data:
-  """`totals` are an estimate and its interval, which the page gives as how many are missed."""
-  return {"found": found, "missed": [round(each - found) for each in totals if each is not None]}
+  return replies.of_count(request.index.count(category, where=where, config=request.config))
 
 
 def photos(request: Request) -> object:
   given = request.json()
   contains, offset = requests.field(given, "contains", str), requests.number(given, "offset", 0)
   if where := requests.where(given):
-    snapshot = request.index.snapshot()
-    kept = {each.digest for each in snapshot.photographs(snapshot.selected(where)[0].nonzero()[0])}
-    named = request.index.photos(0, len(request.index), contains)
-    found = [pair for pair in named if pair[0] in kept][offset : offset + PHOTOS_A_PAGE]
+    snapshot, wanted = request.index.snapshot(), names.fold(contains)
+    kept = snapshot.selected(where)[0].nonzero()[0]
+    met = (
+      each
+      for start in range(0, len(kept), 512)
+      for each in snapshot.photographs(kept[start:][:512])
+    )
+    named = (
+      (each.digest, each.photo) for each in met if not wanted or wanted in names.fold(each.photo.id)
+    )
+    found = [*itertools.islice(named, offset, offset + PHOTOS_A_PAGE)]
   else:
     found = request.index.photos(offset, PHOTOS_A_PAGE, contains)
-  return [answers.of_photo(digest, photo) for digest, photo in found]
+  return [replies.of_photo(digest, photo) for digest, photo in found]
 
 
 def choices(request: Request) -> object:
   """Returns what a filter can name."""
   snapshot = request.index.snapshot()
-  return {"folders": list(snapshot.folders), "cameras": list(snapshot.cameras)}
+  stations = [station.name for station in request.index.stations()]
+  return {"folders": snapshot.folders, "stations": stations, "cameras": snapshot.cameras}
 
 
 def try_filter(request: Request) -> object:

@@ -1,5 +1,6 @@
 """Tiny real indexes behind a real server."""
 
+import itertools
 import shutil
 import threading
 
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image, ImageDraw
 from comparative_sim import Index, Query
 from comparative_sim.review import server
 from tests.review.browsers import browser as browser
-from tests.review.tabs import PATCH, Tab
+from tests.review.tabs import CHECKLIST, PATCH, Tab
 from tests.search import world
 
 
@@ -67,11 +68,32 @@ def species(tmp_path_factory):
   return folder / "my.index"
 
 
+@pytest.fixture(scope="session")
+def season(tmp_path_factory):
+  """Three visits of each species on the checklist and of one more, with two frames each."""
+  folder = tmp_path_factory.mktemp("season")
+  (folder / "photos").mkdir()
+  for day, (name, visit) in enumerate(itertools.product([*CHECKLIST, "e0"], range(3)), 1):
+    for second in (0, 1):
+      exif = Image.Exif()
+      exif[ExifTags.Base.Model] = "Trap"
+      time = f"2024:03:{day:02} 21:30:0{second}"
+      exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = time
+      picture = world.picture(name, 2 * visit + second).resize((160, 120))
+      picture.save(folder / f"photos/{name}-{visit}{second}.png", exif=exif)
+  index = Index.build(
+    folder / "photos", folder / "my.index", preset="whole", encoder=world.Network()
+  )
+  for name in CHECKLIST:
+    index.ask(Query(name))
+  return index.path
+
+
 @pytest.fixture
 def index(request, tmp_path):
   name = getattr(request, "param", "singles")
   copy = shutil.copytree(request.getfixturevalue(name), tmp_path / "my.index")
-  return Index(copy, encoder=world.Network() if name == "species" else None)
+  return Index(copy, encoder=world.Network() if name in ("species", "season") else None)
 
 
 @pytest.fixture
@@ -88,7 +110,7 @@ def served(index):
 def open_tab(browser, served):
   """Returns a function that opens the page. A script's error or outside request fails it."""
   faults = []
-  context = browser.new_context()
+  context = browser.new_context(has_touch=browser.browser_type.name == "chromium" or None)
   context.set_default_timeout(60_000)
 
   def opened(width=1280, height=760, *, script=None, place=""):

@@ -6,7 +6,7 @@ import pytest
 
 from comparative_sim.errors import InputError
 from comparative_sim.index import marks
-from tests.review.browsers import double_click, downloaded
+from tests.review.browsers import double_click, downloaded, in_one_browser
 from tests.review.tabs import stored
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -21,7 +21,7 @@ def test_thirty_verdicts_need_nothing_from_the_server(tab, index):
   tab.release()
   assert stored(index) == verdicts
   assert len({mark.digest for mark in index.marks("patch")}) == 31
-  expect(tab("#saving")).to_have_text("Every mark is stored")
+  expect(tab("#saving")).to_have_text("All is stored")
 
 
 def test_hits_stay_put_and_the_next_eight_have_learned(tab, index):
@@ -78,6 +78,7 @@ def test_a_double_click_makes_one_mark(tab, index):
   double_click(tab("#panel .wrong"))
   tab.settle()
   assert stored(index) == ["wrong"]
+  assert not any("not marked" in text for text in tab.page.evaluate("messages"))
 
 
 def test_marks_wait_out_an_outage_and_the_page_says_so(tab, index, tmp_path):
@@ -88,7 +89,7 @@ def test_marks_wait_out_an_outage_and_the_page_says_so(tab, index, tmp_path):
   rescued = marks.read(downloaded(tab.page, tab("#rescue").click))
   assert all(each.changed for each in rescued)
   tab.network(down=None)
-  expect(tab("#saving")).to_have_text("Every mark is stored")
+  expect(tab("#saving")).to_have_text("All is stored")
   expect(tab("#fault")).to_be_hidden()
   assert stored(index) == ["right", "wrong"]
   assert [(each.digest, each.box, each.verdict) for each in rescued] == [
@@ -96,12 +97,20 @@ def test_marks_wait_out_an_outage_and_the_page_says_so(tab, index, tmp_path):
   ]
 
 
+@in_one_browser
+def test_brackets_work_with_alt(tab):
+  tab.press("Alt+]")
+  assert tab("h1").inner_text() == "spot"
+  tab.press("Control+Alt+[")
+  assert tab("h1").inner_text() == "patch"
+
+
 def test_a_refused_mark_is_not_hidden_by_the_next(tab, index, monkeypatch):
-  def refuse(_):
+  def refuse(*_):
     raise InputError("The disk is full.")
 
   with monkeypatch.context() as patch:
-    patch.setattr(index, "apply", refuse)
+    patch.setattr(index, "edit", refuse)
     tab.press("y")
   tab.press("n")
   expect(tab("#fault")).to_contain_text("The disk is full.")

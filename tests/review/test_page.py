@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from PIL import Image
 
-from comparative_sim import Query
+from comparative_sim import Filter, Query
 from comparative_sim.index import marks
 from comparative_sim.search.hits import Hit
 from tests.review.browsers import downloaded, in_one_browser
@@ -47,19 +47,19 @@ def test_from_nothing_to_annotations(index, open_tab):
   assert tab("h1").inner_text() == AWKWARD
   tab.press("ArrowRight", "Enter")
   tab.drag((88, 78), (40, 30))
-  tab.press("1")
+  tab.press("y", "1")
   assert tab("#question").inner_text() == f"Is this “{AWKWARD}”?"
   found = tab("#name").inner_text()
   tab.press("y", "x")
   file = downloaded(tab.page, tab("#export [value=coco]").click)
   assert re.fullmatch(r"photos-coco-\d{4}-\d\d-\d\d-\d{6}\.zip", file.name)
-  assert f"Saved {file.name}, in the COCO format, with 2 boxes on 2 photographs." in tab.said
+  outcome = tab("#export [role=status]")
+  expect(outcome).to_contain_text(f"Saved {file.name}. It has 2 confirmed boxes, on 2 photographs.")
   with zipfile.ZipFile(file) as archive:
     document = json.loads(archive.read("annotations.json"))
   assert document["categories"][0]["name"] == AWKWARD
   assert {image["file_name"] for image in document["images"]} == {"trip/01.png", found}
   assert list(PATCH) in [entry["bbox"] for entry in document["annotations"]]
-  tab.press("x")
   backup = marks.read(downloaded(tab.page, tab("#export [value=marks]").click))
   assert [mark.box for mark in backup] == [mark.box for mark in index.marks()]
 
@@ -79,35 +79,14 @@ def test_from_a_weak_name_to_labels(index, open_tab):
   tab.press("y", "ArrowLeft")
   expect(tab("#notes")).to_be_hidden()
   tab.drag((40, 30), (88, 78))  # It takes the place of the mark on the whole photograph.
+  tab.press("y")
   assert [(mark.image, mark.box) for mark in index.marks()] == [(found, PATCH)]
   tab.press("x")
   file = downloaded(tab.page, tab("#export [value=labels]").click)
-  assert f"Saved {file.name}, a table of labels for {len(index)} photographs." in tab.said
+  expect(tab("#export [role=status]")).to_contain_text(f"It covers {len(index)} photographs.")
   rows = [*csv.DictReader(file.read_text("utf-8-sig").splitlines())]
   assert len(rows) == len(index)
   assert [row["image"] for row in rows if row["source"] == "mark"] == [found]
-
-
-def test_boxes_are_fixed_and_drawn_by_mouse_and_keys(tab, index):
-  tab.press("2", "Enter")
-  tab.drag((88, 78), (100, 90))
-  assert [mark.box for mark in index.marks("patch")] == [(40, 30, 60, 60)]
-  tab.press("b", "ArrowLeft", "Escape", "u")
-  assert [mark.box for mark in index.marks("patch")] == [PATCH]
-  tab.drag((115, 14), (146, 36))
-  tab.drag((110, 10), (150, 40))  # Drawn anew, it is still one box.
-  tab.press("m", "d")  # On the box that was just drawn.
-  tab.hurry(*["ArrowDown"] * 30)
-  tab.press("Enter", "Delete", "f")
-  found = [(mark.box, mark.verdict) for mark in index.marks("patch")]
-  assert found == [(PATCH, "right"), ((110, 10, 40, 30), "similar")]
-  assert tab("#stage .canvas").bounding_box()["width"] == 160
-  tab.press("1")
-  digest, (x, y, width, height) = tab.subject
-  middle = x + width // 2, y + height // 2
-  tab.drag(middle, (middle[0] + 4, middle[1] + 4))  # Inside a loose hit, it corrects the hit.
-  assert [mark.box for mark in index.marks() if mark.digest == digest] == [(*middle, 4, 4)]
-  assert tab(".tile").first.get_attribute("data-verdict") == "right"
 
 
 @in_one_browser
@@ -169,6 +148,11 @@ def test_a_dropped_picture_is_an_example_and_no_find(tab, index, tmp_path):
   expect(tab("#fault")).to_contain_text("a.txt was not added")
   tab.press("1", "n")
   expect(tab("#fault")).to_be_hidden()
+  (tmp_path / "bad.png").write_text("words")
+  Image.effect_mandelbrot((160, 120), (-2, -1, 0, 1), 20).save(tmp_path / "next.png")
+  tab.drop(tmp_path / "bad.png", tmp_path / "next.png")
+  expect(tab("#fault")).to_contain_text("Added 1 example. bad.png was not added")
+  assert stored(index) == ["right", "wrong", "right"]
 
 
 def test_categories_are_reworded_renamed_and_merged(taught, open_tab, index):
@@ -196,6 +180,62 @@ def test_categories_are_reworded_renamed_and_merged(taught, open_tab, index):
   assert sorted(mark.verdict for mark in index.marks()) == ["right", "right", "wrong"]
 
 
+@in_one_browser
+def test_a_change_to_a_category_in_another_tab_is_followed_and_said(tab, index):
+  def elsewhere(change, *names):
+    change(*names)
+    tab.page.evaluate("dispatchEvent(new Event('focus'))")
+
+  tab.press("]", "n", "[", "y")
+  elsewhere(index.rename, "patch", "check")
+  expect(tab("h1")).to_have_text("check")
+  assert tab.said == "patch has been renamed check elsewhere."
+  tab.press("m")
+  assert stored(index, "check") == ["right", "similar"]
+  tab.press("u", "u")
+  assert stored(index, "check") == []
+  elsewhere(index.forget, "check")
+  expect(tab("#empty h2")).to_have_text("check has been deleted or merged elsewhere")
+  tab.press("y")
+  assert stored(index, "spot") == ["wrong"]
+
+
+@in_one_browser
+def test_deleting_one_category_keeps_the_undo_of_the_others(tab, index):
+  tab.press("n", "]", "n", "e")
+  tab("#forget").click()
+  tab("#sure .primary").click()
+  closed(tab)
+  tab.press("u")
+  assert tab.said.startswith("The deletion cannot be undone. Undo again to undo the “wrong” mark")
+  tab.press("u")
+  assert (stored(index), index.queries()) == ([], [Query("patch")])
+
+
+@in_one_browser
+def test_a_hit_is_given_to_another_category(tab, index):
+  def verdicts():
+    return {mark.category: mark.verdict for mark in index.marks() if mark.digest == hit.digest}
+
+  hit = tab.subject
+  tab.press("i")
+  tab.name("sp")
+  closed(tab)
+  assert (verdicts(), tab.said) == ({"patch": "wrong", "spot": "right"}, "Marked as spot.")
+  tab.press("ArrowLeft", "i")
+  tab.name("stripe")
+  closed(tab)
+  assert verdicts() == {"patch": "wrong", "spot": "wrong", "stripe": "right"}
+  tab.press("ArrowLeft", "y")
+  assert verdicts() == {"patch": "right", "spot": "wrong", "stripe": "wrong"}
+  assert tab.said == "It is now patch, and no longer stripe."
+  tab.press("u", "u")
+  assert verdicts() == {"patch": "wrong", "spot": "right"}
+  assert [query.category for query in index.queries()] == ["patch", "spot"]
+  tab.press("u")
+  assert verdicts() == {}
+
+
 @in_bursts
 @in_one_browser
 def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, index):
@@ -216,7 +256,10 @@ def test_one_key_judges_the_frames_of_an_event_that_are_shown(taught, open_tab, 
   assert tab("#question").inner_text() == "Is this “patch”, in all 2 frames?"
   tab.press("y")
   assert stored(index)[3:] == ["right"] * 3
-  expect(tab("#found")).to_have_text("Found in 5 photographs, in 2 events.")
+  expect(tab("#found")).to_have_text("Found in 5 photographs, in 2 visits.")
+  expect(tab("#missed")).to_contain_text(
+    f"In all, {index.count('patch', where=Filter('south')).sentence}."
+  )
 
 
 @in_bursts
@@ -227,10 +270,15 @@ def test_filters_restrict_the_hits_and_the_photographs(tab):
   expect(tab("#filter .problem")).to_contain_text("03/04/2024")
   save(tab, after="2024-04", before="2024-06", camera="Trap south")
   closed(tab)
-  assert tab.said == "Searching 3 photographs."
+  assert tab.said == "Showing 3 photographs."
+  assert "only from 2024-04, before 2024-06" in tab("#asked").inner_text()
   assert "2024-05-10 21:30 · Trap south" in tab("#when").inner_text()
   assert len(tab.sheet) == 1
-  tab.press("3")
+  tab.press("y", "2")  # The find that it was taught with lies outside.
+  assert (tab("#count").inner_text(), len(tab.sheet)) == ("3", 3)
+  tab.press("x")
+  assert tab("#confirmed").inner_text() == "You have confirmed 3 boxes of 1 category."
+  tab.press("Escape", "3")
   tab.page.reload()
   tab.settle()
   assert tab(".tile p").all_text_contents() == ["06.jpg", "07.jpg", "08.jpg"]
@@ -243,13 +291,21 @@ def test_filters_restrict_the_hits_and_the_photographs(tab):
 def test_the_count_and_its_check(tab, index):
   expect(tab("#found")).to_have_text("Found in 1 photograph.")
   tab.click("Check the count")
-  assert tab("#question").inner_text() == "Is there any “patch” here?"
-  for _ in range(30):
-    if tab("#viewer").is_visible():
-      tab.press("y" if int(tab("#name").inner_text()[5:7]) % 2 else "n")
+  assert tab("#prompt").inner_text() == "Is there any “patch” here?"
+  drawn = index.count("patch").pending
+  tab.hurry(*["ArrowRight"] * drawn)
+  expect(tab("#empty h2")).to_have_text("You skipped the whole check")
+  tab.click("Answer them")
+  for number in range(drawn):
+    if number == 2:
+      tab.page.reload()
+      tab.settle()
+      assert tab("#progress").inner_text() == f"Check: {drawn - 2} left to answer."
+    tab.press("y" if int(tab("#visit-name").inner_text()[5:7]) % 2 else "n")
   assert tab("#empty h2").inner_text() == "The check is done"
   count = index.count("patch")
-  assert count.checked == len(stored(index)) > 8
+  assert count.checked == len(index.answers()) == drawn > 8
+  assert stored(index) == []  # A yes confirms no box.
   expect(tab("#found")).to_have_text(f"Found in {count.confirmed} photographs.")
   missed = [round(total - count.confirmed) for total in (count.low, count.high)]
   wanted = "({} to {})".format(*missed) if missed[1] else "Probably none is missed."
@@ -260,19 +316,16 @@ def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
   for name in ["sunflwer", "b", "c" * 30, LONG]:
     index.ask(Query(name, like=("leopard", "domestic cat", "margay")))
   index.mark(LONG, index.photos()[1][0], PATCH, "right")
-  hidden = """() => [...document.querySelectorAll("h1, #asked, #side > button, #side footer button, #categories [aria-current=true], main button:not(.tile *)")]
-    .filter((part) => part.checkVisibility())
-    .filter((part) => [...part.getClientRects()].some(({ left, right, top, bottom }) =>
-      [left + 3, right - 3].some((x) => !part.contains(document.elementFromPoint(x, (top + bottom) / 2)))))
-    .map((part) => part.textContent)"""  # noqa: E501
   tab = open_tab(place=f"category={LONG}")
-  for width in (1280, 800, 390):
-    tab.page.set_viewport_size({"width": width, "height": 800})
-    tab.page.evaluate("new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))")
+  tab.press("1")
+  tab.drop({"name": "a.txt", "mimeType": "text/plain", "buffer": b"words"})
+  expect(tab("#fault")).to_be_visible()  # It covers nothing.
+  for width, height in ((1280, 800), (800, 600), (390, 800)):
+    tab.page.set_viewport_size({"width": width, "height": height})
     for key in "231":
       tab.press(key)
-      assert tab.page.evaluate(hidden) == [], (width, key)
-      assert tab("main").evaluate("(main) => main.scrollWidth <= main.clientWidth")
+      assert tab.covered() == [], (width, key)
+  assert tab("#about").evaluate("(about) => about.scrollHeight <= about.clientHeight")
   assert tab("#asked").inner_text() == "like leopard; domestic cat; margay"
 
 

@@ -8,14 +8,17 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import av
 import pytest
 from PIL import Image
 
 from comparative_sim import Index, Query
 from comparative_sim.cli import main
-from comparative_sim.review import requests, server
+from comparative_sim.review import pictures, requests, server
+from tests import clips
 
 WORDS = {"category": "patch", "like": [], "unlike": [], "description": "", "useName": True}
+PRIVATE = {"keepPeople": False, "keepMetadata": False, "exactCoordinates": False}
 
 
 def fetch(address, path, method="GET", body=None, token=None, **headers):
@@ -31,8 +34,8 @@ def fetch(address, path, method="GET", body=None, token=None, **headers):
 
 def edit(digest, before=(), box=(4, 3, 9, 8), verdict="right", category="patch"):
   """Returns the request that leaves one mark on a photograph."""
-  picture = {"digest": digest, "before": before, "after": [{"box": box, "verdict": verdict}]}
-  return {"category": category, "pictures": [picture]}
+  after = [{"box": box, "verdict": verdict}]
+  return {"pictures": [{"category": category, "digest": digest, "before": before, "after": after}]}
 
 
 @pytest.fixture
@@ -54,12 +57,12 @@ def test_only_its_own_page_with_the_token_is_answered(served, index, digest):
     {"Origin": f"http://127.0.0.1:{port + 1}"},
     {"Origin": "null"},
   ]:
-    for path in ["/", "/api/state", f"/api/photos/{digest}?size=9"]:
+    for path in ["/", f"/api/photos/{digest}?size=9"]:
       assert fetch(served.address, path, **stranger)[0] == 403
-    assert fetch(served.address, "/api/marks", "POST", entry, **stranger)[0] == 403
+    assert fetch(served.address, "/api/edit", "POST", entry, **stranger)[0] == 403
   assert not index.marks()
   own = {"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"}
-  assert fetch(served.address, "/api/marks", "POST", entry, **own)[0] == 200
+  assert fetch(served.address, "/api/edit", "POST", entry, **own)[0] == 200
 
 
 def test_only_indexed_photographs_are_served(served, index):
@@ -83,13 +86,19 @@ def test_bad_requests_get_a_message_and_change_nothing(served, index, digest):
   search = {"category": "patch", "top": 5, "several": False, "where": {}, "skip": []}
   for path, body in [
     ("examples?category=patch", b"no picture"),
-    ("marks", b"[1"),
-    ("marks", edit(digest, verdict="maybe")),
-    ("marks", edit(digest, box=[0, 0, 0, 5])),
-    ("marks", edit(digest, box=[150, 0, 50, 5])),
-    ("marks", edit("0" * 64)),
-    ("marks", edit(digest, category=" ")),
-    ("marks", {"category": "patch", "pictures": [7]}),
+    ("edit", b"[1"),
+    ("edit", edit(digest, verdict="maybe")),
+    ("edit", edit(digest, box=[0, 0, 0, 5])),
+    ("edit", edit(digest, box=[150, 0, 50, 5])),
+    ("edit", edit("0" * 64)),
+    ("edit", edit(digest, category=" ")),
+    ("edit", {"pictures": [7]}),
+    ("edit", {"answers": [{"digests": [digest], "after": [7]}], "seen": 0}),
+    ("edit", {"answers": [{"digests": ["0" * 64], "after": []}], "seen": 0}),
+    ("revert", {"receipt": {"before": 7}}),
+    ("import?name=a.json", b"[1"),
+    ("checklist?name=a.csv", b"\n"),
+    ("questions", {"count": 0, "skip": [], "where": {}}),
     ("query", {"after": {"category": "a"}}),
     (
       "query",
@@ -98,7 +107,7 @@ def test_bad_requests_get_a_message_and_change_nothing(served, index, digest):
     ("hits", search | {"top": -1}),
     ("filter", {"where": {"after": "soon"}}),
     ("filter", {"where": {"folder": "nowhere"}}),
-    ("export", {"format": "voc", "where": {}}),
+    ("export", {"format": "voc", "where": {}, "interval": "30"} | PRIVATE),
     (f"photos/{digest}?size=9&box=150,0,50,5", None),
     (f"marks/{10**30}", None),
   ]:
@@ -111,21 +120,23 @@ def test_a_change_may_come_twice_but_not_from_a_stale_tab(served, index, digest)
   def post(path, body):
     return fetch(served.address, f"/api/{path}", "POST", body)[0]
 
-  assert post("marks", edit(digest)) == post("marks", edit(digest)) == 200
+  assert post("edit", edit(digest)) == post("edit", edit(digest)) == 200
   index.ask(Query("patch", like=("spot",)))
   both = edit(index.photos()[2][0])
   both["pictures"] += edit(digest, verdict="wrong")["pictures"]
   for path, body in [
-    ("marks", both),
-    ("marks", edit(digest, box=[5, 4, 3, 3])),
-    ("marks", edit(index.photos()[2][0], category="its old name")),
+    ("edit", both),
+    ("edit", edit(digest, box=[5, 4, 3, 3])),
+    ("edit", edit(index.photos()[2][0], category="its old name")),
     ("query", {"before": WORDS, "after": WORDS | {"unlike": ["sky"]}}),
-    ("forget", {"category": "patch", "marks": 0}),
+    ("forget", {"category": "patch", "marks": 0, "answers": 0}),
+    ("edit", {"answers": [{"digests": [digest], "after": ["its old name"]}], "seen": 2**50}),
+    ("edit", {"answers": [{"digests": [digest], "after": []}], "seen": 0}),
   ]:
     assert post(path, body) == 409, body
   assert [(mark.box, mark.verdict) for mark in index.marks()] == [((4, 3, 9, 8), "right")]
   assert index.queries() == [Query("patch", like=("spot",))]
-  assert post("forget", {"category": "patch", "marks": 1}) == 200
+  assert post("forget", {"category": "patch", "marks": 1, "answers": 0}) == 200
   assert not index.queries()
 
 
@@ -140,8 +151,9 @@ def test_a_name_that_the_model_cannot_read_is_refused(served, index, digest):
   assert [mark.category for mark in index.marks()] == ["?!"]
 
 
-def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys):
-  monkeypatch.setattr(server.Server, "run", lambda _: None)
+def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys, tmp_path):
+  for method in ("run", "warm_up"):
+    monkeypatch.setattr(server.Server, method, lambda *_: None)
   index.ask(Query("Red & patch", like=("spot",)))
   command = ["review", f"--index={index.path}", "--nobrowser", "--unlike=sky"]
   assert main.execute(command) == 1
@@ -154,6 +166,21 @@ def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys):
     Query("Red & patch", ("spot",), ("sky",), use_name=False),
     Query("dot", (), ("sky",), use_name=False),
   ]
+  (tmp_path / "list.csv").write_text("category,similar\nfox,dog\ndot,\n")
+  assert main.execute([*command[:3], f"--similar={tmp_path / 'list.csv'}"]) == 0
+  assert "#view=questions\n" in capsys.readouterr().out
+  assert index.queries()[1:] == [Query("dot", (), ("sky",), use_name=False), Query("fox", ("dog",))]
+
+
+def test_a_clip_is_served_moving_and_by_its_frames(tmp_path):
+  (tmp_path / "photos").mkdir()
+  clips.write(tmp_path / "photos/a.avi", clips.walk(12))
+  index = Index.build(tmp_path / "photos", tmp_path / "my.index", preset="windows")
+  digest, _ = index.photos()[-1]
+  request = requests.Request(index, None, None, {"digest": digest, "size": "32"}, b"")
+  assert max(Image.open(io.BytesIO(pictures.of_photograph(request).body)).size) == 32
+  with av.open(io.BytesIO(pictures.of_clip(request).body)) as preview:
+    assert "webm" in preview.format.name and len([*preview.decode()]) > 3
 
 
 def test_a_port_in_use(served, index, capsys):
@@ -167,7 +194,7 @@ def test_a_mark_survives_a_killed_server_and_is_exported(index, digest, tmp_path
   command = ["-m", "comparative_sim", "review", f"--index={index.path}", "--port=0", "--nobrowser"]
   with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as process:
     try:
-      assert fetch(process.stdout.readline().strip(), "/api/marks", "POST", entry)[0] == 200
+      assert fetch(process.stdout.readline().strip(), "/api/edit", "POST", entry)[0] == 200
     finally:
       process.send_signal(signal.SIGKILL)
   assert [mark.box for mark in Index(index.path).marks()] == [(4, 3, 9, 8)]

@@ -1,10 +1,8 @@
 """Undo reverses the last act and does nothing else, and a stale tab overwrites nothing."""
 
-import random
-
 import pytest
 
-from tests.review.tabs import ALONE, PATCH, VERDICTS, stored
+from tests.review.tabs import ALONE, stored
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -96,60 +94,10 @@ def test_a_stale_tab_puts_no_second_box_on_an_object(taught, open_tab, index):
   tight = (x + 2, y + 2, width // 2, height // 2)
   index.mark("patch", digest, tight, "right")
   tab.press("n")
-  expect(tab("#fault")).to_contain_text("marked elsewhere")
+  expect(tab("#fault")).to_contain_text("judged elsewhere")
   expect(tab("#saving")).to_have_text("1 mark is not stored")
   tab.press("ArrowLeft")
   assert tab.subject == (digest, tight)
   tab.press("m")  # It now knows of that mark, and may change it.
   assert [(mark.box, mark.verdict) for mark in index.marks("patch")[1:]] == [(tight, "similar")]
-  expect(tab("#saving")).to_have_text("Every mark is stored")
-
-
-def test_random_keys_against_a_plain_model(browser, tab, index):
-  """The model is a list of states. An act adds one, and undo and redo move along the list."""
-  states = [{(each.category, each.digest, PATCH): "right" for each in index.marks()}]
-  now = 0
-  moves = ["ArrowLeft", "ArrowLeft", "ArrowRight", "PageUp", "]", "1", "1", "2", "g"]
-  keys = [*"yymmnnruuuu", "Shift+U", "Shift+U", "Delete", "fix", *moves]
-  read = """() => {
-    const parts = ({ item }) => [item.digest, item.box];
-    const tiles = [...document.querySelectorAll(".tile")];
-    const chosen = tiles.find((tile) => tile.getAttribute("aria-current") === "true");
-    const view = document.querySelector("#views [aria-current=true]").value;
-    const category = document.querySelector("h1").textContent;
-    return [category, view, chosen && parts(chosen), tiles.map(parts)];
-  }"""
-  for step, key in enumerate(random.Random(browser.browser_type.name).choices(keys, k=60)):
-    category, view, chosen, sheet = tab.page.evaluate(read)
-    state = dict(states[now])
-
-    def place(digest, box, state=state, category=category):
-      """A photograph is offered once, so it has one mark at most, perhaps on a fixed box."""
-      return next(
-        (key for key in state if key[:2] == (category, digest)), (category, digest, (*box,))
-      )
-
-    if key == "fix" and chosen:
-      tab.press("b")
-      tab.hurry("Shift+ArrowLeft")
-      tab.press("Enter")
-      old = place(*chosen)
-      assert tab.subject.box[:2] == old[2][:2] and tab.subject.box[2] < old[2][2]
-      state[category, *tab.subject] = state.pop(old, "right")
-    elif key != "fix":
-      tab.press(key)
-    if key in VERDICTS and chosen:
-      state[place(*chosen)] = VERDICTS[key]
-    elif key == "Delete" and chosen:
-      state.pop(place(*chosen), None)
-    elif key == "r" and view == "hits" and chosen:
-      state = {place(*item): "wrong" for item in sheet} | state
-
-    if state != states[now]:
-      states[now + 1 :] = [state]
-      now += 1
-    elif key in ("u", "Shift+U"):
-      now = max(now - 1, 0) if key == "u" else min(now + 1, len(states) - 1)
-    found = {(each.category, each.digest, each.box): each.verdict for each in index.marks()}
-    assert found == states[now], (step, key)
-  assert len(states) > 3
+  expect(tab("#saving")).to_have_text("All is stored")

@@ -3,8 +3,10 @@
 export const VERDICT_KEYS = { y: "right", m: "similar", n: "wrong" };
 const SHORTCUTS = { z: "u", "shift+z": "redo", y: "redo", s: "s" }; // With Ctrl or Command.
 
-function actionOf({ key = "", ctrlKey, metaKey, shiftKey }) {
+function actionOf({ key = "", altKey, ctrlKey, metaKey, shiftKey }) {
   const pressed = key.toLowerCase();
+  // Some keyboards make signs such as [ with Alt, or with AltGr, which arrives as Ctrl and Alt.
+  if (altKey) return /^\p{P}$/u.test(key) && !metaKey ? key : undefined;
   if (ctrlKey || metaKey) return SHORTCUTS[shiftKey ? `shift+${pressed}` : pressed];
   return shiftKey && pressed === "u" ? "redo" : pressed;
 }
@@ -14,8 +16,8 @@ export function onKeys(actions, isEnabled = () => true) {
   document.addEventListener("keydown", (event) => {
     const key = actionOf(event);
     const isTyping = event.target.matches("input:not([type=checkbox]), select, textarea");
-    const isPressing = key === "enter" && event.target.matches("button, a, summary");
-    if (isTyping || isPressing || event.altKey) return;
+    const isPressing = ["enter", " "].includes(key) && event.target.matches("button, a, summary");
+    if (isTyping || isPressing) return;
     if (!actions[key] || event.defaultPrevented || !isEnabled()) return;
     event.preventDefault();
     if (!event.repeat || key.startsWith("arrow")) actions[key](event.timeStamp);

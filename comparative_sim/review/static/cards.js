@@ -6,6 +6,7 @@ import { showPicture } from "./pictures.js";
 import * as selection from "./selection.js";
 import { asMarked, current, list, verdictOf } from "./selection.js";
 import * as store from "./store.js";
+import { EMPTY } from "./visits.js";
 
 const WORDS = { right: "Right", similar: "Similar", wrong: "Wrong" };
 
@@ -15,11 +16,16 @@ let drawn = {}; // The list and the card that were selected at the last drawing.
 export const nameOf = ({ photo, isExample }) =>
   photo?.name ?? (isExample ? "Your example" : "A photograph that has gone");
 
+export const whenAndWhere = ({ time, station, camera }) =>
+  [time?.slice(0, 16).replace("T", " "), station || camera].filter(Boolean).join(" · ");
+
 export function cardOf(item) {
   if (cards.has(item)) return cards.get(item);
+  const isJudged = item.box && !list.isOfVisits;
   const button = (value) =>
     element("button", { className: value, value, textContent: WORDS[value], tabIndex: -1 });
-  const frames = item.frames?.length ? counted(item.frames.length + 1, "frame") : "";
+  const count = item.digests?.length ?? (item.frames?.length ?? 0) + 1;
+  const frames = item.photo?.isClip ? "Clip" : count > 1 ? counted(count, "frame") : "";
   const card = element(
     "article",
     { className: "tile", item },
@@ -27,26 +33,39 @@ export function cardOf(item) {
     element("span", { className: "badge" }),
     element("span", { className: "frames" }, frames),
     element("p", { className: "muted", title: nameOf(item) }, nameOf(item).split("/").pop()),
-    element("div", { className: "verdict" }, ...(item.box ? Object.keys(WORDS).map(button) : [])),
+    element("div", { className: "verdict" }, ...(isJudged ? Object.keys(WORDS).map(button) : [])),
   );
   cards.set(item, card);
   return card;
 }
 
+const holder = () => $(list.isOfVisits ? "#sheet" : "#cards");
+
+/** Returns the verdict that colours a card, and the words on it. */
+function badgeOf(item) {
+  if (list.isOfVisits) {
+    const names = list.answerTo(item);
+    if (!names) return [null, ""];
+    const words = names.join(" + ") || EMPTY;
+    return [list.view === "sheets" && words !== list.category ? "similar" : "right", words];
+  }
+  if (!item.box && store.marksOn(list.category, item).some(store.isFind)) return ["right", "Found"];
+  return [verdictOf(item), WORDS[verdictOf(item)] ?? ""];
+}
+
 export function renderCards() {
-  const wanted = selection.shownItems().map(cardOf);
+  const wanted = list.isOfVisits && !list.isGrid ? [] : selection.shownItems().map(cardOf);
   for (const card of wanted) {
     const { item } = card;
-    const isFound = !item.box && store.marksOn(list.category, item).some(store.isFind);
-    const verdict = isFound ? "right" : verdictOf(item);
-    showPicture(card.firstChild, asMarked(item));
+    const [verdict, words] = badgeOf(item);
+    showPicture(card.firstChild, list.isOfVisits ? item : asMarked(item));
     showVerdict(card, verdict);
-    card.querySelector(".badge").textContent = isFound ? "Found" : (WORDS[verdict] ?? "");
+    card.querySelector(".badge").textContent = words;
     card.setAttribute("aria-current", item === current());
   }
-  setChildren($("#cards"), wanted);
+  for (const each of [$("#sheet"), $("#cards")]) setChildren(each, each === holder() ? wanted : []);
   const now = { list, card: cards.get(current()), isGrid: selection.isGrid() };
-  if (now.list !== drawn.list) $("#cards").scrollTop = 0;
+  if (now.list !== drawn.list) holder().scrollTop = 0;
   if (now.isGrid && (now.card !== drawn.card || !drawn.isGrid)) {
     now.card?.scrollIntoView({ block: "nearest" });
   }
@@ -55,7 +74,7 @@ export function renderCards() {
 
 /** Returns the position of the card one row down (1) or up (-1), if there is such a row. */
 export function positionInNextRow(direction) {
-  const card = inNextRow([...$("#cards").children], cardOf(current()), direction);
+  const card = inNextRow([...holder().children], cardOf(current()), direction);
   return card.item === current() ? null : list.items.indexOf(card.item);
 }
 
@@ -63,17 +82,14 @@ export function positionInNextRow(direction) {
 export function followSight() {
   const isInSight = (card) => isOnScreen(card.firstChild);
   if (!current() || isInSight(cardOf(current()))) return;
-  const card = [...$("#cards").children].find(isInSight);
+  const card = [...holder().children].find(isInSight);
   if (card) selection.select(list.items.indexOf(card.item));
 }
 
 followScrolling(() => {
   if (!selection.isGrid() || $("dialog[open]")) return;
   followSight();
-  if (
-    list.view === "photos" &&
-    $("#cards").lastChild?.getBoundingClientRect().top < 2 * innerHeight
-  ) {
+  if ("wanted" in list && holder().lastChild?.getBoundingClientRect().top < 2 * innerHeight) {
     list.wanted = list.items.length;
     list.keepUp();
   }

@@ -1,6 +1,6 @@
 // The dialog that makes a category, or changes its name and words, merges it, or deletes it.
 
-import { conflict } from "./api.js";
+import { conflict, post } from "./api.js";
 import { confirmed, submitted } from "./dialogs.js";
 import { $, counted } from "./dom.js";
 import { addExamples } from "./examples.js";
@@ -37,6 +37,7 @@ export async function editCategory(old, files = []) {
   $("#no-text").hidden = readsText;
   for (const label of dialog.querySelectorAll(".worded")) label.hidden = !readsText;
   $("#query details").open = Boolean(old);
+  $("#query [data-key=checklist]").hidden = Boolean(old);
   $("#forget").hidden = $("#renaming").hidden = !old;
   fields.category.value = old?.category ?? "";
   fields.like.value = textOf(old?.like ?? []);
@@ -67,6 +68,7 @@ async function save(old) {
     text: isRenamed
       ? `the renaming of ${old.category} to ${query.category}`
       : `the change to the words of ${old.category}`,
+    names: [old.category, query.category],
     isSlow: true,
     async run(isUndo) {
       const { existing } = await (isUndo ? replace(query, old) : replace(old, query));
@@ -81,9 +83,10 @@ function creationOf(query) {
   const { category } = query;
   return {
     text: `the new category ${category}`,
+    names: [category],
     isSlow: true,
     async run(isUndo) {
-      if (isUndo) await store.send("forget", { category, marks: 0 });
+      if (isUndo) await store.send("forget", { category, marks: 0, answers: 0 });
       else if ((await replace(null, query)).existing) {
         throw conflict(`There is now another ${category}.`);
       }
@@ -94,19 +97,32 @@ function creationOf(query) {
 /** Stores `after` in place of `before`, unless its name is that of an `existing` category. */
 async function replace(before, after) {
   const answer = await store.send("query", { before, after });
-  if (answer.query) selection.restart(answer.query.category);
+  if (answer.query) show(answer.query.category);
   return answer;
+}
+
+function show(category) {
+  const { list } = selection;
+  if (list.isNaming) selection.open(list.category && category, selection.lastingView());
+  else selection.restart(category);
+}
+
+/** Returns such as "3 marks and 2 answers", with those numbers. */
+async function workOf(category) {
+  const work = await post("work", { category });
+  const answers = work.answers ? ` and ${counted(work.answers, "answer")}` : "";
+  return { ...work, text: counted(work.marks, "mark") + answers };
 }
 
 async function merge(category, into) {
   const detail =
-    `Its ${counted(store.marksOf(category).length, "mark")} will go to ${into}. ` +
+    `Its ${(await workOf(category)).text} will go to ${into}. ` +
     "Where the two disagree about a box, the later mark stands.";
   if (!(await confirmed(`Merge ${category} into ${into}?`, detail, "Merge"))) return;
   const { moved, conflicts } = await store.send("merge", { category, into });
   dialog.close(into);
-  selection.restart(into);
-  history.clear("The merge");
+  show(into);
+  history.forgetAbout([category, into], "The merge");
   const disagreement = conflicts
     ? `The two disagreed about ${counted(conflicts, "box", "boxes")}, where the later mark stands.`
     : "No marks disagreed.";
@@ -114,11 +130,12 @@ async function merge(category, into) {
 }
 
 async function forget({ category }) {
-  const marks = store.marksOf(category).length;
-  const detail = `Its ${counted(marks, "mark")} will go with it.`;
+  const { text, marks, answers } = await workOf(category);
+  const detail = `Its ${text} will go with it.`;
   if (!(await confirmed(`Delete ${category}?`, detail, "Delete"))) return;
-  await store.send("forget", { category, marks });
+  await store.send("forget", { category, marks, answers });
   dialog.close();
-  history.clear("The deletion");
+  if (selection.list.isNaming) selection.open(null, "questions");
+  history.forgetAbout([category], "The deletion");
   say(`Deleted ${category}.`);
 }

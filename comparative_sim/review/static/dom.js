@@ -13,11 +13,11 @@ export function element(tag, properties = {}, ...children) {
 
 /** Lays `target` over `box`, in a parent that shows `frame`. */
 export function place(target, [x, y, width, height], [left, top, across, down]) {
-  const percent = (part, whole) => `${(100 * part) / whole}%`;
-  target.style.left = percent(x - left, across);
-  target.style.top = percent(y - top, down);
-  target.style.width = percent(width, across);
-  target.style.height = percent(height, down);
+  const share = (part, whole) => `${(100 * part) / whole}%`;
+  target.style.left = share(x - left, across);
+  target.style.top = share(y - top, down);
+  target.style.width = share(width, across);
+  target.style.height = share(height, down);
   return target;
 }
 
@@ -28,3 +28,16 @@ export function setChildren(parent, wanted) {
     parent.append(...wanted.slice(present.length));
   } else parent.replaceChildren(...wanted);
 }
+
+/** Returns a name as it is compared with typed text: without case, accents or punctuation. */
+export const fold = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/\p{Diacritic}/gu, "")
+    .toLowerCase()
+    .replace(/[\p{P}\s]+/gu, " ")
+    .trim();
+
+/** A model is never certain, so this gives neither 0% nor 100%. */
+export const percent = (share) =>
+  share < 0.005 ? "<1%" : `${Math.min(Math.round(100 * share), 99)}%`;

@@ -8,54 +8,57 @@ import { filters } from "./selection.js";
 import { fail, say } from "./status.js";
 import * as store from "./store.js";
 
+const fields = $("#export form").elements;
+
 export function offerExport() {
-  const finds = store.allMarks().filter(store.isFind);
+  const finds = store.allMarks().filter((mark) => store.isFind(mark) && !mark.isOutside);
   const categories = new Set(finds.map(({ category }) => category)).size;
-  $("#export p").textContent = finds.length
+  $("#confirmed").textContent = finds.length
     ? `You have confirmed ${counted(finds.length, "box", "boxes")} of ` +
       `${counted(categories, "category", "categories")}.`
-    : "Nothing has been marked right yet.";
-  $("#export .muted").textContent =
+    : "No box has been marked right yet.";
+  $("#filtered").textContent =
     describeFilter() &&
     `The filter is on, so only photographs ${describeFilter()} go out. A backup has them all.`;
-  const contents = { labels: store.state.queries, marks: store.allMarks() };
-  for (const button of $("#export .choices").children) {
-    button.disabled = !(contents[button.value] ?? finds).length;
-    button.onclick = () => {
-      $("#export").close();
-      say("Exporting…", { stays: true });
-      save(button.value, button.firstChild.textContent).catch((error) => {
-        fail(`Nothing was exported. ${error.message}`);
-      });
-    };
+  $("#export [role=status]").textContent = "";
+  for (const button of document.querySelectorAll("#export .choices button")) {
+    button.disabled = !(button.closest("#of-boxes") ? finds : store.state.queries).length;
   }
   $("#export").showModal();
 }
 
-async function save(format, title) {
+$("#export form").onsubmit = async (event) => {
+  event.preventDefault();
+  const [form, button, outcome] = [event.target, event.submitter, $("#export [role=status]")];
+  if (form.ariaBusy === "true" || !button.value) return;
+  Object.assign(outcome, { textContent: "Exporting…", className: "" });
+  form.ariaBusy = true;
+  try {
+    outcome.textContent = await save(button.value);
+    if (!$("#export").open) say(outcome.textContent);
+  } catch (error) {
+    Object.assign(outcome, {
+      textContent: `Nothing was exported. ${error.message}`,
+      className: "problem",
+    });
+    if (!$("#export").open) fail(outcome.textContent);
+  }
+  form.ariaBusy = false;
+  outcome.scrollIntoView({ block: "nearest" });
+};
+
+/** Returns what the server has to say about the file. */
+async function save(format) {
   await store.settled();
-  const isBackup = format === "marks";
   const response = await request("POST", "export", {
     format,
-    where: isBackup ? {} : filters.where,
+    where: format === "marks" ? {} : filters.where,
+    keepPeople: fields.keepPeople.checked,
+    keepMetadata: fields.keepMetadata.checked,
+    exactCoordinates: fields.exactCoordinates.checked,
+    interval: fields.interval.value,
   });
-  const summary = JSON.parse(response.headers.get("Export-Summary"));
-  download(await response.blob(), summary.name);
-  const sentences = isBackup
-    ? [`Saved ${summary.name}, a marks file with every mark.`]
-    : (format === "labels" ? aboutLabels : aboutBoxes)(summary, title);
-  say(sentences.filter(Boolean).join(" "));
+  const { name, sentences } = JSON.parse(response.headers.get("Export-Summary"));
+  download(await response.blob(), name);
+  return [`Saved ${name}.`, ...sentences].join(" ");
 }
-
-const aboutLabels = ({ name, photographs, undecided }) => [
-  `Saved ${name}, a table of labels for ${counted(photographs, "photograph")}.`,
-  undecided.length > 0 &&
-    `The model needs more marks to decide about ${undecided.join("; ")}, so it says unsure.`,
-];
-
-const aboutBoxes = ({ name, boxes, photographs, lost, hasValidation }, title) => [
-  `Saved ${name}, in the ${title} format, with ${counted(boxes, "box", "boxes")} on ` +
-    `${counted(photographs, "photograph")}.`,
-  !hasValidation && "They come from too few events to set any aside for validation.",
-  lost > 0 && `It lacks ${counted(lost, "mark")} on photographs that have gone or changed.`,
-];

@@ -1,16 +1,17 @@
-// The lists that the page can show: hits, a check, a category's marks, and all photographs.
+// The lists of boxes and photographs: a category's hits, its marks, and all photographs.
 // A list only grows, so nothing moves under the person's eyes. Its cursor may stand just past its
 // end, where the person waits for more or is told that there is none.
 
 import * as api from "./api.js";
-import { isReady } from "./pictures.js";
-import { Questions } from "./questions.js";
+import { areOneObject, isWhole } from "./boxes.js";
+import { FollowUps, MOST_FRAMES } from "./followups.js";
+import { closeUpSource, isReady, wholeSource } from "./pictures.js";
 import * as store from "./store.js";
 
 export const SHEET = 8; // Hits are shown so many at a time.
 const RESERVE = 4 * SHEET; // Hits that are kept ready, for keys that outrun the ranking.
 
-class List {
+export class List {
   items = [];
   cursor = 0;
   isGrid = true;
@@ -18,10 +19,20 @@ class List {
   isDone = false; // Nothing is left to add.
   problem = null;
   notes = [];
+  #category;
 
   /** `options` are { category, where, several, onChange }. */
   constructor(options) {
     Object.assign(this, options);
+  }
+
+  /** It follows a renaming. */
+  get category() {
+    return store.nameNow(this.#category);
+  }
+
+  set category(name) {
+    this.#category = name;
   }
 
   get sheetStart() {
@@ -32,6 +43,19 @@ class List {
   /** The items to come, whose pictures are worth fetching. */
   get upcoming() {
     return this.items.slice(this.cursor, this.cursor + SHEET);
+  }
+
+  /** The addresses of the pictures that come next, the most urgent first. */
+  get wantedPictures() {
+    const upcoming =
+      this.followUps || !this.isGrid ? this.upcoming.filter(({ photo }) => photo) : [];
+    const [soon, later] = [upcoming.slice(0, 3), upcoming.slice(3)];
+    const frames = soon.flatMap((item) => item.frames?.slice(0, MOST_FRAMES - 1) ?? []);
+    return [
+      ...[...soon, ...frames, ...(this.followUps?.upcoming ?? [])].map(closeUpSource),
+      ...(this.isGrid ? [] : soon.map(wholeSource)),
+      ...later.map(closeUpSource),
+    ];
   }
 
   /** Adds or asks for what the cursor needs. It is called after every change. */
@@ -59,7 +83,7 @@ export class Marks extends List {
     super(options);
     const wanted = store
       .marksOf(this.category)
-      .filter((mark) => !verdict || mark.verdict === verdict);
+      .filter((mark) => !mark.isOutside && (!verdict || mark.verdict === verdict));
     this.items = wanted
       .toReversed()
       .map(({ digest, photo, box, id, isExample }) => ({ digest, photo, box, id, isExample }));
@@ -87,27 +111,11 @@ export class Photos extends List {
   }
 }
 
-/** Photographs drawn at random, whose marks show how many finds are still missed. */
-export class Check extends List {
-  view = "check";
-  isGrid = false;
-  questions = new Questions(this);
-
-  keepUp() {
-    if (this.isDone || !this.canFetch) return;
-    this.fetch(async () => {
-      await store.settled();
-      this.items = await api.post("check", { category: this.category, where: this.where });
-      this.isDone = true;
-    });
-  }
-}
-
 /** A category's hits. Each photograph is offered once, by the latest ranking that is at hand. */
 export class Hits extends List {
   view = "hits";
   isGrid = false;
-  questions = new Questions(this);
+  followUps = new FollowUps(this);
   isPatient = false; // The person would rather wait for a ranking that knows every mark.
   #ranked = [];
   #older = []; // Of earlier rankings, those whose pictures are ready.
@@ -158,11 +166,14 @@ export class Hits extends List {
   /** Returns the hits that have been neither offered nor settled since they were ranked. */
   #open(hits) {
     const isFound = (hit) => store.marksOn(this.category, hit).some(store.isFind);
+    const isTaken = (hit) =>
+      !isWhole(hit) &&
+      store.findsBeside(this.category, hit).some(({ box }) => areOneObject(box, hit.box));
     return hits.filter(
       (hit) =>
         ![hit, ...hit.frames].some(({ digest }) => this.#offered.has(digest)) &&
         !store.markOn(this.category, hit) &&
-        (this.several || !isFound(hit)),
+        (this.several || !(isFound(hit) || isTaken(hit))),
     );
   }
 }

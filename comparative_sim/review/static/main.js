@@ -1,132 +1,80 @@
-// The review page: what each key and button does. A button names the key that does the same.
+// The review page: where it opens, and how keys, clicks and files reach their actions.
 
-import { VERDICT_KEYS, onKeys } from "../shared/judging.js";
-import { positionInNextRow } from "./cards.js";
+import { onKeys } from "../shared/judging.js";
+import { actionsNow, tables } from "./actions.js";
 import { editCategory, holdPictures } from "./categories.js";
 import { $ } from "./dom.js";
 import { addExamples } from "./examples.js";
-import { offerExport } from "./exporting.js";
-import { editFilter } from "./filtering.js";
-import { redo, undo } from "./history.js";
-import { SHEET } from "./lists.js";
-import { judge, judgeCard, judgeTheRest, takeBack } from "./marking.js";
-import { render, renderActivity } from "./page.js";
+import {
+  editChecklist,
+  importChecklist,
+  importMarks,
+  isChecklist,
+  isMarksFile,
+} from "./importing.js";
+import { judgeCard } from "./marking.js";
+import { picker } from "./naming.js";
+import { render, renderActivity, renderFigures } from "./page.js";
 import * as selection from "./selection.js";
-import { aside, current, filters, list, subject } from "./selection.js";
-import { fail } from "./status.js";
+import { current, filters, list } from "./selection.js";
+import { asEcho, fail } from "./status.js";
 import * as store from "./store.js";
-import { pickNextBox, stage } from "./viewer.js";
 
 const DOUBLE_CLICK_MS = 300;
 
-/** Moves on, past a question that is open. */
-function next(position) {
-  if (aside?.asks) list.questions.skip(aside);
-  if (subject()) selection.advance(position);
-}
-
-const turnSheet = (direction) =>
-  direction > 0 ? next(list.sheetStart + SHEET) : selection.select(list.sheetStart - SHEET);
-
-function moveByRow(direction) {
-  if (!current()) return;
-  const position = positionInNextRow(direction);
-  if (position !== null) selection.select(position);
-  else if (selection.isPaged()) turnSheet(direction);
-}
-
-function goBack() {
-  if (selection.frame) selection.select(list.cursor, aside);
-  else if (aside?.asks) next();
-  else if (aside) selection.select(list.cursor);
-  else if (!list.questions) selection.setGrid(true);
-}
-
-function nextCategory(step) {
-  const all = store.state.queries.map(({ category }) => category);
-  const category = all.at((all.indexOf(list.category) + step) % all.length);
-  if (category) selection.open(category, list.view === "check" ? "hits" : list.view);
-}
-
-const onStage = (action) => () => {
-  if (!subject()?.photo) return;
-  if (selection.isGrid()) selection.setGrid(false);
-  action();
-};
-const inCategory = (action) => () => list.category && action(list.category);
-
-const actions = {
-  ...Object.fromEntries(
-    Object.entries(VERDICT_KEYS).map(([key, verdict]) => [key, (time) => judge(verdict, time)]),
-  ),
-  r: judgeTheRest,
-  u: undo,
-  redo,
-  delete: takeBack,
-  backspace: takeBack,
-  arrowright: () => next(),
-  arrowleft: () => selection.select(list.cursor - (aside?.asks && current() ? 0 : 1)),
-  arrowdown: () => moveByRow(1),
-  arrowup: () => moveByRow(-1),
-  pagedown: () => turnSheet(1),
-  pageup: () => turnSheet(-1),
-  g: () => current() && selection.setGrid(!list.isGrid),
-  enter: () => actions.g(),
-  escape: goBack,
-  z: onStage(() => stage.zoomToBox()),
-  f: onStage(() => stage.fullSize()),
-  b: onStage(() => stage.edit(false)),
-  d: onStage(() => stage.edit(true)),
-  o: onStage(pickNextBox),
-  k: () => selection.setFilters({ several: !filters.several }),
-  1: inCategory((category) => selection.open(category, "hits")),
-  2: inCategory((category) => selection.open(category, "marks")),
-  3: inCategory((category) => selection.open(category, "photos")),
-  h: inCategory(check),
-  again: inCategory((category) => selection.restart(category, list.view)),
-  "/": () => $(list.view === "marks" ? "#only" : "#contains").focus(),
-  "[": () => nextCategory(-1),
-  "]": () => nextCategory(1),
-  c: () => editCategory(),
-  e: inCategory((category) => editCategory(store.queryOf(category))),
-  l: editFilter,
-  a: () => $("#file").click(),
-  x: offerExport,
-  "?": () => $("#keys").showModal(),
-};
-
-/** Goes on with the category's check, or draws a new one if it has been gone through. */
-function check(category) {
-  selection.open(category, "check");
-  if (list.isDone && !subject()) selection.restart(category, "check");
+/** While visits are being named, every letter begins a name. */
+function onLetter(event) {
+  const isLetter = /^\p{L}$/u.test(event.key) || ["Dead", "Process"].includes(event.key);
+  const isShortcut = event.metaKey || (event.ctrlKey && !event.altKey);
+  const isTyping = event.target.matches("input, select, textarea");
+  if (!list.isNaming || !isLetter || isShortcut || isTyping || $("dialog[open]")) return;
+  event.stopImmediatePropagation();
+  if (current()) picker.summon();
 }
 
 function onClick(event) {
   const [button, card] = ["button", ".tile"].map((part) => event.target.closest(part));
-  if (button) stage.finish();
   // After a click, Enter should not press the same button again.
   if (button && event.detail && !button.closest("dialog")) button.blur();
   if (card && button) return judgeCard(card.item, event);
   if (card && event.target.closest(".picture")) {
-    list.isGrid = false;
+    list.isGrid = Boolean(list.isOfVisits) && event.detail < 2;
     return selection.select(list.items.indexOf(card.item));
   }
+  const isOption = button?.matches("#asking .options button");
+  const action = isOption
+    ? (timeStamp) => picker.onPick(button.value, { timeStamp })
+    : actionsNow()[button?.dataset.key];
   // The second half of a double click must not judge the picture that the first half brought.
-  actions[button?.dataset.key]?.(event.timeStamp - (event.detail > 1 ? DOUBLE_CLICK_MS : 0));
+  if (event.detail > 1) asEcho(() => action?.(event.timeStamp - DOUBLE_CLICK_MS));
+  else action?.(event.timeStamp);
 }
 
-function receive(files) {
+async function receive(files) {
   if (!files.length) return;
-  if ($("#query").open) holdPictures(files);
-  else if ($("dialog[open]")) return;
-  else if (list.category) addExamples(list.category, files);
+  if ($("#query").open) return holdPictures(files);
+  if ($("#checklist").open) return importChecklist(files[0]);
+  if ($("dialog[open]")) return;
+  if (files.every(isMarksFile)) for (const file of files) await importMarks(file);
+  else if (list.isNaming && files.length === 1 && isChecklist(files[0])) importChecklist(files[0]);
+  else if (store.queryOf(list.category)) addExamples(list.category, files);
   else editCategory(undefined, files);
 }
 
-for (const button of document.querySelectorAll("[data-key]:not(:has(kbd))")) {
-  if (button.dataset.key.length === 1) button.title ||= `Key: ${button.dataset.key.toUpperCase()}`;
+for (const button of document.querySelectorAll(
+  "#heading [data-key], #viewer [data-key], #layout",
+)) {
+  const { key } = button.dataset;
+  if (key.length === 1 && !button.querySelector("kbd"))
+    button.title ||= `Key: ${key.toUpperCase()}`;
 }
-onKeys(actions, () => !$("dialog[open]"));
+document.addEventListener("keydown", onLetter);
+for (const table of tables) onKeys(table, () => actionsNow() === table && !$("dialog[open]"));
+picker.input.addEventListener("keydown", (event) => {
+  if (event.key !== "+") return;
+  event.preventDefault();
+  actionsNow()["+"]?.(event.timeStamp);
+});
 document.addEventListener("click", onClick);
 $("#only").onchange = $("#contains").oninput = () => {
   Object.assign(filters, { verdict: $("#only").value, contains: $("#contains").value });
@@ -139,7 +87,6 @@ $("#file").onchange = ({ target }) => {
   receive([...target.files]);
   target.value = "";
 };
-$("#choose").onclick = actions.a;
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
@@ -148,19 +95,32 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type === "drop") receive([...event.dataTransfer.files]);
   });
 }
-addEventListener("paste", ({ clipboardData }) => receive([...clipboardData.files]));
+addEventListener("paste", ({ clipboardData, target }) => {
+  // Cells that are copied from a spreadsheet come with a picture of themselves.
+  if (!target.matches?.("textarea")) receive([...clipboardData.files]);
+});
 
 try {
   const { category, view, ...where } = Object.fromEntries(
     new URLSearchParams(location.hash.slice(1)),
   );
-  await store.refresh();
   filters.where = where;
+  await store.refresh(where);
   selection.events.addEventListener("change", render);
+  selection.events.addEventListener("counted", renderFigures);
   selection.events.addEventListener("fetched", renderActivity);
-  const query = store.queryOf(category) ?? store.state.queries[0];
-  selection.open(query?.category ?? null, ["marks", "photos"].includes(view) ? view : "hits");
-  if (!query) editCategory();
+  const { queries, isNaming } = store.state;
+  const isStill = (name) => store.queryOf(name) || ["empty", "person", "vehicle"].includes(name);
+  if (selection.isNamingView(view)) selection.open(isStill(category) ? category : null, view);
+  else if (isNaming && !category && !view) selection.open(null, "questions");
+  else if (category && !store.queryOf(category) && queries.length)
+    selection.open(null, "hits", { gone: category });
+  else
+    selection.open(
+      store.queryOf(category) ? category : (queries[0]?.category ?? null),
+      selection.isSearchView(view) ? view : "hits",
+    );
+  if (!queries.length) (list.isNaming ? editChecklist : editCategory)();
 } catch (error) {
   fail(error.message);
 }

@@ -7,6 +7,7 @@ import { clamp, element, place } from "./dom.js";
 
 const CLOSE_UP_PIXELS = 640;
 const STAGE_PIXELS = 2048;
+const FILM_PIXELS = 1280; // Of the frames of a visit, which are many.
 const LEAST_FRAME = 140; // Pixels of the photograph. Fewer, enlarged, are only a blur.
 const AT_ONCE = 2; // A browser opens six connections to a server, and marks need one too.
 const MOST_HELD = 200;
@@ -14,15 +15,16 @@ const RETRY_MS = 2000;
 
 const sourceOf = (digest, size, box) => address(`photos/${digest}`, box ? { size, box } : { size });
 export const wholeSource = ({ digest }) => sourceOf(digest, STAGE_PIXELS);
+export const filmSource = ({ digest }) => sourceOf(digest, FILM_PIXELS);
 export const closeUpSource = (item) =>
   item.photo
     ? sourceOf(item.digest, CLOSE_UP_PIXELS, framing(item).part)
     : address(`marks/${item.id}`);
 
-/** Returns the address of the photograph at its own size, if the stage's picture is smaller. */
-export function fullSource({ digest, photo }) {
+/** Returns the address of the photograph at its own size, if it is larger than the one shown. */
+export function fullSource({ digest, photo }, isFilm = false) {
   const side = Math.max(photo.width, photo.height);
-  return side > STAGE_PIXELS && sourceOf(digest, side);
+  return side > (isFilm ? FILM_PIXELS : STAGE_PIXELS) && sourceOf(digest, side);
 }
 
 /** Returns the 4:3 frame around an item's box, and the part of it that has pixels. */
@@ -49,7 +51,8 @@ let wanted = [];
 let fetching = 0;
 
 const hasArrived = (image) => Boolean(image?.complete && image.naturalWidth);
-export const isReady = (item) => hasArrived(held.get(closeUpSource(item)));
+export const isHeld = (source) => hasArrived(held.get(source));
+export const isReady = (item) => isHeld(closeUpSource(item));
 export const isFetching = () => fetching > 0;
 
 /** Fetches these addresses in order, in place of those asked for before. */
@@ -80,8 +83,9 @@ const sightings = new IntersectionObserver(
   { threshold: 0.5 },
 );
 
-/** Fills `holder` with the item's close-up, unless it has it already. */
-export function showPicture(holder, item) {
+/** Fills `holder` with the item's close-up, unless it has it already. A small one can be cut
+ * from a picture of the `whole` photograph that is needed anyway. */
+export function showPicture(holder, item, whole = null) {
   const key = `${item.digest} ${item.box}`;
   if (holder.key === key && !(performance.now() - holder.failedAt > RETRY_MS)) return;
   if (holder.key !== key) holder.classList.remove("lost");
@@ -101,11 +105,11 @@ export function showPicture(holder, item) {
     holder.classList.add("lost");
   };
   holder.replaceChildren(image);
-  image.src = closeUpSource(item);
+  image.src = whole ?? closeUpSource(item);
   if (hasArrived(image)) image.onload();
   if (!item.photo) return;
   const { frame, part } = framing(item);
-  place(image, part, frame);
+  place(image, whole ? wholeOf(item.photo) : part, frame);
   if (!item.box || isWhole(item)) return;
   holder.append(place(element("span", { className: "box" }), item.box, frame));
 }

@@ -8,7 +8,7 @@ import * as store from "./store.js";
 const AHEAD = 3; // Hits whose other boxes are fetched before they are judged.
 export const MOST_FRAMES = 8; // Shown, and judged, at a time.
 
-export class Questions {
+export class FollowUps {
   isBusy = false;
   #list;
   #likely = new Map(); // By digest, the photograph's likely boxes.
