@@ -314,9 +314,8 @@ class Index(Collection):
     stored = self.queries()
     queries = checklist.read(Path(table), stored)
     self._check_words(queries)
-    for query in queries:
-      if query not in stored:
-        super().ask(query)
+    if new := [query for query in queries if query not in stored]:
+      self._ask_each(new)
     return queries
 
   def export(

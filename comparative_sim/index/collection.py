@@ -242,9 +242,14 @@ class Collection:
 
   def ask(self, query: Query) -> None:
     """Stores the words about a category, in place of earlier ones."""
+    self._ask_each([query])
+
+  def _ask_each(self, queries: Sequence[Query]) -> None:
     with self._catalogue.writing() as database:
-      mark_edits.ask(database, query)
-    self.model = self.model.reworded(query)
+      for query in queries:
+        mark_edits.ask(database, query)
+    for query in queries:
+      self.model = self.model.reworded(query)
 
   def forget(self, category: str) -> None:
     """Removes a category, its marks, and what answers say of it."""
