@@ -384,6 +384,13 @@ class Index(Collection):
     settings = configuration.of_index(config, "search").search
     return self._searcher.learn(queries, examples, settings, alone)
 
+  def _check_words(self, queries: Sequence[Query]) -> None:
+    """Refuses what could not be searched."""
+    networks = self.networks
+    given = [text for q in queries for text in (*[q.category] * q.use_name, *q.like, *q.unlike)]
+    for column in (column for column in networks.columns if column.reads_text and given):
+      networks.embed_texts(column, given)
+
   def _season(
     self, where: Filter | None, config: configuration.Source, category: str | None = None
   ) -> "season.Season":

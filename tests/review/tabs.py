@@ -37,8 +37,8 @@ _SETTLE = """async (main) => {
 _COVERED = """async () => {
   await new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)));
   const main = document.querySelector("main");
-  const parts = `h1, #asked:not(:empty), #side > button, #jobs button, #side footer button, main input,
-    #categories [aria-current=true], main button:not(.tile *, .grid .options *)`;
+  const parts = `h1, #asked:not(:empty), #side > button, #jobs button, #side footer button,
+    main input, #categories [aria-current=true], main button:not(.tile *, .grid .options *)`;
   const isCovered = (part) => ({ left, right, top, bottom }) =>
     [left + 3, right - 3].some(
       (x) => !part.contains(document.elementFromPoint(x, (top + bottom) / 2)));
