@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 # a scene's score is not. docs/export.md has the figures.
 _SCENES = ("an animal", "a forest", "a room")
 _WITH, _WITHOUT = "a photo of a person and {}.", "a photo of {}."
-# In each network's log odds. A blurred crop of fur or grass says less than a whole photograph.
-_PROBABLE = {columns.WHOLE: 1.5, columns.CROPS: 2.5, columns.BOXES: -2.2}
+# In each network's log odds, under the templates of `configs.index`. A blurred crop of fur or grass
+# says less than a whole photograph.
+_PROBABLE = {columns.WHOLE: 1.0, columns.CROPS: 1.8, columns.BOXES: -2.2}
 _BLOCK = 2**14  # Vectors that are in memory at once.
 
 
@@ -43,8 +44,7 @@ def left_out(
   if are_wanted(collection, categories):
     return frozenset()
   guessed: list[int] = []
-  is_trap = not np.isnan(collection.snapshot().motion["weight"]).all()
-  if is_trap or any(is_person(query.category) for query in collection.queries()):
+  if collection.snapshot().is_trap or any(is_person(q.category) for q in collection.queries()):
     with contextlib.suppress(InputError):  # There is no category, or `shown` gives the warning.
       season = seasons(None)
       of_people = np.array([*map(is_person, season.outcomes.names)])

@@ -39,8 +39,10 @@ def chosen(source: Source, request: Request, rest: Rest) -> Contents:
     for number, each in source.known.items()
     if asked & (each.holds | each.lacks) or (each.is_complete and not each.holds)
   )
-  numbers = {each.photograph for each in (*predicted, *judged)}.union(
-    rest.photographs, (number for number in (*answered, *request.empty) if number in within)
+  numbers = {each.photograph for each in judged}.union(
+    (each.photograph for each in predicted),
+    rest.photographs,
+    (number for number in (*answered, *request.empty) if number in within),
   )
   photographs = (source.photographs[n] for n in numbers & source.photographs.keys())
   found = contents.annotated(photographs, categories, source, request._replace(predicted=predicted))

@@ -133,7 +133,7 @@ def of(
   # The dates of a station say nothing of the effort behind only some of its folders or cameras.
   stations = [
     each._replace(periods=() if each.name in partial else tuple(_within(each, *where.period)))
-    for each in collection.stations()
+    for each in snapshot.timeline.every_station()
     if each.name in chosen or (where == dates and any(_within(each, *where.period)))
   ]
   notes = [*best.notes, snapshot.time_note(np.flatnonzero(is_chosen))]
