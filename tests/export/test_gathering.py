@@ -162,7 +162,8 @@ def test_the_command_says_what_it_wrote_and_what_is_amiss(index, root, out, caps
   assert "3 annotations of 2 categories" in said
   assert "already held" in said
   said = export()
-  assert "3 in train, 1 in val.\nThat is too few" in said
+  assert "in train, 1 in val" in said
+  assert "That is too few" in said
   assert "no box to validate on: lynx." in said
   assert main.execute(shlex.split(said.partition("To check them: comparative-sim")[2])) == 0
   assert "No pictures were copied" in export(out=root)

@@ -7,9 +7,8 @@ from PIL import Image
 from comparative_sim.cli import main
 from comparative_sim.errors import InputError
 from comparative_sim.export import people
-from comparative_sim.index import kinds
 from comparative_sim.features.networks import Networks
-from comparative_sim.index import marks
+from comparative_sim.index import kinds, marks
 from comparative_sim.index_api import Index
 from tests.export.world import BOX, OTHER_BOX, files, in_coco, scene
 

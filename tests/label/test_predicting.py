@@ -35,18 +35,19 @@ def test_predictions_are_the_labels(taught, tmp_path):
   assert sum(row["source"] == "model" and row["decision"] == "yes" for row in exported) == 6
 
 
-@pytest.mark.skip(reason="It waits for the one learner.")
-def test_timelapse_gets_every_photograph_even_from_a_model_alone(taught, tmp_path):
+def test_timelapse_gets_the_finds_and_no_other_photograph_even_from_a_model_alone(taught, tmp_path):
   taught.export("model", model := tmp_path / "model")
   photos = world.save(tmp_path / "new", ["a0", "k1"], [7, 8])
   index = cs.Index.build(photos, tmp_path / "new.index", model=model, encoder=world.Network())
   document = json.loads(
     index.export("megadetector", tmp_path / "out", predicted=True).path.read_text()
   )
-  names = document["detection_categories"]
-  found = {i["file"]: [names[d["category"]] for d in i["detections"]] for i in document["images"]}
-  assert found == {"a0-7.png": ["a0"], "a0-8.png": ["a0"], "k1-7.png": [], "k1-8.png": []}
-  assert sorted(names.values()) == ["a0", "b0"]
+  names = document["classification_categories"]
+  found = {
+    image["file"]: [names[each["classifications"][0][0]] for each in image["detections"]]
+    for image in document["images"]
+  }
+  assert found == {"a0-7.png": ["a0"], "a0-8.png": ["a0"]}
 
 
 def test_too_little_evidence_predicts_nothing(species, tmp_path):
