@@ -150,6 +150,13 @@ def upright(clip: Clip, frame: av.VideoFrame, size: tuple[int, int]) -> Image.Im
   return turns.turned(Image.fromarray(pixels), clip.orientation)
 
 
+def is_playable(path: Path) -> bool:
+  """Tells whether nearly every browser plays the file as it is, as "video/mp4"."""
+  with _opened(path) as stream:
+    kind = stream.codec_context.name, str(stream.codec_context.pix_fmt).replace("j", "")
+    return "mp4" in stream.container.format.name and kind == ("h264", "yuv420p")
+
+
 def preview(path: Path, frame: int = 0) -> bytes:
   """Returns a small, silent WebM of a clip, or of half a minute about `frame` if it is longer.
 

@@ -3,7 +3,7 @@
 import io
 
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 
 from comparative_sim.errors import InputError
 from comparative_sim.index.pictures import Source
@@ -41,10 +41,15 @@ def of_photograph(request: Request) -> Response:
 
 
 def of_clip(request: Request) -> Response:
-  """Returns the clip that a photograph is a frame of, in a form that browsers play."""
+  """Returns the clip that a photograph is a frame of, in a form that browsers play.
+
+  Converting takes seconds, so H.264 is sent as it is, until a browser asks for it `converted`.
+  """
   photo, source = _opened(request)
   if photo.frame is None:
     raise HTTPException(404, "That photograph is not from a clip.")
+  if "converted" not in request.parameters and videos.is_playable(source.path):
+    return FileResponse(source.path, media_type="video/mp4", headers=_LASTING)
   content = videos.preview(source.path, photo.frame)
   return Response(content, media_type="video/webm", headers=_LASTING)
 

@@ -175,12 +175,17 @@ def test_the_flags_add_to_what_was_asked(index, monkeypatch, capsys, tmp_path):
 def test_a_clip_is_served_moving_and_by_its_frames(tmp_path):
   (tmp_path / "photos").mkdir()
   clips.write(tmp_path / "photos/a.avi", clips.walk(12))
+  playable = clips.write(tmp_path / "photos/0.mov", clips.walk(1))
   index = Index.build(tmp_path / "photos", tmp_path / "my.index", preset="windows")
   digest, _ = index.photos()[-1]
   request = requests.Request(index, None, None, {"digest": digest, "size": "32"}, b"")
   assert max(Image.open(io.BytesIO(pictures.of_photograph(request).body)).size) == 32
   with av.open(io.BytesIO(pictures.of_clip(request).body)) as preview:
     assert "webm" in preview.format.name and len([*preview.decode()]) > 3
+  request.parameters["digest"] = index.photos()[0][0]
+  assert pictures.of_clip(request).path == playable
+  request.parameters["converted"] = "1"
+  assert pictures.of_clip(request).media_type == "video/webm"
 
 
 def test_a_port_in_use(served, index, capsys):

@@ -17,9 +17,13 @@ export function playClip(canvas, { digest }, onEnd) {
   if (clipOf(canvas)) return stopClip(canvas);
   const video = element("video", { muted: true, autoplay: true, playsInline: true });
   video.onplaying = () => video.classList.add("playing");
-  video.onended = video.onerror = () => {
+  video.onended = () => {
     video.remove();
     onEnd?.();
+  };
+  video.onerror = () => {
+    video.onerror = video.onended;
+    video.src = address(`clips/${digest}`, { converted: 1 });
   };
   video.src = address(`clips/${digest}`);
   canvas.canvas.append(video);
