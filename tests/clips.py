@@ -36,17 +36,17 @@ def write(path, pictures, codec=None, rate=10, tags=(), options=(), matrix=None,
   is_avi = path.suffix.lower() == ".avi"
   codec = codec or ("mjpeg" if is_avi else "libx264")
   flags = "+faststart" * faststart + "+use_metadata_tags" * any("." in key for key in tags)
-  with av.open(path, "w", options={"movflags": flags} if flags else {}) as container:
+  with av.open(path, "w", options={"movflags": flags} if flags and not is_avi else {}) as container:
     container.metadata.update(tags)
     quality = {"qmax": "2"} if codec in ("mjpeg", "mpeg4") else {}
     stream = container.add_stream(codec, rate, {"threads": "1", **quality, **dict(options)})
-    stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
     if matrix:
       a, b, c, d = (value << 16 for value in matrix)
       stream.set_display_matrix([a, b, 0, c, d, 0, 0, 0, 1 << 30])
     for number, picture in enumerate(pictures):
       if not number:
-        stream.width, stream.height = picture.size
+        stream.codec_context.width, stream.codec_context.height = picture.size
       container.mux(stream.encode(av.VideoFrame.from_image(picture)))
     container.mux(stream.encode(None))
   return path

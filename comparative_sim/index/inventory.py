@@ -103,14 +103,14 @@ def enter(
     rows[number] = {"digest": digest, "orientation": frame.orientation, "damage": damage or None}
     rows[number] |= {"time": time, "camera": camera, "is_twin": listed.name in scan.listing.twins}
     rows[number] |= columns
-  since = {}
+  since: dict[int | None, int] = {}
   for row, number, moment in _rows(database, scan.root, name):  # `identify` may have changed them.
     since[number] = moment
     _remove(database, row, is_remembered=number not in rows)
-  for number, values in rows.items():
-    values |= {"root": scan.root, "name": name, "since": since.get(number, catalogue.now())}
+  for found, values in rows.items():
+    values |= {"root": scan.root, "name": name, "since": since.get(found, catalogue.now())}
     catalogue.insert(
-      database, "files", photograph=number, reading=READING, **listed._asdict() | values
+      database, "files", photograph=found, reading=READING, **listed._asdict() | values
     )
   identities.settle(database, filter(None, {*rows, *since}))
   return list(filter(None, rows))
@@ -233,7 +233,7 @@ def _rows(database: Database, root: int, name: bytes) -> list[tuple[int, int, in
 
 def _remove_all(database: Database, files: Mapping[int, int | None]) -> int:
   """`files` has each row's photograph. Returns how many files the rows were of."""
-  names = set()
+  names: set[tuple[int, bytes]] = set()
   for number in files:
     names.update(database.execute("SELECT root, name FROM files WHERE number = ?", [number]))
     _remove(database, number, is_remembered=True)

@@ -16,7 +16,7 @@ import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from PIL import Image
@@ -212,7 +212,7 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Clip:
     # FFmpeg shortens the duration of an AVI that is cut short, but leaves its count of ticks.
     promised = tick * (stream.frames if container.format.name == "avi" else stream.duration or 0)
     _check_length(path, tick * (stream.duration or 0))
-    check_size(path, stream.width, stream.height)
+    check_size(path, stream.codec_context.width, stream.codec_context.height)
     content, first, is_cut_short = hashlib.sha256(container.format.name.encode()), None, False
     shown: list[tuple[int, int, bool]] = []  # Each frame's time, packet, and whether it is a key.
     for place, packet in enumerate(_packets(stream)):
@@ -240,15 +240,17 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
   """Yields the stream of pictures."""
   import av
 
+  # Cameras leave any bytes in their tags. Later versions of PyAV forgive that unasked.
+  forgiving: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
   with (
     _translated(path),
-    av.open(str(path.absolute()), container_options=_OPTIONS, metadata_errors="replace") as file,
+    av.open(str(path.absolute()), container_options=_OPTIONS, **forgiving) as file,
   ):
     cover = av.stream.Disposition.attached_pic
     found = [s for s in file.streams.video if s.codec_context and not s.disposition & cover]
     if not found:
       raise Undecodable(f"{path} holds no pictures of a known kind. Save it as MP4.")
-    stream = max(found, key=lambda each: each.width * each.height)
+    stream = max(found, key=lambda each: each.codec_context.width * each.codec_context.height)
     stream.codec_context.thread_count = 1  # Each core has a clip of its own.
     yield stream
 
@@ -273,8 +275,9 @@ def _packets(stream: av.VideoStream) -> Iterator[av.Packet]:
   """Yields the packets that hold a picture, as far as the file can be understood."""
   import av
 
+  container = cast(av.container.InputContainer, stream.container)
   try:
-    yield from (packet for packet in stream.container.demux(stream) if packet.size)
+    yield from (packet for packet in container.demux(stream) if packet.size)
   except av.FFmpegError as error:
     if _is_passing(error):
       raise

@@ -137,6 +137,13 @@ def test_what_is_no_clip_is_refused_by_name(tmp_path):
   assert not isinstance(caught.value, images.Undecodable)
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.mov"])
+def test_a_tag_may_hold_any_bytes(tmp_path, name):
+  path = clips.write(tmp_path / name, clips.walk(1), tags={"comment": "Trail", "make": "Trail"})
+  path.write_bytes(path.read_bytes().replace(b"Trail", b"Tr\xff\xe9l"))
+  assert videos.read(path).frame_count == 1
+
+
 def test_a_strange_colour_space_is_read(tmp_path):
   path = clips.write(
     tmp_path / "a.mp4", clips.walk(1), options={"x264-params": "colormatrix=YCgCo"}
