@@ -15,6 +15,7 @@ from comparative_sim.features.motion import Sighting, Thing, Thumbnail
 _FRAMES_A_CROP = 2.5
 _LEAST_WEIGHT = 0.25  # Of a frame that is worth a further crop, as a share of the best one's.
 _SAME_COLOUR = 0.6  # The distance within which two things may be one animal.
+_OTHER_RANK = 0.2  # Added to it, since one frame's heaviest thing is mostly the next one's too.
 # In log brightness, within which most of two frames must agree: in one burst, and otherwise.
 _SAME_SCENE, _SAME_BARE_SCENE = 0.25, 0.12
 _SMALL = 0.02  # The share of a frame below which a thing is lost in the whole view.
@@ -92,7 +93,9 @@ def _crops(ranked: Sequence[Seen]) -> dict[int, list[tuple[int, int]]]:
         for key, other in looked.items()
         if key not in taken
       }
-      twin = min(distances, key=distances.__getitem__, default=None)
+      twin = min(
+        distances, key=lambda k: distances[k] + _OTHER_RANK * (k[1] != number), default=None
+      )
       is_one_more = all(number > other for _, other in looked)  # Than any frame has shown so far.
       is_unlike = twin is not None and distances[twin] > _SAME_COLOUR
       if (
