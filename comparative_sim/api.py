@@ -29,8 +29,8 @@ from comparative_sim.model import score as scoring
 from comparative_sim.model import sweep as sweeping
 from comparative_sim.model import tune
 from comparative_sim.model.model import Aspect, Model, check_function, resolve_kernel
-from comparative_sim.model.problem import AspectData, Problem
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.problem import AspectData, TrainingData
+from comparative_sim.model.sample import RegionLabels
 from comparative_sim.model.trainer import Solver
 
 Label = str | int
@@ -208,7 +208,7 @@ def add(
   wrong = _judged(model, "counterexamples", counterexamples)
   rows = {aspect: np.concatenate([right[aspect], wrong[aspect]]) for aspect in right}
   is_right = np.arange(len(rows[GENERAL])) < len(right[GENERAL])
-  request = adding.Request(name, arguments.listed(like), arguments.listed(unlike))
+  request = adding.Addition(name, arguments.listed(like), arguments.listed(unlike))
   return adding.add(model, request, adding.Examples(rows, is_right) if len(is_right) else None)
 
 
@@ -237,19 +237,19 @@ def load(path: str | os.PathLike, *, kernel: Callable | None = None) -> Model:
 
 def _problem(
   features: Any, names: Any, similar: Any, dissimilar: Any, images: Any, config: ConfigDict
-) -> Problem:
+) -> TrainingData:
   rows = arguments.features("features", features)
   if not len(rows):
     raise InputError("`features` has no rows. Pass the training regions.")
   numbers = np.arange(len(rows))
-  labels = Labels(
+  labels = RegionLabels(
     arguments.labels("names", names, len(rows)),
     numbers.astype(str) if images is None else arguments.labels("images", images, len(rows)),
     numbers,
   )
   table = _table(similar, dissimilar, collections.Counter(labels.names.tolist()))
   kernel = resolve_kernel(config.aspects.general.kernel or config.kernel, rows.min())
-  return Problem(labels, {GENERAL: AspectData(rows, kernel)}, table)
+  return TrainingData(labels, {GENERAL: AspectData(rows, kernel)}, table)
 
 
 def _table(similar: Any, dissimilar: Any, counts: Mapping[str, int]) -> Table:

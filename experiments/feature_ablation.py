@@ -57,7 +57,9 @@ def main(_: Sequence[str]) -> None:
   training = PhotoSet("", tuple(itertools.chain(*scenes)))
   table, kept = _widened_table(training), _thinned(training)
   names, images = kept.index[:2]
-  labels = sample.Labels(names, np.array([scene_of[i] for i in images]), np.arange(len(names)))
+  labels = sample.RegionLabels(
+    names, np.array([scene_of[i] for i in images]), np.arange(len(names))
+  )
 
   areas = {title: _areas(features, labels, table) for title, features in _variants(kept)}
   default = next(iter(areas.values()))
@@ -121,12 +123,12 @@ def _unit(rows: np.ndarray) -> np.ndarray:
   return centred / np.linalg.norm(centred, axis=1, keepdims=True)
 
 
-def _areas(features: np.ndarray, labels: sample.Labels, table: Table) -> pd.DataFrame:
+def _areas(features: np.ndarray, labels: sample.RegionLabels, table: Table) -> pd.DataFrame:
   """Returns each category's mean AUC, in one column without examples and one with."""
   records = []
   for seed in range(_SEEDS):
     config = configuration.get_config(budget=1024, steps=32, seed=seed)
-    given = problem.Problem(labels, {GENERAL: problem.AspectData(features)}, table)
+    given = problem.TrainingData(labels, {GENERAL: problem.AspectData(features)}, table)
     plan = tune.validation(given, 10_000, None, seed)
     trials = tune.Trials(plan, GENERAL, config.sample_size, config.gamma, Solver.of(config))
     areas = trials.auc([(problem.COMPARATIVE, problem.Setting.of(config))])

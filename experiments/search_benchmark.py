@@ -34,12 +34,12 @@ from typing import NamedTuple
 
 import numpy as np
 from absl import app, flags
+from comparative_sim.configs.index import MODELS
 from scipy import special
 
 import comparative_sim as cs
 from comparative_sim import configuration, names
 from comparative_sim.annotations import reading, similarity
-from comparative_sim.configs.index import MODELS
 from comparative_sim.evaluation import metrics
 from comparative_sim.features import columns, siglip
 from comparative_sim.index import truth

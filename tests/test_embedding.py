@@ -11,8 +11,8 @@ import comparative_sim as cs
 from comparative_sim.annotations import similarity
 from comparative_sim.cli import preparing
 from comparative_sim.model import score, tune
-from comparative_sim.model.problem import Problem
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.problem import TrainingData
+from comparative_sim.model.sample import RegionLabels
 from tests.model import world
 from tests.storage.fixtures import make
 
@@ -52,7 +52,9 @@ def test_a_fused_run_scores_and_learns_from_photographs():
   names = np.array([region.name for region in PHOTO.regions])
   table = similarity.from_mapping({"steep": "upright"}, dict.fromkeys(names.tolist(), 1))
   described = preparing.from_photos([PHOTO], table, config)
-  model = tune.tuned_fit(Problem(Labels(names, names, np.arange(4)), described, table), config)
+  model = tune.tuned_fit(
+    TrainingData(RegionLabels(names, names, np.arange(4)), described, table), config
+  )
   rows = cs.embed(PHOTO.path, model, boxes=BOXES)
   expected = score.final(model, {n: a.features for n, a in described.items()}, np.arange(1))
   np.testing.assert_allclose(cs.score(model, rows), expected, atol=1e-5)

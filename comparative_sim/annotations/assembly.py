@@ -7,14 +7,14 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from comparative_sim.annotations import locating, shapes, splits
-from comparative_sim.annotations.formats.base import Entry, ReadState
+from comparative_sim.annotations.formats.base import ImageEntry, ReadState
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files, images, parallel
 from comparative_sim.photos.regions import Photo, Region
 from comparative_sim.progress import log, track
 
 
-class Found(NamedTuple):
+class UnsettledPhoto(NamedTuple):
   """A photograph whose id and split are not settled yet."""
 
   photo: Photo
@@ -22,13 +22,13 @@ class Found(NamedTuple):
 
 
 def photographs(
-  entries: list[Entry],
+  entries: list[ImageEntry],
   annotations: list[Path],
   state: ReadState,
   lists: splits.Lists,
   need_images: bool,
   need_sizes: bool,
-) -> list[Found]:
+) -> list[UnsettledPhoto]:
   """Returns a photograph for each usable entry. With `need_images`, every image is decoded."""
   located = locating.locate(entries, annotations, state)
   state.used.update(
@@ -48,14 +48,16 @@ def photographs(
       state.fault(entry.file, entry.place, str(photo))
       continue
     subset = entry.subset or _subset(entry, photo, state.tree, lists)
-    found.append(Found(dataclasses.replace(photo, regions=_regions(entry, photo, state)), subset))
+    found.append(
+      UnsettledPhoto(dataclasses.replace(photo, regions=_regions(entry, photo, state)), subset)
+    )
   if found and not any(subset in ("val", "test") for _, subset in found):
     for path in lists.unused():
       log.warning(f"{path} names none of the images. Write one file name or stem a line.")
   return found
 
 
-def settle(found: list[Found]) -> tuple[Photo, ...]:
+def settle(found: list[UnsettledPhoto]) -> tuple[Photo, ...]:
   """Returns the photographs in order of id, each once, with the set's own split if it has one."""
   found = _merged(found)
   held_out = splits.held_out(subset for photo, subset in found if photo.regions)
@@ -82,7 +84,7 @@ def settle(found: list[Found]) -> tuple[Photo, ...]:
   return tuple(sorted(photos, key=lambda photo: photo.id))
 
 
-def _subset(entry: Entry, photo: Photo, tree: files.Tree, lists: splits.Lists) -> str | None:
+def _subset(entry: ImageEntry, photo: Photo, tree: files.Tree, lists: splits.Lists) -> str | None:
   """Returns the subset that the annotation's folder, a list or the image's folder tells."""
   listed = lists.subset(entry.file, str(photo.path or photo.id))
   if entry.image_names == [str(entry.file)]:  # Its folder is a class, even one called "valid".
@@ -92,7 +94,7 @@ def _subset(entry: Entry, photo: Photo, tree: files.Tree, lists: splits.Lists) -
 
 
 def _frame(
-  entry: Entry, path: Path | None, belongs_in: str, need_images: bool, need_sizes: bool
+  entry: ImageEntry, path: Path | None, belongs_in: str, need_images: bool, need_sizes: bool
 ) -> Photo:
   """Returns the photograph without its regions, in the frame in which they were drawn."""
   name = PureWindowsPath(entry.image_names[0 if entry.shared_file else -1]).name
@@ -118,7 +120,7 @@ def _frame(
   return Photo(name, None, width, height, belongs_in=belongs_in, frame=entry.frame)
 
 
-def _is_upright(entry: Entry, header: images.Header) -> bool:
+def _is_upright(entry: ImageEntry, header: images.Header) -> bool:
   """Tells whether the tool applied the EXIF orientation: by the shapes, else the stated size."""
   is_applied = header.orientation in entry.orientations
   usual = (is_applied and header.orientation == header.without_sidecar) or not _has_shapes(entry)
@@ -133,7 +135,7 @@ def _is_upright(entry: Entry, header: images.Header) -> bool:
   return (entry.size[0] > entry.size[1]) != (header.width > header.height)
 
 
-def _size(entry: Entry, header: images.Header) -> tuple[int, int]:
+def _size(entry: ImageEntry, header: images.Header) -> tuple[int, int]:
   width, height = header.upright_size if _is_upright(entry, header) else header[:2]
   if entry.size is None or (header.orientation >= 5 and entry.size == (height, width)):
     return width, height
@@ -149,26 +151,26 @@ def _size(entry: Entry, header: images.Header) -> tuple[int, int]:
   return entry.size
 
 
-def _fits(entry: Entry, width: int, height: int) -> bool:
+def _fits(entry: ImageEntry, width: int, height: int) -> bool:
   right, bottom = _extent(entry)
   return right <= 1.05 * width and bottom <= 1.05 * height
 
 
-def _extent(entry: Entry) -> tuple[float, float]:
+def _extent(entry: ImageEntry) -> tuple[float, float]:
   bounds = [part.bounds for part in _drawn(entry)]
   return max((b[2] for b in bounds), default=0), max((b[3] for b in bounds), default=0)
 
 
-def _has_shapes(entry: Entry) -> bool:
+def _has_shapes(entry: ImageEntry) -> bool:
   return any(parts is not None for _, parts, _ in entry.annotations)
 
 
-def _drawn(entry: Entry) -> list[shapes.Shape]:
+def _drawn(entry: ImageEntry) -> list[shapes.Shape]:
   """Returns the shapes that are given in pixels."""
   return [part for _, parts, _ in entry.annotations if isinstance(parts, list) for part in parts]
 
 
-def _regions(entry: Entry, photo: Photo, state: ReadState) -> tuple[Region, ...]:
+def _regions(entry: ImageEntry, photo: Photo, state: ReadState) -> tuple[Region, ...]:
   regions = []
   for name, parts, place in entry.annotations:
     try:
@@ -187,9 +189,9 @@ def _regions(entry: Entry, photo: Photo, state: ReadState) -> tuple[Region, ...]
   return tuple(regions)
 
 
-def _merged(found: list[Found]) -> list[Found]:
+def _merged(found: list[UnsettledPhoto]) -> list[UnsettledPhoto]:
   """Joins the entries of one image. An image that is held out anywhere is never trained on."""
-  merged: dict[object, Found] = {}
+  merged: dict[object, UnsettledPhoto] = {}
   changed = []
   for number, (photo, subset) in enumerate(found):
     if first := merged.get((photo.path, photo.frame)):
@@ -199,7 +201,7 @@ def _merged(found: list[Found]) -> list[Found]:
         changed.append(photo.path)
       photo = dataclasses.replace(first.photo, regions=first.photo.regions + extra)
       subset = max(subset, first.subset, key=[None, "train", "val", "test"].index)
-    merged[photo.path or number, photo.frame] = Found(photo, subset)
+    merged[photo.path or number, photo.frame] = UnsettledPhoto(photo, subset)
   if changed:
     log.warning(
       f"{len(changed)} images, such as {changed[0]}, are annotated twice. Their regions are "

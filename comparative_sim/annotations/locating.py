@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from comparative_sim import names
 from comparative_sim.annotations import splits
-from comparative_sim.annotations.formats.base import Entry, ReadState
+from comparative_sim.annotations.formats.base import ImageEntry, ReadState
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files, images
 
@@ -27,12 +27,14 @@ _DERIVED_FOLDER = re.compile(
 class Located(NamedTuple):
   """An entry with its image, or with the folder in which that belongs if this can be told."""
 
-  entry: Entry
+  entry: ImageEntry
   path: Path | None
   belongs_in: str = ""
 
 
-def locate(entries: list[Entry], annotations: Iterable[Path], state: ReadState) -> list[Located]:
+def locate(
+  entries: list[ImageEntry], annotations: Iterable[Path], state: ReadState
+) -> list[Located]:
   """Returns each entry's image. The files in `annotations` are not taken for photographs."""
   finder = _Finder(state.tree, state.images, annotations)
   found = []
@@ -75,7 +77,9 @@ def _places(folders: Iterable[str]) -> set[str]:
   }
 
 
-def _without_strangers(found: list[tuple[Entry, Path | None]]) -> list[tuple[Entry, Path | None]]:
+def _without_strangers(
+  found: list[tuple[ImageEntry, Path | None]],
+) -> list[tuple[ImageEntry, Path | None]]:
   """Takes the image from an entry that states another folder, unless that has merely been moved.
 
   It has not if the same file names this folder rightly too, or the image under a third folder.
@@ -110,7 +114,7 @@ class _Finder:
     self._given = files.Tree(folder) if folder else None
     self._annotations = set(annotations)
 
-  def find(self, entry: Entry) -> Path | None:
+  def find(self, entry: ImageEntry) -> Path | None:
     """Returns the entry's image. The suffix, letter case and stated folders may be wrong."""
     # A path may start at the annotation, or at the data set's folder above annotations/.
     bases = [self._given.root] if self._given else entry.file.parents[:2]
@@ -137,7 +141,7 @@ class _Finder:
     folders = [path.parent.parts for paths in self._by_stem.values() for path in paths]
     return self._given.root if self._given else Path(*os.path.commonprefix(folders))  # noqa: RUF071
 
-  def _renamed(self, entry: Entry) -> Path | None:
+  def _renamed(self, entry: ImageEntry) -> Path | None:
     """Returns the image of which Label Studio renamed a copy, or else that copy."""
     name = unquote(entry.image_names[0]).replace("\\", "/")
     stem = _as_uploaded(files.stem(re.split("[/=]", name)[-1]))
@@ -145,7 +149,7 @@ class _Finder:
     candidates = originals.get(files.UPLOAD_PREFIX.sub("", stem)) or copies.get(stem)
     return _best(candidates, name, entry) if candidates else None
 
-  def _is_photograph(self, path: Path, entry: Entry) -> bool:
+  def _is_photograph(self, path: Path, entry: ImageEntry) -> bool:
     if path.name.lower().endswith(images.SUFFIXES):
       return path not in self._annotations or entry.image_names == [str(entry.file)]
     return entry.frame is not None
@@ -190,7 +194,7 @@ def _as_uploaded(stem: str) -> str:
   return re.sub(r"[^-\w.]", "", names.fold(stem).replace(" ", "_"))
 
 
-def _best(candidates: list[Path], name: str, entry: Entry) -> Path:
+def _best(candidates: list[Path], name: str, entry: ImageEntry) -> Path:
   if len(candidates) == 1:
     return candidates[0]
   *folders, file_name = name.casefold().split("/")
@@ -214,7 +218,7 @@ def _best(candidates: list[Path], name: str, entry: Entry) -> Path:
   return best
 
 
-def _claim(entry: Entry, image: Path) -> tuple[tuple[Path | None, Path], tuple[int, ...]]:
+def _claim(entry: ImageEntry, image: Path) -> tuple[tuple[Path | None, Path], tuple[int, ...]]:
   """Returns among which rivals an entry lays claim to an image, and how good its claim is."""
   own = "/" + "/".join(image.parts[-2:]).casefold()
   stated = ["/" + "/".join(_parts(name)[-2:]).casefold() for name in entry.image_names]
@@ -229,12 +233,12 @@ def _closeness(image: Path, annotation: Path) -> int:
   return len(set(image.parent.parts) & set(annotation.parent.parts))
 
 
-def _batch(entry: Entry) -> Path:
+def _batch(entry: ImageEntry) -> Path:
   """Returns what an entry has in common with those whose images lie beside its own."""
   return entry.file if entry.shared_file else entry.file.parent
 
 
-def _home(entry: Entry, neighbours: set[Path], tree: files.Tree) -> str:
+def _home(entry: ImageEntry, neighbours: set[Path], tree: files.Tree) -> str:
   """Returns the folder that the entry states, or else the one that holds its neighbours' images."""
   for name in entry.image_names:
     if Path(name).is_relative_to(tree.root):

@@ -81,7 +81,7 @@ class _Part:
   """What one path holds."""
 
   format: str
-  content: FeatureSet | list[assembly.Found]
+  content: FeatureSet | list[assembly.UnsettledPhoto]
   skipped: tuple[Skipped, ...]
 
 

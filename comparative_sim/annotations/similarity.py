@@ -43,7 +43,7 @@ class Likeness:
 
 
 @dataclasses.dataclass(frozen=True)
-class Category:
+class CategoryLikes:
   """Everything that the table says of one category."""
 
   name: str
@@ -52,7 +52,7 @@ class Category:
   description: str = ""
 
 
-Table = tuple[Category, ...]
+Table = tuple[CategoryLikes, ...]
 
 
 class Vocabulary:
@@ -291,7 +291,7 @@ def _spelled(typed: Iterable[str], vocabulary: Vocabulary) -> tuple[str, ...]:
   return tuple(dict.fromkeys(map(vocabulary.spell, typed)))
 
 
-def _merge(source: str, group: Sequence[Statement], vocabulary: Vocabulary) -> Category:
+def _merge(source: str, group: Sequence[Statement], vocabulary: Vocabulary) -> CategoryLikes:
   by_aspect = defaultdict(list)
   for statement in group:
     if statement.similar or statement.dissimilar:
@@ -308,7 +308,7 @@ def _merge(source: str, group: Sequence[Statement], vocabulary: Vocabulary) -> C
   if len(types) > 1:
     log.warning(f"{source}: {name!r} has {len(types)} types. The first, {types[0]!r}, is used.")
   descriptions = dict.fromkeys(names.tidy(s.description) for s in group if s.description)
-  return Category(name, aspects, types[0], "; ".join(descriptions))
+  return CategoryLikes(name, aspects, types[0], "; ".join(descriptions))
 
 
 def _doubts(statements: Sequence[Statement], vocabulary: Vocabulary) -> dict[str, str]:
@@ -332,7 +332,9 @@ def _doubts(statements: Sequence[Statement], vocabulary: Vocabulary) -> dict[str
   return doubts
 
 
-def _problems(statement: Statement, category: Category, vocabulary: Vocabulary) -> Iterator[str]:
+def _problems(
+  statement: Statement, category: CategoryLikes, vocabulary: Vocabulary
+) -> Iterator[str]:
   """Yields what is wrong with one statement, given all that is said of its category."""
   own = vocabulary.spell(category.name)
   if not own:

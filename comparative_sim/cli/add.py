@@ -73,7 +73,7 @@ def main(args: options.Arguments) -> str:
           continue
       if found:
         progress.log.info(f"Learning {name!r} from {_tally(found)}.")
-      model = add.add(model, add.Request(name, *said), found)
+      model = add.add(model, add.Addition(name, *said), found)
       taught.append(name)
     if given and not is_history_lost and learned != run.history:
       marks.write(staging / layout.MARKS, learned)

@@ -21,8 +21,8 @@ from comparative_sim.features.base import Descriptor
 from comparative_sim.features.extraction import Rows
 from comparative_sim.model import meaning, problem
 from comparative_sim.model.model import resolve_kernel
-from comparative_sim.model.problem import AspectData, Problem
-from comparative_sim.model.sample import UNLABELLED, Labels
+from comparative_sim.model.problem import AspectData, TrainingData
+from comparative_sim.model.sample import UNLABELLED, RegionLabels
 from comparative_sim.photos.regions import Dataset, FeatureSet, Photo, PhotoSet, RegionIndex
 from comparative_sim.progress import log
 from comparative_sim.reports import crops
@@ -55,7 +55,7 @@ class Job:
 
 class Prepared(NamedTuple):
   dataset: Dataset  # With its split.
-  problem: Problem  # Its features are in the order of the data set's index.
+  problem: TrainingData  # Its features are in the order of the data set's index.
   drafted: Table | None  # The table, unless it was given.
   notes: Sequence[str]
 
@@ -109,7 +109,7 @@ def prepare(job: Job, dataset: Dataset, config: ConfigDict) -> Prepared:
 
   if isinstance(dataset, FeatureSet):
     labels, aspects = _training(dataset.index), from_features(dataset, config)
-    return Prepared(dataset, Problem(labels, aspects, table, partition), drafted, notes)
+    return Prepared(dataset, TrainingData(labels, aspects, table, partition), drafted, notes)
 
   everything = dataclasses.replace(dataset, photos=(*dataset.photos, *negatives))
   regions = list(everything.regions())
@@ -119,7 +119,7 @@ def prepare(job: Job, dataset: Dataset, config: ConfigDict) -> Prepared:
 
   aspects = from_photos(everything.photos, table, config)
   table = meaning.for_aspects(table, trained, aspects.values())
-  given = Problem(_training(everything.index), aspects, table, partition, thumbnails)
+  given = TrainingData(_training(everything.index), aspects, table, partition, thumbnails)
   return Prepared(dataset, given, drafted, notes)
 
 
@@ -206,6 +206,6 @@ def declared_aspects(table: Table, config: ConfigDict) -> dict[str, ConfigDict]:
   return declared
 
 
-def _training(index: RegionIndex) -> Labels:
+def _training(index: RegionIndex) -> RegionLabels:
   rows = np.flatnonzero(~index.is_test)
-  return Labels(index.names[rows], index.images[rows], rows)
+  return RegionLabels(index.names[rows], index.images[rows], rows)

@@ -29,7 +29,7 @@ _PATHS = ("data", "test_data", "images", "aliases", "drop")
 
 
 @dataclasses.dataclass(frozen=True)
-class Origin:
+class DataOrigin:
   """Where a run's data was, so that later verbs can find it and recognise it."""
 
   source: DataSpec
@@ -47,7 +47,7 @@ class Origin:
     (folder / ORIGIN).write_text(text + "\n", "ascii")
 
   @classmethod
-  def read(cls, folder: Path) -> "Origin | None":
+  def read(cls, folder: Path) -> "DataOrigin | None":
     """Returns None for a model that was saved from Python."""
     path = folder / ORIGIN
     if not path.exists():
@@ -75,7 +75,7 @@ class Run:
   """What a workdir holds."""
 
   model: Model
-  origin: Origin | None
+  origin: DataOrigin | None
   history: list[Mark]  # The latest judgement of each box, which may be that it was taken back.
 
   @property
@@ -99,7 +99,9 @@ def restore(path: Path, config: configuration.Source = None) -> Run:
   with workdir.reading(path):
     model = checkpoint.load(path, next(filter(callable, kernels), None))
     file = path / layout.MARKS
-    return Run(model, Origin.read(path), marks.read(file, withdrawn=True) if file.exists() else [])
+    return Run(
+      model, DataOrigin.read(path), marks.read(file, withdrawn=True) if file.exists() else []
+    )
 
 
 def column(model: Model, category: str) -> int:

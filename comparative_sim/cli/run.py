@@ -133,7 +133,7 @@ def finish(
     return ""
   text = json.dumps(configuration.to_json(config), indent=2)
   (staging / layout.CONFIG).write_text(text + "\n", "ascii")
-  restoring.Origin(source, restoring.digest(prepared.dataset), synthetic).write(staging)
+  restoring.DataOrigin(source, restoring.digest(prepared.dataset), synthetic).write(staging)
   if prepared.drafted:
     similarity.write(prepared.drafted, staging / layout.DRAFT)
   title = results.title(source, synthetic)

@@ -87,7 +87,7 @@ def sweep(job: Job, path: Path, grid: Grid | None = None, *, overwrite: bool = F
 
 def _cells(
   prepared: Prepared, config: ConfigDict, shared: Values, inner: Sequence[Values], staging: Path
-) -> Iterator[report.Cell]:
+) -> Iterator[report.Combination]:
   """Measures the cells a chunk at a time. A chunk that an interrupted sweep finished is read."""
   swept = sweeping.Sweep(prepared.problem, config)
   rows = results.test_rows(prepared.dataset, config.test_regions_per_name, config.seed)
@@ -106,7 +106,7 @@ def _cells(
       draft.write_text(json.dumps(means), "ascii")
       draft.replace(saved)
     for values, areas in zip(chunk, json.loads(saved.read_bytes()), strict=True):
-      yield report.Cell(values | shared, *areas)
+      yield report.Combination(values | shared, *areas)
 
 
 def _mean(areas: np.ndarray) -> float | None:
@@ -114,9 +114,9 @@ def _mean(areas: np.ndarray) -> float | None:
   return found.mean if found.count else None
 
 
-def _best(cells: Sequence[report.Cell]) -> report.Cell:
+def _best(cells: Sequence[report.Combination]) -> report.Combination:
   """Returns the first cell of the setting with the best mean over seeds. No seed is chosen."""
-  by_setting: dict[str, list[report.Cell]] = {}
+  by_setting: dict[str, list[report.Combination]] = {}
   for cell in cells:
     by_setting.setdefault(repr({**cell.values, "seed": None}), []).append(cell)
   return max(by_setting.values(), key=lambda s: statistics.mean(c.validation_auc for c in s))[0]

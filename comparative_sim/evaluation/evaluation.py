@@ -55,7 +55,7 @@ class GroundTruth:
   seed: int = 0  # Breaks ties in matching.
 
 
-class Result(NamedTuple):
+class CategoryResult(NamedTuple):
   """One scorer on one category. Without test regions or scores, the defaults stand."""
 
   auc: float = np.nan
@@ -74,7 +74,7 @@ class Evaluation:
 
   truth: GroundTruth
   test_counts: np.ndarray  # [C] test regions of each category
-  results: Mapping[ScoreKey, Sequence[Result]]  # [C] each
+  results: Mapping[ScoreKey, Sequence[CategoryResult]]  # [C] each
   correspondence: matching.Correspondence
   given: Mapping[ScoreKey, np.ndarray]  # [M] the category that each `FINAL` scorer gave each region
 
@@ -144,7 +144,7 @@ def evaluate(truth: GroundTruth, blocks: Iterable[ScoreBlock]) -> Evaluation:
   for category, rows in enumerate(own):
     labels[rows] = category
   task = matching.correspondence(labels, truth.images, truth.seed)
-  results: dict[ScoreKey, list[Result]] = defaultdict(lambda: [Result()] * len(own))
+  results: dict[ScoreKey, list[CategoryResult]] = defaultdict(lambda: [CategoryResult()] * len(own))
   tables: dict[ScoreKey, np.ndarray] = defaultdict(lambda: np.zeros(task.cell_count, np.float32))
 
   def absorb(block: ScoreBlock) -> None:
@@ -187,17 +187,17 @@ def _rows_by_category(truth: GroundTruth) -> tuple[list[np.ndarray], list[np.nda
 
 def _measure(
   scores: np.ndarray, own: np.ndarray, prototypes: np.ndarray, weights: np.ndarray
-) -> Result:
+) -> CategoryResult:
   """Measures `scores` [R], given the rows that matter and the regions' name `weights` [R]."""
   if not len(scores) or np.isnan(scores[0]):
-    return Result()
+    return CategoryResult()
   top = _top(scores, own)
   curve, ranking = metrics.roc(scores, own, weights), metrics.ranking(scores, own)
   if curve is None or ranking is None:
-    return Result(top=top)
+    return CategoryResult(top=top)
   near = np.concatenate([own, prototypes])
   among_prototypes = metrics.roc(scores[near], np.arange(len(own)), weights[near])
-  return Result(
+  return CategoryResult(
     auc=curve.area(),
     ap=ranking.average_precision(),
     precision_at_10=ranking.precision_at(10),

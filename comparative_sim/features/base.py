@@ -67,7 +67,7 @@ class Descriptor(abc.ABC):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Pretrained(Descriptor):
+class PretrainedDescriptor(Descriptor):
   """Its weights are fetched at the start, but loaded only for a row that is not in the cache."""
 
   usual_preprocessing: ClassVar[weights.Preprocessing]  # That of the family's first models.
@@ -97,7 +97,7 @@ class Pretrained(Descriptor):
 
   @functools.cached_property
   def fingerprint(self) -> str:
-    shared = {field.name for field in dataclasses.fields(Pretrained)}
+    shared = {field.name for field in dataclasses.fields(PretrainedDescriptor)}
     settings = [value for name, value in self.values.items() if name not in shared]
     revision = weights.revision(self.model)
     return cache.key(type(self).__name__, revision, self.preprocessing, *settings)

@@ -12,7 +12,7 @@ import numpy as np
 from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.features import dinov2, handcrafted, sift, siglip
-from comparative_sim.features.base import Descriptor, Pretrained
+from comparative_sim.features.base import Descriptor, PretrainedDescriptor
 from comparative_sim.photos.regions import Photo
 
 KINDS: dict[str, type[Descriptor]] = {
@@ -53,9 +53,9 @@ def from_state(settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) ->
       f"formats up to {_STATE_VERSION}. Upgrade comparative-sim."
     )
   fixed: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
-  if version == 1 and issubclass(_class(kind), Pretrained):
+  if version == 1 and issubclass(_class(kind), PretrainedDescriptor):
     fixed["reads_preprocessor"] = False  # Its machines were trained on rows made without it.
-  if issubclass(_class(kind), Pretrained):
+  if issubclass(_class(kind), PretrainedDescriptor):
     fixed["reads_processor"] = False  # Unless the settings say otherwise.
   for field in dataclasses.fields(_class(kind)):
     if "recorded" in field.metadata and field.name in plain:

@@ -30,7 +30,7 @@ _DEFAULTS = {  # `config.json` may leave out the values that are these.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Dinov2(base.Pretrained):
+class Dinov2(base.PretrainedDescriptor):
   """Patch tokens from one pass over the photograph, averaged under the region's mask.
 
   An image whose only region is all of it is a crop. It gets fewer pixels, because more bring its
@@ -58,13 +58,13 @@ class Dinov2(base.Pretrained):
     return picture.means(tokens, regions)
 
 
-class Network(NamedTuple):
+class VisionTransformer(NamedTuple):
   preprocessing: weights.Preprocessing
   patch: int  # A patch's side in pixels.
   embed: jax.Array  # [D, 3 * patch * patch]
   positions: np.ndarray  # [side, side, D], with the embedding's bias added
   class_token: np.ndarray  # [D], with its position added
-  encoder: transformer.Encoder
+  encoder: transformer.Transformer
 
 
 def width(model: str) -> int:
@@ -77,7 +77,7 @@ def fetch(model: str) -> str:
 
 
 @weights.once
-def load(model: str) -> Network:
+def load(model: str) -> VisionTransformer:
   config = _config(model)
   epsilon, gated = config["layer_norm_eps"], config.get("use_swiglu_ffn")
   widen, narrow = ("weights_in", "weights_out") if gated else ("fc1", "fc2")
@@ -102,13 +102,13 @@ def load(model: str) -> Network:
     positions = read("embeddings.position_embeddings")[0]
     embed = transformer.read_dense(read, "embeddings.patch_embeddings.projection")
     side = config["image_size"] // config["patch_size"]
-    return Network(
+    return VisionTransformer(
       preprocessing=weights.preprocessing(model, _PREPROCESSING),
       patch=config["patch_size"],
       embed=embed.weight,
       positions=positions[1:].reshape(side, side, -1) + np.asarray(embed.bias),
       class_token=read("embeddings.cls_token")[0, 0] + positions[0],
-      encoder=transformer.Encoder(
+      encoder=transformer.Transformer(
         blocks=[block(f"encoder.layer.{n}") for n in range(config["num_hidden_layers"])],
         final_norm=transformer.read_norm(read, "layernorm", epsilon),
         heads=config["num_attention_heads"],
@@ -117,14 +117,16 @@ def load(model: str) -> Network:
     )
 
 
-def patch_tokens(network: Network, image: Image.Image | np.ndarray, pixels: int) -> np.ndarray:
+def patch_tokens(
+  network: VisionTransformer, image: Image.Image | np.ndarray, pixels: int
+) -> np.ndarray:
   """Returns the tokens [rows, columns, D] of an RGB image, scaled up or down to about `pixels`."""
   size = image.size if isinstance(image, Image.Image) else image.shape[1::-1]
   scaled = resized(image, *size_for(network, size, pixels), network.preprocessing.resample)
   return encode(network, scaled)[1]
 
 
-def size_for(network: Network, size: Sequence[int], pixels: int) -> tuple[int, int]:
+def size_for(network: VisionTransformer, size: Sequence[int], pixels: int) -> tuple[int, int]:
   """Returns a width and height of whole patches, with about `pixels` and the shape of `size`."""
   rows, columns = grid(size[0], size[1], max(1, pixels // network.patch**2))
   return columns * network.patch, rows * network.patch
@@ -136,7 +138,7 @@ def grid(width: int, height: int, patches: int) -> tuple[int, int]:
   return rows, patches // rows
 
 
-def encode(network: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def encode(network: VisionTransformer, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
   """Returns the class token [..., D] and the patch tokens [..., rows, columns, D].
 
   The sides of `pixels` [..., height, width, 3], which are uint8 RGB, are whole numbers of patches.

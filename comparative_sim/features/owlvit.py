@@ -47,21 +47,21 @@ class Heads(NamedTuple):
   scale: transformer.Dense
 
 
-class Detector(NamedTuple):
+class DetectionTower(NamedTuple):
   preprocessing: weights.Preprocessing
   patch: int  # A patch's side in pixels.
   embed: jax.Array  # [D, 3 * patch * patch]
   positions: np.ndarray  # [side, side, D]
   class_token: np.ndarray  # [D], with its position added
   first_norm: transformer.Norm
-  encoder: transformer.Encoder
+  encoder: transformer.Transformer
   heads: Heads
 
 
-class TextTower(NamedTuple):
+class CausalTextTower(NamedTuple):
   vocabulary: np.ndarray  # [pieces, D]
   positions: np.ndarray  # [most tokens, D]
-  encoder: transformer.Encoder
+  encoder: transformer.Transformer
   projection: np.ndarray  # [E, D]
 
 
@@ -80,14 +80,14 @@ def fetch(model: str) -> str:
 
 
 @weights.once
-def load_detector(model: str) -> Detector:
+def load_detector(model: str) -> DetectionTower:
   settings = _config(model, "vision")
   epsilon, tower = settings["layer_norm_eps"], "owlvit.vision_model"
   side = settings["image_size"] // settings["patch_size"]
   with weights.tensors(model) as read:
     positions = read(f"{tower}.embeddings.position_embedding.weight")
     embed = read(f"{tower}.embeddings.patch_embedding.weight")
-    return Detector(
+    return DetectionTower(
       preprocessing=weights.preprocessing(model, _PREPROCESSING),
       patch=settings["patch_size"],
       embed=jax.device_put(embed.reshape(len(embed), -1)),
@@ -105,7 +105,7 @@ def load_detector(model: str) -> Detector:
     )
 
 
-def detect(detector: Detector, pixels: np.ndarray) -> Detections:
+def detect(detector: DetectionTower, pixels: np.ndarray) -> Detections:
   """Returns a box for each patch of uint8 RGB `pixels` [..., height, width, 3].
 
   The sides must be whole numbers of patches. The network was trained on squeezed squares.
@@ -126,10 +126,10 @@ def detect(detector: Detector, pixels: np.ndarray) -> Detections:
 
 
 @weights.once
-def load_text_tower(model: str) -> TextTower:
+def load_text_tower(model: str) -> CausalTextTower:
   settings, tower = _config(model, "text"), "owlvit.text_model"
   with weights.tensors(model) as read:
-    return TextTower(
+    return CausalTextTower(
       vocabulary=read(f"{tower}.embeddings.token_embedding.weight"),
       positions=read(f"{tower}.embeddings.position_embedding.weight"),
       encoder=transformer.read_clip_encoder(read, tower, "final_layer_norm", settings),

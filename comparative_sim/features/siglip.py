@@ -45,7 +45,7 @@ _SPELLING_SIZE = 4096
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Siglip(base.Pretrained):
+class Siglip(base.PretrainedDescriptor):
   """A square round the region's box, as a unit vector that can be compared with those of `embed`.
 
   A square is not distorted on its way in, and a tiny region is better known with its surroundings.
@@ -124,7 +124,7 @@ class ImageTower(NamedTuple):
   patch: int
   embed: jax.Array  # [D, 3 * patch * patch]
   positions: np.ndarray  # [T, D], with the embedding's bias added
-  encoder: transformer.Encoder
+  encoder: transformer.Transformer
   pooler: Pooler
 
 
@@ -138,7 +138,7 @@ class TextTower(NamedTuple):
   tokenizer: Tokenizer
   table: Callable[[np.ndarray], np.ndarray]  # Each piece's vector. SigLIP 2's take 786 MB.
   positions: np.ndarray  # [T, D]
-  encoder: transformer.Encoder
+  encoder: transformer.Transformer
   head: transformer.Dense
 
 

@@ -47,7 +47,7 @@ class Reader:
       found.append("")
       for word in sentence.split():
         # Some scripts have no spaces, so a word that is too long is taken letter by letter.
-        first, *rest = [word] if self._fits(word, self._templates) else word
+        first, *rest = [word] if self._fits(word, self._templates) else list(word)
         for piece in (f" {first}", *rest):
           if self._fits(longer := (found[-1] + piece).strip(), self._templates):
             found[-1] = longer

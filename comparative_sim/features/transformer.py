@@ -70,19 +70,19 @@ class Block(NamedTuple):
   narrow: Dense
 
 
-class Encoder(NamedTuple):
+class Transformer(NamedTuple):
   blocks: Sequence[Block]
   final_norm: Norm
   heads: int
   activation: Callable[[jax.Array], jax.Array]
 
-  def astype(self, dtype: np.dtype) -> "Encoder":
+  def astype(self, dtype: np.dtype) -> "Transformer":
     """Returns the encoder that multiplies in that type."""
     blocks = jax.tree.map(lambda x: x.astype(dtype) if np.ndim(x) == 2 else x, self.blocks)
     return self._replace(blocks=blocks)
 
 
-def encode(encoder: Encoder, tokens: ArrayLike, mask: ArrayLike | None = None) -> jax.Array:
+def encode(encoder: Transformer, tokens: ArrayLike, mask: ArrayLike | None = None) -> jax.Array:
   """Returns the last layer for `tokens` [D, T] or [D, B, T].
 
   `mask` [T, 1] tells which tokens may be attended to. As [T, T], it has a column for each query.
@@ -201,7 +201,7 @@ def check(model: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 def read_clip_encoder(
   read: Reader, tower: str, final_norm: str, settings: dict[str, Any]
-) -> Encoder:
+) -> Transformer:
   """Reads an encoder whose tensors are named as CLIP's are."""
   epsilon = settings["layer_norm_eps"]
 
@@ -215,7 +215,7 @@ def read_clip_encoder(
       read_dense(read, f"{name}.mlp.fc2"),
     )
 
-  return Encoder(
+  return Transformer(
     blocks=[block(f"{tower}.encoder.layers.{n}") for n in range(settings["num_hidden_layers"])],
     final_norm=read_norm(read, f"{tower}.{final_norm}", epsilon),
     heads=settings["num_attention_heads"],

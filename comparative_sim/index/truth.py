@@ -46,7 +46,8 @@ def of_photos(index: Collection, photos: Sequence[Photo], was_searched: bool = F
   If the index's folder `was_searched` for them, a picture that lies there is not found by name.
   """
   snapshot = index.snapshot()
-  by_path, by_stem = collections.defaultdict(list), collections.defaultdict(dict)
+  by_path = collections.defaultdict(list)
+  by_stem: dict[str, dict[Path, Path | None]] = collections.defaultdict(dict)
   for each in snapshot.photographs(range(len(snapshot))):
     by_path[each.photo.path].append(each)  # A clip has several frames.
     for name in (each.photo.id, *each.copies):
@@ -55,8 +56,9 @@ def of_photos(index: Collection, photos: Sequence[Photo], was_searched: bool = F
 
   def find(photo: Photo) -> list[Photograph]:
     if photo.path:
-      found = by_path.get(photo.path.absolute()) or [index.photograph(marks.digest(photo.path))]
-      return [each for each in found if each]
+      if frames := by_path.get(photo.path.absolute()):
+        return frames
+      return [copy] if (copy := index.photograph(marks.digest(photo.path))) else []
     stated = PurePosixPath(photo.belongs_in, photo.id)
     # One folder may have been renamed. Of several, each is a place of its own.
     top = Path() if len(folders) > 1 else index.root

@@ -21,7 +21,7 @@ def read(path: Path, stored: Sequence[Query]) -> list[Query]:
   ]
 
 
-def worded(query: Query, row: similarity.Category) -> Query:
+def worded(query: Query, row: similarity.CategoryLikes) -> Query:
   """Returns the query with the words of a table's row. What the row does not say stays."""
   general = row.aspects.get(similarity.GENERAL)
   likenesses = [general] if general and general.similar else row.aspects.values()

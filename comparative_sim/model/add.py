@@ -12,7 +12,7 @@ from comparative_sim import names
 from comparative_sim.annotations import similarity
 from comparative_sim.annotations.similarity import (
   GENERAL,
-  Category,
+  CategoryLikes,
   Likeness,
   Statement,
   Vocabulary,
@@ -21,13 +21,13 @@ from comparative_sim.core import Terms
 from comparative_sim.model import fit, problem
 from comparative_sim.model.model import Aspect, Model, NameAspect, put
 from comparative_sim.model.problem import LOOKALIKE, REJECTED
-from comparative_sim.model.sample import UNLABELLED, Sample
+from comparative_sim.model.sample import UNLABELLED, TrainingSample
 from comparative_sim.model.trainer import Solver
 
 _ADDED = "added example "  # How the image of such a row begins.
 
 
-class Request(NamedTuple):
+class Addition(NamedTuple):
   """What a person says of a category. Names come as a list, or as one string such as "a; b"."""
 
   name: str
@@ -46,7 +46,7 @@ class Examples(NamedTuple):
   keys: Sequence[str] = ()  # [N] by which a later call can find each region again
 
 
-def add(model: Model, request: Request, examples: Examples | None = None) -> Model:
+def add(model: Model, request: Addition, examples: Examples | None = None) -> Model:
   """Returns a model that also has the requested category, in place of any that has its name.
 
   Its centres include its examples. No other category's machines change. Examples stay with the
@@ -103,7 +103,7 @@ def forget(model: Model, category: str, keys: Sequence[str]) -> Model:
 
   count = sample.counts.get(name, 0) - int(np.sum(sample.names[~is_kept] == name))
   gone = set(sample.images[~is_kept].tolist())
-  sample = Sample(
+  sample = TrainingSample(
     names=sample.names[is_kept],
     images=sample.images[is_kept],
     counts={**sample.counts, name: count},
@@ -121,10 +121,10 @@ def forget(model: Model, category: str, keys: Sequence[str]) -> Model:
   return dataclasses.replace(model, sample=sample, aspects=aspects)
 
 
-def category_for(model: Model, request: Request) -> Category:
+def category_for(model: Model, request: Addition) -> CategoryLikes:
   """Checks the request. What it leaves out of an existing category stays as it was."""
   key = names.fold(request.name)
-  blank = Category(names.tidy(request.name), {})
+  blank = CategoryLikes(names.tidy(request.name), {})
   old = next((category for category in model.table if names.fold(category.name) == key), blank)
   vocabulary = Vocabulary(model.sample.counts, {})
   like, unlike = (
@@ -174,12 +174,12 @@ def _with_machines(model: Model, aspect: Aspect, column: int) -> tuple[Aspect, T
   return aspect.with_machines(columns, trainer.center_rows, coefficients, calibration), history
 
 
-def _spelling(sample: Sample, category: str) -> str:
+def _spelling(sample: TrainingSample, category: str) -> str:
   key = names.fold(category)
   return next((known for known in sample.counts if names.fold(known) == key), category)
 
 
-def _judged(sample: Sample, name: str) -> list[int]:
+def _judged(sample: TrainingSample, name: str) -> list[int]:
   return [*np.flatnonzero(sample.names == name), *sample.rejected.get(names.fold(name), ())]
 
 
@@ -218,8 +218,8 @@ def _remember(model: Model, category: str, examples: Examples) -> Model:
 
 
 def _labelled(
-  sample: Sample, name: str, places: np.ndarray, is_new: np.ndarray, examples: Examples
-) -> Sample:
+  sample: TrainingSample, name: str, places: np.ndarray, is_new: np.ndarray, examples: Examples
+) -> TrainingSample:
   """Returns the sample with the examples at `places` [N], the new ones past its present end."""
   key, taken = names.fold(name), set(sample.images.tolist())
   unused = (f"{_ADDED}{n}" for n in itertools.count(len(taken)) if f"{_ADDED}{n}" not in taken)
@@ -240,7 +240,7 @@ def _labelled(
     return {**earlier, key: tuple(row for row in sorted(rows) if labels[row] != name)}
 
   is_similar = np.zeros(len(places), bool) if examples.is_similar is None else examples.is_similar
-  return Sample(
+  return TrainingSample(
     names=labels.astype(str),
     images=np.array(images, str),
     counts={**sample.counts, name: count},

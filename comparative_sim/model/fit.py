@@ -15,20 +15,27 @@ from comparative_sim import names
 from comparative_sim.annotations.similarity import GENERAL, NAME, Likeness
 from comparative_sim.core import Machine
 from comparative_sim.model import problem, sample, score
-from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect
+from comparative_sim.model.model import (
+  Aspect,
+  CommonNames,
+  KernelSpace,
+  Model,
+  NameAspect,
+  RangeCalibration,
+)
 from comparative_sim.model.online import OnlineTrainer
 from comparative_sim.model.problem import (
   BASELINE1,
   COMPARATIVE,
   UNPARTITIONED,
   AspectData,
+  CategoryTask,
   Groups,
-  Problem,
   Setting,
-  Task,
+  TrainingData,
 )
 from comparative_sim.model.projected import NystromTrainer
-from comparative_sim.model.sample import Sample
+from comparative_sim.model.sample import TrainingSample
 from comparative_sim.model.trainer import Solver, Trainer
 
 _THUMBNAILS = 4096  # Only a kernel centre's is ever shown.
@@ -50,7 +57,7 @@ class Choices(NamedTuple):
 
 
 def fit(
-  given: Problem,
+  given: TrainingData,
   config: ConfigDict,
   choices: Choices,
   solver: Solver,
@@ -90,7 +97,7 @@ def fit(
       machine=Machine(trainer.rows[trainer.center_rows], _spread(coefficients, present)),
       center_rows=trainer.center_rows,
       fitted=len(trainer.center_rows),
-      calibration=Calibration(*(_spread(values, present) for values in calibration)),
+      calibration=RangeCalibration(*(_spread(values, present) for values in calibration)),
       present=present,
     )
     if name == GENERAL:
@@ -123,7 +130,7 @@ def fit(
 
 def trainer_for(
   data: AspectData,
-  kept: Sample,
+  kept: TrainingSample,
   rows: np.ndarray,
   gamma: float,
   solver: Solver,
@@ -139,7 +146,7 @@ def trainer_for(
 
 
 def group(
-  aspect: Aspect | AspectData, kept: Sample, solver: Solver, hidden: Collection[str] = ()
+  aspect: Aspect | AspectData, kept: TrainingSample, solver: Solver, hidden: Collection[str] = ()
 ) -> Groups:
   """Groups the rows by name, or by image where the descriptor sees whole images."""
   if aspect.descriptor and aspect.descriptor.whole_image:
@@ -147,12 +154,12 @@ def group(
   return problem.by_name(kept, solver.weighting, solver.seed, hidden)
 
 
-def declared_fusion(given: Problem) -> dict[str, float]:
+def declared_fusion(given: TrainingData) -> dict[str, float]:
   weights = {name: given.aspects[name].weight for name in score.fused_aspects(given.roles)}
   return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
-def _known(trainer: Trainer, kept: Sample, unseen: Collection[str]) -> Known | None:
+def _known(trainer: Trainer, kept: TrainingSample, unseen: Collection[str]) -> CommonNames | None:
   """Trains an SVM for each of the commonest names, without the regions of the `unseen` names."""
   seen = [name for name in kept.counts if names.fold(name) not in unseen]
   common = [name for name in seen if kept.counts[name] >= _KNOWN_REGIONS]
@@ -160,13 +167,17 @@ def _known(trainer: Trainer, kept: Sample, unseen: Collection[str]) -> Known | N
   if not chosen:
     return None
   rivals = (sample.UNLABELLED, *seen) if unseen else ()
-  todo = [Task(name, Likeness(()), kept.counts[name], rivals=rivals) for name in chosen]
+  todo = [CategoryTask(name, Likeness(()), kept.counts[name], rivals=rivals) for name in chosen]
   coefficients = trainer.train(todo, [(BASELINE1, _KNOWN_SETTING)])[0][:, 0]
-  return Known(tuple(chosen), coefficients, trainer.bias * coefficients.sum(-1))
+  return CommonNames(tuple(chosen), coefficients, trainer.bias * coefficients.sum(-1))
 
 
 def _name_aspect(
-  given: Problem, data: AspectData, kept: Sample, reference: np.ndarray | None, seed: int
+  given: TrainingData,
+  data: AspectData,
+  kept: TrainingSample,
+  reference: np.ndarray | None,
+  seed: int,
 ) -> NameAspect:
   from comparative_sim.model import meaning  # It loads the text network.
 

@@ -11,7 +11,7 @@ from comparative_sim.annotations.similarity import (
   GENERAL,
   NAME,
   NEIGHBOURS,
-  Category,
+  CategoryLikes,
   Likeness,
   Table,
 )
@@ -19,7 +19,7 @@ from comparative_sim.errors import InputError
 from comparative_sim.features import name_vectors
 from comparative_sim.features.base import Descriptor
 from comparative_sim.model import score
-from comparative_sim.model.model import Aspect, Calibration, NameAspect, put
+from comparative_sim.model.model import Aspect, NameAspect, RangeCalibration, put
 from comparative_sim.model.problem import AspectData
 
 _ENOUGH_REGIONS = 20  # A name with fewer is rare.
@@ -52,7 +52,7 @@ def draft(counts: Mapping[str, int], wanted: Sequence[str] = ()) -> tuple[Table,
   found, source = _nearest(
     categories, prototypes, _at_most(_PROTOTYPES, trained), name_vectors.MODEL
   )
-  table = (Category(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True))
+  table = (CategoryLikes(c, {GENERAL: like}) for c, like in zip(categories, found, strict=True))
   return tuple(table), source
 
 
@@ -93,23 +93,25 @@ def name_aspect(
       f"{name_vectors.DESCRIPTOR!r}."
     )
   commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_RIVALS]
-  vocabulary = _embed(descriptor, [Category(name, {}) for name in commonest])
+  vocabulary = _embed(descriptor, [CategoryLikes(name, {}) for name in commonest])
   crops, texts = data.features[reference], _embed(descriptor, table)
   affinity = score.name_affinity(crops, texts, vocabulary)
-  calibration = Calibration(affinity.min(0), affinity.max(0))
+  calibration = RangeCalibration(affinity.min(0), affinity.max(0))
   return NameAspect(data.role, descriptor, vocabulary, crops, texts, calibration)
 
 
-def with_category(aspect: NameAspect, column: int, category: Category) -> NameAspect:
+def with_category(aspect: NameAspect, column: int, category: CategoryLikes) -> NameAspect:
   """Returns the aspect with `category` in a column that is new, or that it takes over."""
   text = _embed(aspect.descriptor, [category])
   affinity = score.name_affinity(aspect.reference, text, aspect.vocabulary)
   low, high = aspect.calibration
-  calibration = Calibration(put(low, column, affinity.min(0)), put(high, column, affinity.max(0)))
+  calibration = RangeCalibration(
+    put(low, column, affinity.min(0)), put(high, column, affinity.max(0))
+  )
   return dataclasses.replace(aspect, texts=put(aspect.texts, column, text), calibration=calibration)
 
 
-def _embed(descriptor: Descriptor, categories: Sequence[Category]) -> np.ndarray:
+def _embed(descriptor: Descriptor, categories: Sequence[CategoryLikes]) -> np.ndarray:
   return name_vectors.embed(
     [category.name for category in categories],
     [category.description for category in categories],

@@ -21,7 +21,7 @@ from comparative_sim.core.objective import MarginLoss
 from comparative_sim.errors import InputError
 from comparative_sim.model import problem
 from comparative_sim.model.problem import COMPARATIVE, Setting
-from comparative_sim.model.sample import Sample
+from comparative_sim.model.sample import TrainingSample
 
 if TYPE_CHECKING:
   from comparative_sim.features.base import Descriptor
@@ -99,7 +99,7 @@ class KernelSpace(NamedTuple):
     return rows
 
 
-class Calibration(NamedTuple):
+class RangeCalibration(NamedTuple):
   """Each machine's weakest and strongest response [...] on one set of regions, labels unseen."""
 
   low: np.ndarray
@@ -110,8 +110,8 @@ class Calibration(NamedTuple):
     spread = self.high - self.low
     return (scores - self.low) / (spread + (spread == 0))
 
-  def take(self, index: Any) -> "Calibration":
-    return Calibration(self.low[index], self.high[index])
+  def take(self, index: Any) -> "RangeCalibration":
+    return RangeCalibration(self.low[index], self.high[index])
 
 
 @_pytree("space", "machine", "calibration")
@@ -128,7 +128,7 @@ class Aspect:
   machine: Machine  # With coefficients [C, M, B].
   center_rows: np.ndarray  # [B] which of `rows` each centre is; -1 if that has been forgotten
   fitted: int  # So many centres are those of `fit`. The others came with added categories.
-  calibration: Calibration  # [C, M]
+  calibration: RangeCalibration  # [C, M]
   present: np.ndarray  # [C] False where a category lacks the aspect
 
   def with_machines(
@@ -136,7 +136,7 @@ class Aspect:
     columns: np.ndarray,
     center_rows: np.ndarray,
     coefficients: np.ndarray,
-    calibration: Calibration,
+    calibration: RangeCalibration,
   ) -> "Aspect":
     """Puts `coefficients` [K, M, B'] on `center_rows` [B'] in `columns` [K], which may be new.
 
@@ -165,7 +165,7 @@ class Aspect:
       self,
       machine=Machine(centers, buffer),
       center_rows=holders,
-      calibration=Calibration(low, high),
+      calibration=RangeCalibration(low, high),
       present=present,
     )
 
@@ -180,13 +180,13 @@ class NameAspect:
   vocabulary: np.ndarray  # [V, D] the names that a region could have instead
   reference: np.ndarray  # [R, D] training crops, on which every name is calibrated
   texts: np.ndarray  # [C, D]
-  calibration: Calibration  # [C]
+  calibration: RangeCalibration  # [C]
   table_aspect = NAME
 
 
 @_pytree("coefficients", "biases")
 @dataclasses.dataclass(frozen=True, eq=False)
-class Known:
+class CommonNames:
   """Plain SVMs for the V commonest names, on the general aspect's fitted centres."""
 
   names: tuple[str, ...]
@@ -206,11 +206,11 @@ class Model:
   table: Table
   examples: np.ndarray  # [C] Tp
   config: ConfigDict
-  sample: Sample
+  sample: TrainingSample
   aspects: Mapping[str, Aspect | NameAspect]
   fusion: Mapping[str, Mapping[str, float]]  # By method, then by aspect.
   discount: Mapping[str, Sequence[float]]  # By method: with no example, and with some.
-  known: Known | None  # What the discount goes by.
+  known: CommonNames | None  # What the discount goes by.
   partition: Mapping[str, str]  # By folded name.
   history: Terms  # [C, T] each term's loss while `machine` was trained; NaN where it is not known
   added: tuple[str, ...] = ()  # The categories that `add` has taught or changed.

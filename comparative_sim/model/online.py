@@ -17,10 +17,10 @@ from comparative_sim.core import Kernel, Machine, Roles, Terms, online
 from comparative_sim.core.objective import MarginLoss
 from comparative_sim.errors import InputError
 from comparative_sim.model import devices
-from comparative_sim.model.model import Calibration
+from comparative_sim.model.model import RangeCalibration
 from comparative_sim.model.problem import (
+  CategoryTask,
   Groups,
-  Task,
 )
 from comparative_sim.model.trainer import Chunk, Solver, Trainer
 
@@ -65,9 +65,9 @@ class OnlineTrainer(Trainer):
   def _combine_means(self, amounts: np.ndarray) -> np.ndarray:
     return devices.padded(self.groups.per_row(amounts))
 
-  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[Task]) -> Calibration:
+  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[CategoryTask]) -> RangeCalibration:
     scores = devices.scorer(self.kernel, Machine(self._centers, coefficients))(self._centers)
-    return Calibration(scores.min(0), scores.max(0))
+    return RangeCalibration(scores.min(0), scores.max(0))
 
 
 @functools.partial(jax.jit, static_argnames=("loss", "steps", "budget"))

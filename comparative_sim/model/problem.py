@@ -14,11 +14,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from comparative_sim import core, names
-from comparative_sim.annotations.similarity import GENERAL, NEIGHBOURS, Category, Likeness, Table
+from comparative_sim.annotations.similarity import (
+  GENERAL,
+  NEIGHBOURS,
+  CategoryLikes,
+  Likeness,
+  Table,
+)
 from comparative_sim.core import Roles, Terms
 from comparative_sim.errors import InputError
 from comparative_sim.model import sample as sampling
-from comparative_sim.model.sample import Labels, Sample
+from comparative_sim.model.sample import RegionLabels, TrainingSample
 
 if TYPE_CHECKING:
   from comparative_sim.features.base import Descriptor
@@ -49,10 +55,10 @@ class AspectData:
 
 
 @dataclasses.dataclass(frozen=True)
-class Problem:
+class TrainingData:
   """Training regions, their features, and what each category is like."""
 
-  labels: Labels
+  labels: RegionLabels
   aspects: Mapping[str, AspectData]
   table: Table
   partition: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -65,7 +71,7 @@ class Problem:
   def roles(self) -> dict[str, str]:
     return {name: aspect.role for name, aspect in self.aspects.items()}
 
-  def sample(self, size: int, seed: int) -> tuple[Sample, np.ndarray]:
+  def sample(self, size: int, seed: int) -> tuple[TrainingSample, np.ndarray]:
     """Returns about `size` of the regions, and their rows [P] in the features."""
     whole_images = any(a.descriptor and a.descriptor.whole_image for a in self.aspects.values())
     return sampling.draw(self.labels, size, seed, with_contents=whole_images)
@@ -87,7 +93,7 @@ class Setting(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
+class CategoryTask:
   """One category in one aspect."""
 
   name: str
@@ -117,7 +123,7 @@ class Groups:
     """[G] the probability of each group."""
     return np.diff(self.cumulative[self.edges])
 
-  def merged(self, todo: Sequence[Task]) -> "Groups":
+  def merged(self, todo: Sequence[CategoryTask]) -> "Groups":
     """Joins the runs of groups that no task names, so that their number costs the tasks nothing."""
     lists = ((t.name, *t.likeness.similar, *t.likeness.dissimilar) for t in todo)
     rivals = {id(task.rivals): task.rivals for task in todo}.values()
@@ -192,7 +198,7 @@ def weights(
   )
 
 
-def roles(todo: Sequence[Task], groups: Groups) -> Roles:
+def roles(todo: Sequence[CategoryTask], groups: Groups) -> Roles:
   """Returns each role as a distribution over the groups [K, G]; all zeros where a task lacks it."""
   own = groups.masks([[task.name] for task in todo])
   unnamed = ~own
@@ -226,7 +232,7 @@ def tasks(
   partition: Mapping[str, str],
   *,
   hide: bool = False,
-) -> dict[int, Task]:
+) -> dict[int, CategoryTask]:
   """Returns, by column, the task of each category that has the table's `aspect`.
 
   A partition is the paper's cure for confusion: negatives come from the category's own part, and
@@ -243,11 +249,11 @@ def tasks(
     if partition and (own := partition.get(names.fold(category.name))) is not None:
       outside = tuple(name for name in stated.similar if partition.get(names.fold(name)) != own)
       stated, rivals = Likeness(outside or stated.similar, stated.dissimilar), members[own]
-    found[column] = Task(category.name, stated, int(examples[column]), hide, rivals)
+    found[column] = CategoryTask(category.name, stated, int(examples[column]), hide, rivals)
   return found
 
 
-def likeness(category: Category, aspect: str) -> Likeness | None:
+def likeness(category: CategoryLikes, aspect: str) -> Likeness | None:
   """Returns the category's rows for an aspect. Lacking `general` rows, its others stand in."""
   stated = category.aspects.get(aspect, Likeness(()))
   if stated.similar:
@@ -286,7 +292,9 @@ def random_keys(categories: Iterable[str], seed: int) -> np.ndarray:
   return np.frombuffer(digests, "<u4").reshape(-1, 8)
 
 
-def by_name(sample: Sample, weighting: str, seed: int, divisible: Collection[str] = ()) -> Groups:
+def by_name(
+  sample: TrainingSample, weighting: str, seed: int, divisible: Collection[str] = ()
+) -> Groups:
   """Makes a group of each name.
 
   Args:
@@ -316,7 +324,7 @@ def by_name(sample: Sample, weighting: str, seed: int, divisible: Collection[str
   return Groups(order, np.diff(starts, append=len(order)), cumulative, of, turns[order])
 
 
-def by_image(sample: Sample, seed: int) -> Groups:
+def by_image(sample: TrainingSample, seed: int) -> Groups:
   """Makes a group of each image, for a descriptor that is the same for all of its regions."""
   random = np.random.default_rng(seed)
   order = random.permutation(np.unique(sample.images, return_index=True)[1])

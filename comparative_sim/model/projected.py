@@ -22,8 +22,8 @@ from comparative_sim.core.kernels import dot
 from comparative_sim.core.objective import MarginLoss
 from comparative_sim.errors import InputError
 from comparative_sim.model import devices
-from comparative_sim.model.model import Calibration
-from comparative_sim.model.problem import Groups, Task
+from comparative_sim.model.model import RangeCalibration
+from comparative_sim.model.problem import CategoryTask, Groups
 from comparative_sim.model.trainer import Chunk, Solver, Trainer
 
 # Rows in one step. All categories share the first kind, which makes them one matrix product.
@@ -85,7 +85,7 @@ class NystromTrainer(Trainer):
     sums = np.add.reduceat(features[: edges[-1]], edges[:-1])
     return dot(sums / self.groups.sizes[:, None].astype(np.float32), self._span.basis)
 
-  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[Task]) -> Calibration:
+  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[CategoryTask]) -> RangeCalibration:
     is_all = len(self.groups.order) <= _CALIBRATION_ROWS
     reference = devices.replicate(self._gram if is_all else self._gram[self._calibration_rows])
     chunks = devices.chunks(len(todo))
@@ -99,7 +99,7 @@ class NystromTrainer(Trainer):
       for group in self.groups.of.get(names.fold(task.name), [])[: task.examples]:
         own = self._gram[slice(*self.groups.edges[group : group + 2])]
         np.maximum(top, np.einsum("pb,sb->ps", own, machines).max(0), out=top)
-    return Calibration(low, high)
+    return RangeCalibration(low, high)
 
 
 def _checked(gram: np.ndarray) -> np.ndarray:

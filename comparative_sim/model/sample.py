@@ -12,19 +12,19 @@ _UNLABELLED_PER_NAME = 16  # So many of those count as much as one name.
 _MIN_PER_NAME = 32  # Kept however many names there are.
 
 
-class Labels(NamedTuple):
+class RegionLabels(NamedTuple):
   """N regions, and where their features are."""
 
   names: np.ndarray  # [N] Unicode
   images: np.ndarray  # [N] Unicode
   rows: np.ndarray  # [N] in the feature arrays
 
-  def take(self, which: np.ndarray) -> "Labels":
-    return Labels(self.names[which], self.images[which], self.rows[which])
+  def take(self, which: np.ndarray) -> "RegionLabels":
+    return RegionLabels(self.names[which], self.images[which], self.rows[which])
 
 
 @dataclasses.dataclass(frozen=True)
-class Sample:
+class TrainingSample:
   """P kept regions, and what must be known of the others."""
 
   names: np.ndarray  # [P] Unicode
@@ -43,7 +43,9 @@ class Sample:
     return sum(self.counts.values()) + int(np.sum(self.names == UNLABELLED))
 
 
-def draw(labels: Labels, size: int, seed: int, *, with_contents: bool) -> tuple[Sample, np.ndarray]:
+def draw(
+  labels: RegionLabels, size: int, seed: int, *, with_contents: bool
+) -> tuple[TrainingSample, np.ndarray]:
   """Returns a sample of about `size` regions, and their rows [P] in the feature arrays."""
   turn = turns(labels.names, seed)
   size = max(size, int(np.sum(turn < _MIN_PER_NAME)))
@@ -51,7 +53,7 @@ def draw(labels: Labels, size: int, seed: int, *, with_contents: bool) -> tuple[
   counts = collections.Counter(labels.names.tolist())
   counts.pop(UNLABELLED, None)
   contents = _contents(labels, kept.images) if with_contents else {}
-  return Sample(kept.names, kept.images, dict(counts), contents), kept.rows
+  return TrainingSample(kept.names, kept.images, dict(counts), contents), kept.rows
 
 
 def at_most(per_name: int, names: np.ndarray, seed: int) -> np.ndarray:
@@ -82,7 +84,7 @@ def strata(names: np.ndarray) -> np.ndarray:
   return np.unique(codes, return_inverse=True)[1] if len(unlabelled) else codes
 
 
-def _contents(labels: Labels, images: np.ndarray) -> dict[str, tuple[str, ...]]:
+def _contents(labels: RegionLabels, images: np.ndarray) -> dict[str, tuple[str, ...]]:
   found: dict[str, set[str]] = {image: set() for image in images.tolist()}
   for image, name in zip(labels.images.tolist(), labels.names.tolist(), strict=True):
     if image in found:

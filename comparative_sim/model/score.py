@@ -21,7 +21,7 @@ from comparative_sim.core import Machine
 from comparative_sim.core.kernels import namespace
 from comparative_sim.evaluation.evaluation import FINAL, ScoreBlock, ScoreKey
 from comparative_sim.model import devices, problem
-from comparative_sim.model.model import Aspect, Known, Model, NameAspect
+from comparative_sim.model.model import Aspect, CommonNames, Model, NameAspect
 from comparative_sim.model.problem import BASELINE1, BASELINE2, COMPARATIVE, UNPARTITIONED
 
 if TYPE_CHECKING:
@@ -233,7 +233,7 @@ def _terms(scores: Mapping[str, Any], weights: Mapping[str, float]) -> dict[str,
 def _machine_scores(
   model: Model,
   aspect: Aspect,
-  known: Known | None,
+  known: CommonNames | None,
   features: Any,
   columns: np.ndarray,
   methods: Sequence[str],
@@ -267,7 +267,7 @@ def _machine_scores(
   return scores, responses[:, :count]
 
 
-def _stacked(aspect: Aspect, known: Known | None, which: tuple[np.ndarray, ...]) -> Machine:
+def _stacked(aspect: Aspect, known: CommonNames | None, which: tuple[np.ndarray, ...]) -> Machine:
   """Returns the known machines, then `which` of the aspect's, so that one kernel serves all."""
   xp = namespace(aspect, known)
   centers, coefficients = aspect.machine
@@ -292,7 +292,7 @@ def _scorer(aspect: Aspect, machine: Machine, levels: int) -> Callable[[np.ndarr
   return lambda rows: functools.reduce(np.add, (part(rows) for part in parts))
 
 
-def _confidence(known: Known, responses: Any, categories: Sequence[str]) -> Any:
+def _confidence(known: CommonNames, responses: Any, categories: Sequence[str]) -> Any:
   """Returns how sure [N, K] it is that each region has a known name other than the category's."""
   xp = namespace(known, responses)
   margins = xp.maximum(responses + known.biases, 0)  # Below 0 there is no confidence.

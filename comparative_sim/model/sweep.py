@@ -17,7 +17,7 @@ from comparative_sim.core import Machine
 from comparative_sim.errors import InputError
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, tune
-from comparative_sim.model.problem import COMPARATIVE, Problem, Setting
+from comparative_sim.model.problem import COMPARATIVE, Setting, TrainingData
 from comparative_sim.model.trainer import Solver, Trial
 
 Grid = Mapping[str, Sequence[Any]]  # The values of each config key.
@@ -54,7 +54,7 @@ def cells(grid: Grid) -> tuple[list[Values], list[Values]]:
 class Sweep:
   """The comparative method on a problem's general aspect."""
 
-  def __init__(self, given: Problem, config: ConfigDict):
+  def __init__(self, given: TrainingData, config: ConfigDict):
     plan = tune.validation(given, config.tuning.episodes, config.test_regions_per_name, config.seed)
     if plan is None:
       raise InputError(

@@ -17,14 +17,14 @@ from comparative_sim.core import Kernel, Roles, Terms
 from comparative_sim.core.objective import MarginLoss
 from comparative_sim.errors import InputError
 from comparative_sim.model import devices, problem
-from comparative_sim.model.model import Calibration
+from comparative_sim.model.model import RangeCalibration
 from comparative_sim.model.problem import (
   CLASS_MEANS,
   COMPARATIVE,
   UNPARTITIONED,
+  CategoryTask,
   Groups,
   Setting,
-  Task,
 )
 
 _HISTORY_POINTS = 256
@@ -70,8 +70,11 @@ class Trainer(abc.ABC):
     self.total, self.solver = total, solver
 
   def machines(
-    self, todo: Mapping[int, Task], blind: Mapping[int, Task], settings: Mapping[str, Setting]
-  ) -> tuple[np.ndarray, Calibration, Terms]:
+    self,
+    todo: Mapping[int, CategoryTask],
+    blind: Mapping[int, CategoryTask],
+    settings: Mapping[str, Setting],
+  ) -> tuple[np.ndarray, RangeCalibration, Terms]:
     """Returns every method's coefficients [C, M, B], their calibration, and the first's history.
 
     `blind` has the same tasks as they are without a partition.
@@ -84,7 +87,9 @@ class Trainer(abc.ABC):
       coefficients = np.concatenate([coefficients, more], axis=1)
     return coefficients, self._calibrate(coefficients, tasks), history
 
-  def train(self, todo: Sequence[Task], trials: Sequence[Trial]) -> tuple[np.ndarray, Terms]:
+  def train(
+    self, todo: Sequence[CategoryTask], trials: Sequence[Trial]
+  ) -> tuple[np.ndarray, Terms]:
     """Returns coefficients [C, S, B], and the loss history [C, T] of the first trial."""
     coefficients = np.empty((len(todo), len(trials), len(self.center_rows)), np.float32)
     history = np.empty((len(Terms._fields), len(todo), history_length(self.solver)), np.float32)
@@ -120,7 +125,7 @@ class Trainer(abc.ABC):
     """Returns the coefficients [K, S, B] of the sum of `amounts` [K, S, G] of each group's mean."""
 
   @abc.abstractmethod
-  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[Task]) -> Calibration:
+  def _calibrate(self, coefficients: np.ndarray, todo: Sequence[CategoryTask]) -> RangeCalibration:
     """Returns the extremes [C, S] of the machines' scores on training rows."""
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from comparative_sim import core, names
-from comparative_sim.annotations.similarity import GENERAL, NAME, Category
+from comparative_sim.annotations.similarity import GENERAL, NAME, CategoryLikes
 from comparative_sim.core import Machine
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, fit, problem, sample, score
@@ -27,10 +27,10 @@ from comparative_sim.model.problem import (
   BASELINE2,
   CLASS_MEANS,
   COMPARATIVE,
-  Problem,
   Setting,
+  TrainingData,
 )
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.sample import RegionLabels
 from comparative_sim.model.trainer import Solver, Trial
 from comparative_sim.progress import log
 
@@ -55,9 +55,9 @@ _MIN_EPISODES = 10  # With fewer that have an aspect, it keeps its declared weig
 class Validation:
   """The episodes, and the regions that they are judged on."""
 
-  training: Problem  # Without the held-out images. Its table has a row [E] for each episode.
+  training: TrainingData  # Without the held-out images. Its table has a row [E] for each episode.
   shots: np.ndarray  # [E]
-  held_out: Labels  # [R]
+  held_out: RegionLabels  # [R]
   positive: np.ndarray  # [R, E]
   name_weights: np.ndarray  # [R] under which every name counts the same
   region_weights: np.ndarray  # [R] under which every region counts the same, kept or not
@@ -95,13 +95,13 @@ class Trials:
     return self._plan.auc(devices.scorer(trainer.kernel, machine)(self._held_out), list(self.tasks))
 
 
-def tuned_fit(given: Problem, config: ConfigDict, solver: Solver | None = None) -> Model:
+def tuned_fit(given: TrainingData, config: ConfigDict, solver: Solver | None = None) -> Model:
   """Chooses what the config leaves open, then trains on all of the training regions."""
   solver = solver or Solver.of(config)
   return fit.fit(given, config, choose(given, config, solver), solver)
 
 
-def choose(given: Problem, config: ConfigDict, solver: Solver) -> Choices:
+def choose(given: TrainingData, config: ConfigDict, solver: Solver) -> Choices:
   """Learns on held-out training images what the config asks to have learned."""
   declared = fit.declared_fusion(given)
   learns_fusion = config.learn_fusion and len(declared) > 1
@@ -128,7 +128,9 @@ def choose(given: Problem, config: ConfigDict, solver: Solver) -> Choices:
   return choices
 
 
-def validation(given: Problem, most: int, per_name: int | None, seed: int) -> Validation | None:
+def validation(
+  given: TrainingData, most: int, per_name: int | None, seed: int
+) -> Validation | None:
   """Returns at `most` so many episodes, or None if too few categories have examples to hold out."""
   labels, random = given.labels, np.random.default_rng([seed, 2])
   images, image_codes = np.unique(labels.images, return_inverse=True)
@@ -136,7 +138,7 @@ def validation(given: Problem, most: int, per_name: int | None, seed: int) -> Va
   training, held_out = labels.take(~is_held_out), labels.take(is_held_out)
   shown, hidden = _folded_counts(training.names), _folded_counts(held_out.names)
 
-  episodes: list[tuple[Category, int]] = []
+  episodes: list[tuple[CategoryLikes, int]] = []
   for number in random.permutation(len(given.table)):
     category, name = given.table[number], names.fold(given.table[number].name)
     prototypes = _prototypes(category)
@@ -333,7 +335,7 @@ def _folded_counts(region_names: np.ndarray) -> collections.Counter[str]:
   return collections.Counter({names.fold(name): count for name, count in counts.items()})
 
 
-def _prototypes(category: Category) -> list[str]:
+def _prototypes(category: CategoryLikes) -> list[str]:
   likeness = problem.likeness(category, GENERAL)
   return [names.fold(name) for name in likeness.similar] if likeness else []
 

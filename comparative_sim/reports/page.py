@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparative_sim.evaluation.evaluation import MAIN, Evaluation, Metric, Result, ScoreKey
+from comparative_sim.evaluation.evaluation import MAIN, CategoryResult, Evaluation, Metric, ScoreKey
 from comparative_sim.photos.regions import Skipped
 from comparative_sim.reports import charts, comparison, crops, illustrations, rendering, tables
 from comparative_sim.reports.comparison import MIN_REGIONS, RunInfo
@@ -23,7 +23,7 @@ _MAX_SKIPPED = 200
 _CROP_SIZE = 88
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
   """One column of the table of categories."""
 
   title: str
@@ -145,31 +145,31 @@ def _most_telling_first(evaluation: Evaluation) -> np.ndarray:
   return np.min([*map(places, from_worst), from_best], axis=0).argsort(kind="stable")
 
 
-def _columns(evaluation: Evaluation, run: RunInfo) -> list[Column]:
-  def measured(title: str, metric: Metric, scorer: ScoreKey = MAIN) -> Column:
+def _columns(evaluation: Evaluation, run: RunInfo) -> list[TableColumn]:
+  def measured(title: str, metric: Metric, scorer: ScoreKey = MAIN) -> TableColumn:
     title += "" if scorer == MAIN else f", {comparison.label(scorer).lower()}"
     values = evaluation.values(metric, scorer).round(6).tolist()  # Tiny APs must still sort.
     decimals = {"best_rank": 0, "precision_at_10": 1}.get(metric, 3)
-    return Column(title, decimals, [None if math.isnan(value) else value for value in values])
+    return TableColumn(title, decimals, [None if math.isnan(value) else value for value in values])
 
   truth, against = evaluation.truth, "AUC against prototypes"
   columns = [
-    Column("Category", None, truth.categories),
+    TableColumn("Category", None, truth.categories),
     measured("AUC", "auc"),
     measured("AP", "ap"),
     measured("Precision at 10", "precision_at_10"),
     measured("Best rank", "best_rank"),
-    Column("Test regions", 0, evaluation.test_counts.tolist()),
-    Column("Examples", 0, truth.examples.tolist()),
+    TableColumn("Test regions", 0, evaluation.test_counts.tolist()),
+    TableColumn("Examples", 0, truth.examples.tolist()),
     *(measured("AUC", "auc", scorer) for scorer in comparison.PAPER_METHODS[1:]),
     *(measured(against, "prototype_auc", scorer) for scorer in (MAIN, *comparison.ABLATIONS)),
-    Column("Prototypes", None, [", ".join(like) for like in truth.prototypes]),
-    Column("Similarity type", None, [category.type or None for category in run.table]),
+    TableColumn("Prototypes", None, [", ".join(like) for like in truth.prototypes]),
+    TableColumn("Similarity type", None, [category.type or None for category in run.table]),
   ]
   return [column for column in columns if any(value is not None for value in column.values)]
 
 
-def _result(result: Result) -> dict[str, Any]:
+def _result(result: CategoryResult) -> dict[str, Any]:
   return {
     "top": result.top,
     "best": result.best_region,

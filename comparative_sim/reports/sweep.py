@@ -10,7 +10,7 @@ from comparative_sim.annotations import sheets
 from comparative_sim.reports import charts
 
 
-class Cell(NamedTuple):
+class Combination(NamedTuple):
   """One combination of the grid's values, and its mean AUCs. None: there was nothing to measure."""
 
   values: Mapping[str, Any]
@@ -19,16 +19,16 @@ class Cell(NamedTuple):
   test_auc_no_example: float | None
 
 
-def write(folder: Path, cells: Sequence[Cell], chosen: Cell) -> None:
+def write(folder: Path, cells: Sequence[Combination], chosen: Combination) -> None:
   """Writes `sweep.csv`, `sweep.svg` and `sweep.pdf`."""
-  header = [*chosen.values, *Cell._fields[1:], "chosen"]
+  header = [*chosen.values, *Combination._fields[1:], "chosen"]
   rows = ([*cell.values.values(), *cell[1:], int(cell is chosen)] for cell in cells)
   sheets.write_csv(folder / "sweep.csv", header, rows)
   with charts.styled():
     charts.save(folder, charts.Captioned("sweep", _plot(cells, chosen), ""))
 
 
-def _plot(cells: Sequence[Cell], chosen: Cell) -> Figure:
+def _plot(cells: Sequence[Combination], chosen: Combination) -> Figure:
   """A panel a key, with a dot for every cell, and a line through the best at each value."""
   keys = list(chosen.values)
   figure = Figure(figsize=(1 + 2.3 * len(keys), 2.8), layout="constrained")

@@ -13,13 +13,20 @@ import jax
 import numpy as np
 
 from comparative_sim import configuration
-from comparative_sim.annotations.similarity import GENERAL, Category, Likeness
+from comparative_sim.annotations.similarity import GENERAL, CategoryLikes, Likeness
 from comparative_sim.core import Kernel, Machine, Terms
 from comparative_sim.errors import InputError
 from comparative_sim.model import trainer
-from comparative_sim.model.model import Aspect, Calibration, KernelSpace, Known, Model, NameAspect
+from comparative_sim.model.model import (
+  Aspect,
+  CommonNames,
+  KernelSpace,
+  Model,
+  NameAspect,
+  RangeCalibration,
+)
 from comparative_sim.model.problem import BASELINE1, BASELINE2, CLASS_MEANS, Setting
-from comparative_sim.model.sample import Sample
+from comparative_sim.model.sample import TrainingSample
 from comparative_sim.storage import arrays, workdir
 
 if TYPE_CHECKING:
@@ -121,7 +128,7 @@ def _model(metadata: Json, stored: Arrays, kernel: Callable | None) -> Model:
     fusion=metadata["fusion"],
     discount=metadata["discount"],
     known=known
-    and Known(tuple(known["names"]), stored[known["coefficients"]], stored[known["biases"]]),
+    and CommonNames(tuple(known["names"]), stored[known["coefficients"]], stored[known["biases"]]),
     partition=metadata["partition"],
     history=Terms(**_looked_up(metadata["history"], stored)),
     added=tuple(metadata["added"]),
@@ -130,17 +137,17 @@ def _model(metadata: Json, stored: Arrays, kernel: Callable | None) -> Model:
   )
 
 
-def _category(state: Json) -> Category:
+def _category(state: Json) -> CategoryLikes:
   aspects = {
     name: Likeness(tuple(likeness["similar"]), tuple(likeness["dissimilar"]))
     for name, likeness in state["aspects"].items()
   }
-  return Category(state["name"], aspects, state["type"], state["description"])
+  return CategoryLikes(state["name"], aspects, state["type"], state["description"])
 
 
-def _sample(state: Json, stored: Arrays) -> Sample:
+def _sample(state: Json, stored: Arrays) -> TrainingSample:
   jpegs = np.split(stored[state["thumbnails"]], stored[state["thumbnail_ends"]])[:-1]
-  return Sample(
+  return TrainingSample(
     names=stored[state["names"]],
     images=stored[state["images"]],
     counts=state["counts"],
@@ -154,7 +161,7 @@ def _sample(state: Json, stored: Arrays) -> Sample:
 
 def _aspect(state: Json, stored: Arrays, function: Callable | None) -> Aspect | NameAspect:
   descriptor = state["descriptor"] and _descriptor(state["descriptor"], stored)
-  calibration = Calibration(**_looked_up(state["calibration"], stored))
+  calibration = RangeCalibration(**_looked_up(state["calibration"], stored))
   if state["kind"] == "name":
     vocabulary, reference, texts = (stored[state[k]] for k in ("vocabulary", "reference", "texts"))
     return NameAspect(state["role"], descriptor, vocabulary, reference, texts, calibration)
@@ -218,7 +225,7 @@ def _from_format_1(metadata: Json, stored: dict[str, np.ndarray], kernel: Callab
       },
       "center_rows": put(center_rows),
       "fitted": len(center_rows),
-      "calibration": dict.fromkeys(Calibration._fields, put(np.zeros(shape, np.float32))),
+      "calibration": dict.fromkeys(RangeCalibration._fields, put(np.zeros(shape, np.float32))),
       "present": put(np.zeros(count, bool)),
     }
 
@@ -242,7 +249,7 @@ def _from_format_1(metadata: Json, stored: dict[str, np.ndarray], kernel: Callab
       for columns, center_rows, coefficients, low, high in banks[name]:
         live = columns >= 0
         aspect = aspect.with_machines(
-          columns[live], center_rows, coefficients[live], Calibration(low[live], high[live])
+          columns[live], center_rows, coefficients[live], RangeCalibration(low[live], high[live])
         )
       aspects[name] = aspect
   return dataclasses.replace(model, aspects=aspects)

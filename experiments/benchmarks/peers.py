@@ -18,7 +18,7 @@ import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
 from benchmarks.problem import Problem, Regions
-from comparative_sim.annotations.similarity import GENERAL, Category, Table
+from comparative_sim.annotations.similarity import GENERAL, CategoryLikes, Table
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import devices, sample
 from comparative_sim.model.problem import likeness as likeness_of
@@ -104,7 +104,7 @@ def _signed_weights(names: np.ndarray, table: Table, own: float) -> np.ndarray:
   """Returns baseline 2's label times its sample weight [C, N]. Every name weighs the same."""
   distinct, codes, counts = np.unique(names, return_inverse=True, return_counts=True)
 
-  def by_name(category: Category) -> np.ndarray:
+  def by_name(category: CategoryLikes) -> np.ndarray:
     likeness = likeness_of(category, GENERAL)
     is_similar = np.isin(distinct, likeness.similar if likeness else ())
     positive = own * (distinct == category.name) + is_similar / max(is_similar.sum(), 1)
@@ -115,7 +115,7 @@ def _signed_weights(names: np.ndarray, table: Table, own: float) -> np.ndarray:
 
 def _sample(regions: Regions) -> Regions:
   config = cs.get_config()
-  labels = sample.Labels(regions.names, regions.images, np.arange(len(regions.names)))
+  labels = sample.RegionLabels(regions.names, regions.images, np.arange(len(regions.names)))
   return regions.take(sample.draw(labels, config.sample_size, config.seed, with_contents=False)[1])
 
 

@@ -16,7 +16,7 @@ from comparative_sim.annotations import similarity
 from comparative_sim.annotations.similarity import GENERAL, Table
 from comparative_sim.evaluation import metrics
 from comparative_sim.model import problem, tune
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.sample import RegionLabels
 
 
 class Regions(NamedTuple):
@@ -60,11 +60,13 @@ class Problem:
     return self.test.areas(cs.score(model, self.test.features), model.categories)
 
   @property
-  def given(self) -> problem.Problem:
+  def given(self) -> problem.TrainingData:
     """The training regions as the library's tuning takes them."""
     features, names, images = self.training
-    labels = Labels(names, images, np.arange(len(names)))
-    return problem.Problem(labels, {GENERAL: problem.AspectData(features, self.kernel)}, self.table)
+    labels = RegionLabels(names, images, np.arange(len(names)))
+    return problem.TrainingData(
+      labels, {GENERAL: problem.AspectData(features, self.kernel)}, self.table
+    )
 
   def validation(self, episodes: int, seed: int = 0) -> tune.Validation:
     plan = tune.validation(self.given, episodes, None, seed)

@@ -9,7 +9,7 @@ import numpy as np
 import comparative_sim as cs
 from benchmarks import measuring
 from benchmarks.measuring import Row
-from comparative_sim.annotations.similarity import GENERAL, Category, Likeness
+from comparative_sim.annotations.similarity import GENERAL, CategoryLikes, Likeness
 from comparative_sim.evaluation import evaluation
 from comparative_sim.model import problem, sample, score, tune
 
@@ -82,12 +82,14 @@ def _train_and_evaluate(path: Path, names: np.ndarray, likes: np.ndarray, repeat
   images = (rows // _IMAGE_REGIONS).astype("U8")
   training, test = np.array_split(rows, 2)
   prototypes = tuple(map(tuple, likes.tolist()))
-  table = tuple(Category(str(i), {GENERAL: Likeness(like)}) for i, like in enumerate(prototypes))
+  table = tuple(
+    CategoryLikes(str(i), {GENERAL: Likeness(like)}) for i, like in enumerate(prototypes)
+  )
 
   def train() -> cs.Model:
     aspects = {GENERAL: problem.AspectData(features, "rbf")}
-    labels = sample.Labels(names, images, rows).take(training)
-    return tune.tuned_fit(problem.Problem(labels, aspects, table), config)
+    labels = sample.RegionLabels(names, images, rows).take(training)
+    return tune.tuned_fit(problem.TrainingData(labels, aspects, table), config)
 
   def evaluate(model: cs.Model) -> float:
     truth = evaluation.GroundTruth(

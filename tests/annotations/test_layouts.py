@@ -283,5 +283,5 @@ def test_the_photographs_of_a_folder_are_listed_without_opening_them(tmp_path, r
 
 def test_images_may_lie_on_two_windows_drives():
   paths = map(PureWindowsPath, [r"C:\train\a.jpg", r"D:\test\a.jpg"])
-  found = [assembly.Found(Photo("a.jpg", path, 4, 3), None) for path in paths]
+  found = [assembly.UnsettledPhoto(Photo("a.jpg", path, 4, 3), None) for path in paths]
   assert [photo.id for photo in assembly.settle(found)] == ["C:/train/a.jpg", "D:/test/a.jpg"]

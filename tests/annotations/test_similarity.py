@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from comparative_sim.annotations import similarity
-from comparative_sim.annotations.similarity import Category, Likeness
+from comparative_sim.annotations.similarity import CategoryLikes, Likeness
 from comparative_sim.errors import InputError
 
 KNOWN = {"leopard": 9, "House Cat": 9, "zebra": 9, "café": 9, "bed, double": 9, "okapi": 0}
-SERVAL = (Category("serval", {"general": Likeness(("leopard", "House Cat"))}),)
+SERVAL = (CategoryLikes("serval", {"general": Likeness(("leopard", "House Cat"))}),)
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +53,8 @@ def test_every_column_is_read(read):
   )
   aspects = {"general": Likeness(("zebra",), ("leopard",)), "striped": Likeness(("zebra",))}
   assert table == (
-    Category("okapi", aspects, "near synonymous", "A forest giraffe; Striped legs"),
-    Category("zebra", {}),
+    CategoryLikes("okapi", aspects, "near synonymous", "A forest giraffe; Striped legs"),
+    CategoryLikes("zebra", {}),
   )
 
 
@@ -128,8 +128,8 @@ def test_a_mapping_gives_the_same_table_as_a_file(like):
 def test_a_mapping_takes_numbers_and_sets_and_keeps_the_callers_spelling():
   known = {"1": 5, "2": 5, "cat": 5}
   assert similarity.from_mapping({7: np.int64(1), "CAT": {2, 1}}, known, {7: np.array(2)}) == (
-    Category("7", {"general": Likeness(("1",), ("2",))}),
-    Category("CAT", {"general": Likeness(("1", "2"))}),
+    CategoryLikes("7", {"general": Likeness(("1",), ("2",))}),
+    CategoryLikes("CAT", {"general": Likeness(("1", "2"))}),
   )
 
 
@@ -155,7 +155,7 @@ def likenesses(draw):
 
 
 CATEGORIES = st.builds(
-  Category,
+  CategoryLikes,
   st.sampled_from(["serval", "okapi", "=cmd", 'a "b", c', "猫", "-1"]),
   st.dictionaries(st.sampled_from(["general", "shape", "striped"]), likenesses(), min_size=1),
   st.sampled_from(["", "very different"]),
@@ -214,9 +214,9 @@ def test_without_known_names_any_words_will_do(tmp_path, caplog):
     "category,similar\nserval,a spotted cat\nlynx,\nlinx,Serval"
   )
   assert similarity.read(path) == (
-    Category("serval", {"general": Likeness(("a spotted cat",))}),
-    Category("lynx", {}),
-    Category("linx", {"general": Likeness(("serval",))}),
+    CategoryLikes("serval", {"general": Likeness(("a spotted cat",))}),
+    CategoryLikes("lynx", {}),
+    CategoryLikes("linx", {"general": Likeness(("serval",))}),
   )
   assert not caplog.messages
   path.write_text("category,similar,dissimilar\nserval,cat,Cat")
@@ -230,9 +230,9 @@ def test_without_known_names_any_words_will_do(tmp_path, caplog):
 def test_a_way_to_write_nothing_is_not_a_like(path, nothing):
   header = "category,similar,dissimilar,aspect,type,description"
   path.write_text(f"{header}\nlynx{f',{nothing}' * 5}\nserval,cat; {nothing},,{nothing}", "utf-8")
-  serval = Category("serval", {"general": Likeness(("cat",))})
-  assert similarity.read(path) == (Category("lynx", {}), serval)
-  assert similarity.read(path, {"cat": 1, "lynx": 1}) == (Category("lynx", {}), serval)
+  serval = CategoryLikes("serval", {"general": Likeness(("cat",))})
+  assert similarity.read(path) == (CategoryLikes("lynx", {}), serval)
+  assert similarity.read(path, {"cat": 1, "lynx": 1}) == (CategoryLikes("lynx", {}), serval)
 
 
 def test_a_name_of_the_data_is_a_like_however_it_is_spelled(path):
@@ -256,7 +256,7 @@ def test_a_name_of_the_data_is_a_like_however_it_is_spelled(path):
 )
 def test_a_plain_list_of_names_is_a_table(path, text):
   path.write_text(text, "utf-8", newline="")
-  expected = tuple(Category(name, {}) for name in ("red fox", "roe deer, buck", "label"))
+  expected = tuple(CategoryLikes(name, {}) for name in ("red fox", "roe deer, buck", "label"))
   assert similarity.read(path) == expected
 
 

@@ -96,10 +96,10 @@ def test_a_later_judgement_replaces_an_earlier_one(model):
 def test_a_forgotten_mark_leaves_no_trace_in_its_category_and_changes_no_other(model):
   rows = {"general": np.r_[SERVALS[:3], MISTAKES[:2]]}
   examples = adding.Examples(rows, np.arange(5) < 3, keys=list("abcde"))
-  first = adding.add(model, adding.Request("serval", LIKE), examples)
+  first = adding.add(model, adding.Addition("serval", LIKE), examples)
   both = cs.add(first, "caracal", "serval")
   forgotten = adding.forget(both, "Serval", list("bcd"))
-  retrained = adding.add(forgotten, adding.Request("serval"))
+  retrained = adding.add(forgotten, adding.Addition("serval"))
   expected = cs.add(model, "serval", LIKE, examples=SERVALS[:1], counterexamples=MISTAKES[1:2])
   assert retrained.examples[-2] == 1
   np.testing.assert_allclose(*(world.scores(m, "serval") for m in (retrained, expected)), atol=1e-5)
@@ -109,7 +109,7 @@ def test_a_forgotten_mark_leaves_no_trace_in_its_category_and_changes_no_other(m
 def test_a_key_finds_its_example_again_although_the_features_differ(model):
   def judged(model, rows, is_right):
     examples = adding.Examples({"general": rows}, np.array(is_right), keys=["a", "b"])
-    return adding.add(model, adding.Request("serval", LIKE), examples)
+    return adding.add(model, adding.Addition("serval", LIKE), examples)
 
   changed = judged(judged(model, SERVALS[:2], [True, True]), SERVALS[:2] * 1.001, [True, False])
   assert (changed.examples[-1], len(changed.sample.names)) == (1, len(TRAIN.names) + 2)
@@ -123,7 +123,7 @@ def test_a_lookalike_ranks_below_the_examples_and_above_a_wrong_hit(model):
 
   def level(is_similar, name):
     judged = adding.Examples({"general": rows}, is_right, is_similar=is_similar)
-    grown = adding.add(model, adding.Request("serval", LIKE), judged)
+    grown = adding.add(model, adding.Addition("serval", LIKE), judged)
     return world.scores(grown, "serval", TEST.of(name)[4:]).mean()
 
   assert level(None, "oak") + 0.1 < level(~is_right, "oak") < level(~is_right, "serval") - 0.1
@@ -157,9 +157,9 @@ def test_a_new_likeness_drops_the_aspects_of_the_old_one():
   model = world.learn(world.problem(described, similar))
   features, columns = dict.fromkeys(described, TEST.features), np.arange(2)
 
-  kept = adding.add(model, adding.Request("serval", description="a cat"))
+  kept = adding.add(model, adding.Addition("serval", description="a cat"))
   assert kept.table[0] == dataclasses.replace(model.table[0], description="a cat")
-  replaced = adding.add(model, adding.Request("serval", "leopard"))
+  replaced = adding.add(model, adding.Addition("serval", "leopard"))
   shape = score.by_aspect(replaced, features, columns, ["comparative"])[0]["comparative"]["shape"]
   assert np.isnan(shape).all(0).tolist() == [True, False]
 

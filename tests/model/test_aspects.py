@@ -14,8 +14,8 @@ from comparative_sim.annotations import similarity
 from comparative_sim.cli import preparing
 from comparative_sim.features.sift import Scene
 from comparative_sim.model import score
-from comparative_sim.model.problem import Problem
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.problem import TrainingData
+from comparative_sim.model.sample import RegionLabels
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN
 
@@ -113,8 +113,8 @@ def test_a_scene_is_similar_if_it_contains_a_prototype():
   names = np.array(["wall", "zebra"] * 8 + ["wall", "hen"] * 8)
   rows = np.arange(len(names))
   source = world.aspect(scenes.repeat(16, axis=0))
-  given = Problem(
-    Labels(names, (rows // 2).astype(str), rows),
+  given = TrainingData(
+    RegionLabels(names, (rows // 2).astype(str), rows),
     {"general": dataclasses.replace(source, descriptor=Scene())},
     similarity.from_mapping({"okapi": "zebra", "goose": "hen"}, {"wall": 16, "zebra": 8, "hen": 8}),
   )

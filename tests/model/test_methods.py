@@ -103,12 +103,12 @@ def test_even_quantiles_draw_each_row_as_often_as_its_group_says(counts):
 
 def test_a_tasks_work_does_not_grow_with_the_names_that_it_does_not_mention():
   names = np.repeat([f"name {number}" for number in range(1000)], np.arange(1000) % 3 + 1)
-  kept, _ = sample.draw(sample.Labels(names, names, names), 4096, 0, with_contents=False)
+  kept, _ = sample.draw(sample.RegionLabels(names, names, names), 4096, 0, with_contents=False)
   groups = problem.by_name(kept, "balanced", 0)
   todo = [
-    problem.Task("name 0", Likeness(("name 5", "name 999")), 1),
-    problem.Task("new", Likeness(("name 70",), ("name 71", "name 300")), 0),
-    problem.Task("name 8", Likeness(("name 5",)), 3, rivals=("name 20", "name 5")),
+    problem.CategoryTask("name 0", Likeness(("name 5", "name 999")), 1),
+    problem.CategoryTask("new", Likeness(("name 70",), ("name 71", "name 300")), 0),
+    problem.CategoryTask("name 8", Likeness(("name 5",)), 3, rivals=("name 20", "name 5")),
   ]
   merged = groups.merged(todo)
   assert len(merged.sizes) < 20

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import comparative_sim as cs
 from comparative_sim.model import problem, score, tune
 from comparative_sim.model.problem import Setting
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.sample import RegionLabels
 from comparative_sim.model.trainer import Solver
 from tests.model import world
 from tests.model.world import SIMILAR, TEST, TRAIN, TUNED
@@ -31,7 +31,7 @@ def test_episodes_can_be_trained_and_judged_on_separate_images(examples, per_ima
   counts = dict.fromkeys(world.COMMON, 6) | dict(zip(SIMILAR, examples, strict=True))
   names = world.draw(counts, seed).names
   rows = np.arange(len(names))
-  labels = Labels(names, (rows // per_image).astype(str), rows)
+  labels = RegionLabels(names, (rows // per_image).astype(str), rows)
   plan = tune.validation(dataclasses.replace(world.problem(), labels=labels), 256, None, seed)
   if plan is None:
     return

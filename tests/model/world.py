@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 import comparative_sim as cs
 from comparative_sim.annotations import similarity
 from comparative_sim.model import tune
-from comparative_sim.model.problem import AspectData, Problem
-from comparative_sim.model.sample import Labels
+from comparative_sim.model.problem import AspectData, TrainingData
+from comparative_sim.model.sample import RegionLabels
 
 WIDTH = 24
 COMMON = ("leopard", "cat", "horse", "zebra", "hen", "duck", "oak", "pine")
@@ -101,8 +101,8 @@ def problem(aspects=None, similar=SIMILAR, partition=None):
   """The training regions are the first rows of the features, three to an image."""
   rows = np.arange(len(TRAIN.names))
   counts = dict(zip(*np.unique(TRAIN.names, return_counts=True), strict=True))
-  return Problem(
-    Labels(TRAIN.names, (rows // 3).astype(str), rows),
+  return TrainingData(
+    RegionLabels(TRAIN.names, (rows // 3).astype(str), rows),
     aspects or {"general": aspect(TRAIN.features)},
     similarity.from_mapping(similar, counts),
     partition or {},

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from comparative_sim.annotations.similarity import Category, Likeness
+from comparative_sim.annotations.similarity import CategoryLikes, Likeness
 from comparative_sim.evaluation import evaluation
 from comparative_sim.evaluation.evaluation import FINAL, GroundTruth, ScoreBlock, ScoreKey
 from comparative_sim.photos.regions import Photo, Region, Skipped
@@ -57,7 +57,7 @@ def make_run(photos):
       title="Cats </title> & dogs",
       synthetic=True,
       table=tuple(
-        Category(name, {"general": Likeness(like)}, ("different", "synonymous")[index % 2])
+        CategoryLikes(name, {"general": Likeness(like)}, ("different", "synonymous")[index % 2])
         for index, (name, like) in enumerate(zip(CATEGORIES, likes, strict=True))
       ),
       training_counts={"cat": 90, "dog": 40, **dict(zip(AWKWARD, EXAMPLES[1:], strict=False))},

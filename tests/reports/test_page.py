@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from comparative_sim.annotations.similarity import Category, Likeness
+from comparative_sim.annotations.similarity import CategoryLikes, Likeness
 from comparative_sim.evaluation import evaluation as evaluations
 from comparative_sim.evaluation.evaluation import MAIN, GroundTruth, ScoreBlock
 from comparative_sim.reports import page
@@ -159,7 +159,7 @@ def write_many(folder, info, count, regions=None):
   truth = GroundTruth(categories, np.zeros(count, int), (("cat",),) * count, names, names)
   scores = np.tile(np.arange(count + 2.0)[::-1, None], count)
   evaluation = evaluations.evaluate(truth, [ScoreBlock(slice(None), {MAIN: scores})])
-  table = tuple(Category(name, {"general": Likeness(("cat",))}) for name in categories)
+  table = tuple(CategoryLikes(name, {"general": Likeness(("cat",))}) for name in categories)
   changes = {"table": table, "synthetic": False, "regions": regions, "all_test_regions": count + 2}
   page.write(folder, evaluation, dataclasses.replace(info, **changes))
   return folder / "report.html"

@@ -13,7 +13,7 @@ import pytest
 import comparative_sim as cs
 from comparative_sim.features.siglip import Siglip
 from comparative_sim.model import add as adding
-from comparative_sim.model.model import Calibration, NameAspect
+from comparative_sim.model.model import NameAspect, RangeCalibration
 from tests.model import world
 from tests.model.world import TEST, TRAIN
 
@@ -37,10 +37,12 @@ def test_every_part_of_a_model_comes_back(tmp_path):
   given = dataclasses.replace(given, thumbnails=lambda rows: [b"\0" * (r % 3) for r in rows])
   is_right = np.array([True, False])
   examples = adding.Examples(dict.fromkeys(described, TEST.features[:2]), is_right, (), ~is_right)
-  request = adding.Request("caracal", "cat", "oak", "tufts")
+  request = adding.Addition("caracal", "cat", "oak", "tufts")
   model = adding.add(world.learn(given, discount=0.2), request, examples)
   rows = TEST.features
-  name = NameAspect("fused", Siglip(), rows[:2], rows[2:6], rows[6:9], Calibration(*rows[:2, :3]))
+  name = NameAspect(
+    "fused", Siglip(), rows[:2], rows[2:6], rows[6:9], RangeCalibration(*rows[:2, :3])
+  )
   model = dataclasses.replace(model, aspects={**model.aspects, "name": name})
   assert model.known and model.notes and model.sample.lookalikes["caracal"]
 

@@ -20,7 +20,7 @@ from comparative_sim.annotations.demo.world import (
   PALETTES,
   RARE,
   STRANGER,
-  Thing,
+  DrawnThing,
   noise,
 )
 from comparative_sim.errors import InputError
@@ -54,7 +54,7 @@ _LANDSCAPES = {
   ),
 }
 
-Plan = list[tuple[str, list[Thing]]]  # Each scene's setting and things.
+Plan = list[tuple[str, list[DrawnThing]]]  # Each scene's setting and things.
 
 
 class Demo(NamedTuple):
@@ -86,12 +86,12 @@ def write(folder: Path, seed: int = 0) -> Demo:
 
 
 def _deal(
-  scenes: dict[str, int], things: Sequence[Thing], copies: int | None, rng: Generator
+  scenes: dict[str, int], things: Sequence[DrawnThing], copies: int | None, rng: Generator
 ) -> Plan:
   """Deals `copies` of each thing, or else its training examples, among its setting's scenes."""
   plan: Plan = []
   for setting, count in scenes.items():
-    hands: list[list[Thing]] = [[] for _ in range(count)]
+    hands: list[list[DrawnThing]] = [[] for _ in range(count)]
     for thing in (thing for thing in things if thing.setting == setting):
       # Going round the emptiest scenes first keeps them even, and repeats a name only if it must.
       emptiest = np.argsort([len(hand) + rng.random() for hand in hands])
@@ -158,7 +158,7 @@ def _similarity_rows() -> Iterator[tuple[str, str, str, str]]:
       yield rare.name, aspect, "; ".join(alike), ""
 
 
-def _traits(thing: Thing) -> dict[str, object]:
+def _traits(thing: DrawnThing) -> dict[str, object]:
   traits = {
     "texture": world.spots if thing.pattern is world.rosettes else thing.pattern,
     "shape": FIGURES[thing.figure].family,
@@ -169,7 +169,7 @@ def _traits(thing: Thing) -> dict[str, object]:
 
 
 def scene(
-  setting: str, things: Sequence[Thing], rng: Generator
+  setting: str, things: Sequence[DrawnThing], rng: Generator
 ) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
   """Returns RGB pixels [HEIGHT, WIDTH, 3], and each thing's name and outline [P, (x, y)]."""
   canvas = _landscape(setting, rng)
@@ -197,7 +197,9 @@ def _landscape(setting: str, rng: Generator) -> np.ndarray:
   return canvas * rng.uniform(0.95, 1.03, 3).astype(np.float32)
 
 
-def _paint(canvas: np.ndarray, thing: Thing, place: tuple[int, int], rng: Generator) -> np.ndarray:
+def _paint(
+  canvas: np.ndarray, thing: DrawnThing, place: tuple[int, int], rng: Generator
+) -> np.ndarray:
   """Paints a thing with its feet near `place`, and returns its outline."""
   width = int(rng.integers(86, 112))
   height = int(width * rng.uniform(0.92, 1.08))
@@ -232,7 +234,7 @@ def _paint(canvas: np.ndarray, thing: Thing, place: tuple[int, int], rng: Genera
   return cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.8, True)[:, 0] + (left, top)
 
 
-def _pattern(thing: Thing, width: int, height: int, rng: Generator) -> np.ndarray:
+def _pattern(thing: DrawnThing, width: int, height: int, rng: Generator) -> np.ndarray:
   """Returns the thing's pattern [height, width], at a size and slant of this one's own."""
   y, x = (np.mgrid[:height, :width] * rng.uniform(0.8, 1.25)).astype(np.float32)
   slant = rng.normal(0, 0.03 if FIGURES[thing.figure].family == "building" else 0.2)

@@ -241,7 +241,7 @@ PALETTES = {
 }
 
 
-class Thing(NamedTuple):
+class DrawnThing(NamedTuple):
   name: str
   setting: str
   figure: str
@@ -255,44 +255,44 @@ class Thing(NamedTuple):
 _SAME, _NEAR, _FAR, _VERY_FAR = "synonymous", "near synonymous", "different", "very different"
 
 COMMON = (
-  Thing("acacia", "savanna", "flat tree", leaves, "green", 44),
-  Thing("zebra", "savanna", "horse", stripes, "white", 38),
-  Thing("leopard", "savanna", "cat", rosettes, "gold", 30),
-  Thing("giraffe", "savanna", "giraffe", plates, "gold", 22),
-  Thing("oak", "farm", "round tree", leaves, "green", 48),
-  Thing("sheep", "farm", "sheep", wool, "white", 36),
-  Thing("house", "farm", "house", bricks, "red", 28),
-  Thing("horse", "farm", "horse", fur, "brown", 24),
-  Thing("hen", "farm", "hen", scales, "orange", 20),
-  Thing("cod", "reef", "fish", scales, "grey", 42),
-  Thing("clownfish", "reef", "fish", stripes, "orange", 32),
-  Thing("starfish", "reef", "star", spots, "red", 26),
-  Thing("turtle", "reef", "turtle", plates, "green", 20),
+  DrawnThing("acacia", "savanna", "flat tree", leaves, "green", 44),
+  DrawnThing("zebra", "savanna", "horse", stripes, "white", 38),
+  DrawnThing("leopard", "savanna", "cat", rosettes, "gold", 30),
+  DrawnThing("giraffe", "savanna", "giraffe", plates, "gold", 22),
+  DrawnThing("oak", "farm", "round tree", leaves, "green", 48),
+  DrawnThing("sheep", "farm", "sheep", wool, "white", 36),
+  DrawnThing("house", "farm", "house", bricks, "red", 28),
+  DrawnThing("horse", "farm", "horse", fur, "brown", 24),
+  DrawnThing("hen", "farm", "hen", scales, "orange", 20),
+  DrawnThing("cod", "reef", "fish", scales, "grey", 42),
+  DrawnThing("clownfish", "reef", "fish", stripes, "orange", 32),
+  DrawnThing("starfish", "reef", "star", spots, "red", 26),
+  DrawnThing("turtle", "reef", "turtle", plates, "green", 20),
 )
 
 RARE = (
-  Thing("cheetah", "savanna", "cat", spots, "gold", 0, "leopard", _NEAR),
-  Thing("tiger", "savanna", "cat", stripes, "orange", 0, "leopard; zebra", _FAR),
-  Thing("lion", "savanna", "maned cat", fur, "gold", 3, "leopard; horse", _NEAR),
-  Thing("okapi", "savanna", "antelope", stripes, "brown", 0, "zebra; giraffe", _NEAR),
-  Thing("antelope", "savanna", "antelope", fur, "brown", 6, "horse", _FAR),
-  Thing("ostrich", "savanna", "ostrich", scales, "grey", 2, "hen", _FAR),
-  Thing("tortoise", "savanna", "turtle", plates, "brown", 0, "turtle", _SAME),
-  Thing("guinea fowl", "savanna", "hen", spots, "grey", 1, "hen", _NEAR),
-  Thing("pony", "farm", "horse", fur, "grey", 0, "horse", _SAME),
-  Thing("llama", "farm", "llama", wool, "white", 0, "sheep; giraffe", _FAR),
-  Thing("goat", "farm", "antelope", fur, "white", 4, "sheep; horse", _NEAR),
-  Thing("dalmatian", "farm", "dog", spots, "white", 0, "leopard", _VERY_FAR),
-  Thing("duck", "farm", "duck", scales, "gold", 5, "hen", _NEAR),
-  Thing("pine", "farm", "conifer", leaves, "green", 0, "oak; acacia", _NEAR),
-  Thing("barn", "farm", "barn", bricks, "brown", 2, "house", _NEAR),
-  Thing("tower", "farm", "tower", bricks, "grey", 0, "house", _FAR),
-  Thing("angelfish", "reef", "tall fish", stripes, "gold", 0, "clownfish", _NEAR),
-  Thing("pufferfish", "reef", "round fish", spots, "gold", 3, "cod; starfish", _FAR),
-  Thing("shark", "reef", "shark", fur, "grey", 1, "cod", _FAR),
-  Thing("octopus", "reef", "octopus", spots, "orange", 0, "starfish", _VERY_FAR),
-  Thing("snapper", "reef", "fish", scales, "red", 4, "cod", _SAME),
+  DrawnThing("cheetah", "savanna", "cat", spots, "gold", 0, "leopard", _NEAR),
+  DrawnThing("tiger", "savanna", "cat", stripes, "orange", 0, "leopard; zebra", _FAR),
+  DrawnThing("lion", "savanna", "maned cat", fur, "gold", 3, "leopard; horse", _NEAR),
+  DrawnThing("okapi", "savanna", "antelope", stripes, "brown", 0, "zebra; giraffe", _NEAR),
+  DrawnThing("antelope", "savanna", "antelope", fur, "brown", 6, "horse", _FAR),
+  DrawnThing("ostrich", "savanna", "ostrich", scales, "grey", 2, "hen", _FAR),
+  DrawnThing("tortoise", "savanna", "turtle", plates, "brown", 0, "turtle", _SAME),
+  DrawnThing("guinea fowl", "savanna", "hen", spots, "grey", 1, "hen", _NEAR),
+  DrawnThing("pony", "farm", "horse", fur, "grey", 0, "horse", _SAME),
+  DrawnThing("llama", "farm", "llama", wool, "white", 0, "sheep; giraffe", _FAR),
+  DrawnThing("goat", "farm", "antelope", fur, "white", 4, "sheep; horse", _NEAR),
+  DrawnThing("dalmatian", "farm", "dog", spots, "white", 0, "leopard", _VERY_FAR),
+  DrawnThing("duck", "farm", "duck", scales, "gold", 5, "hen", _NEAR),
+  DrawnThing("pine", "farm", "conifer", leaves, "green", 0, "oak; acacia", _NEAR),
+  DrawnThing("barn", "farm", "barn", bricks, "brown", 2, "house", _NEAR),
+  DrawnThing("tower", "farm", "tower", bricks, "grey", 0, "house", _FAR),
+  DrawnThing("angelfish", "reef", "tall fish", stripes, "gold", 0, "clownfish", _NEAR),
+  DrawnThing("pufferfish", "reef", "round fish", spots, "gold", 3, "cod; starfish", _FAR),
+  DrawnThing("shark", "reef", "shark", fur, "grey", 1, "cod", _FAR),
+  DrawnThing("octopus", "reef", "octopus", spots, "orange", 0, "starfish", _VERY_FAR),
+  DrawnThing("snapper", "reef", "fish", scales, "red", 4, "cod", _SAME),
 )
 
 # It appears only in the photographs that have no annotation, for a search to find.
-STRANGER = Thing("serval", "savanna", "long-eared cat", spots, "gold", 0, "leopard", _NEAR)
+STRANGER = DrawnThing("serval", "savanna", "long-eared cat", spots, "gold", 0, "leopard", _NEAR)

@@ -38,7 +38,7 @@ class Instance(NamedTuple):
 
 
 @dataclasses.dataclass(slots=True)
-class Entry:
+class ImageEntry:
   """What an annotation file says about one image."""
 
   file: Path
@@ -110,7 +110,7 @@ class Format(NamedTuple):
   """A format's reader. `claim` returns the files to `read`: none if the tree has another format."""
 
   claim: Callable[[files.Tree], list[Path]]
-  read: Callable[[list[Path], ReadState], Iterable[Entry] | FeatureSet]
+  read: Callable[[list[Path], ReadState], Iterable[ImageEntry] | FeatureSet]
   # Whether a later format fits the claimed files better, where the user has not chosen.
   gives_way: Callable[[list[Path], files.Tree], bool] = lambda paths, tree: False
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from comparative_sim.annotations import shapes
 from comparative_sim.annotations.formats import base, label_maps, legend
-from comparative_sim.annotations.formats.base import Entry, ReadState, field
+from comparative_sim.annotations.formats.base import ImageEntry, ReadState, field
 from comparative_sim.annotations.formats.label_maps import LabelMap
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files
@@ -35,7 +35,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return sorted({(found[p]["shot"], p.parts[-3:-1]): p for p in usable}.values())
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   # CVAT's export numbers the classes in its own way, and lists them.
   lists = state.tree.ending("label_colors.txt")[:1]
   names = legend.read(lists[0]).names if lists else dict(enumerate(_NAMES))

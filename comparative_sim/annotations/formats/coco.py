@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 
 from comparative_sim.annotations import own_exports, shapes, splits
 from comparative_sim.annotations.formats import base
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState, field, number
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState, field, number
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files
 
@@ -45,7 +45,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return [path for path in paths if claimed and (path in claimed or _is_sibling(path, claimed))]
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   has_instances = any(not _OTHER_TASK.match(path.name) for path in paths)
   for path in paths:
     if has_instances and _OTHER_TASK.match(path.name):
@@ -74,9 +74,9 @@ def _is_sibling(path: Path, claimed: list[Path]) -> bool:
   return path.name == claimed[0].name or not files.head(path).strip()
 
 
-def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
+def _entries(path: Path, document: Any, state: ReadState) -> Iterator[ImageEntry]:
   categories = {}
-  entries: dict[Any, Entry] = {}
+  entries: dict[Any, ImageEntry] = {}
   for position, item in enumerate(field(document, "categories", list), 1):
     with state.guard(path, f"category {position}"):
       categories[_key(item, "id")] = str(field(item, "name", (str, int)))
@@ -85,7 +85,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
     with state.guard(path, f"image {position}"):
       key = _key(item, "id")
       size = base.size(item.get("width"), item.get("height"))
-      entry = Entry(path, _image_names(item), size, subset=subset, shared_file=True)
+      entry = ImageEntry(path, _image_names(item), size, subset=subset, shared_file=True)
       entry.frame = base.frame(entry.image_names[0], item.get("frame"))
       if entries.setdefault(key, entry).image_names != entry.image_names:
         raise InputError(f"another image has the id {key} too, and is given its annotations")

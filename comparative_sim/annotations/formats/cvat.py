@@ -10,7 +10,7 @@ from comparative_sim.annotations.formats import base
 from comparative_sim.annotations.formats.base import (
   NO_AREA,
   Element,
-  Entry,
+  ImageEntry,
   Instance,
   ReadState,
   number,
@@ -36,7 +36,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return base.signed(tree, ".xml", rb"<annotations[\s>].*<(version|meta|image|track)[\s>]")
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in paths:
     with state.guard(path):
       root = base.load_xml(path)
@@ -45,7 +45,7 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
         yield from _frames(path, root, state)
 
 
-def _images(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
+def _images(path: Path, root: Element, state: ReadState) -> Iterator[ImageEntry]:
   folders = {folder.name for folder in path.parent.glob("images/*/")}
   for image in root.iterfind("image"):
     with state.guard(path, f"line {image.sourceline}"):
@@ -54,12 +54,12 @@ def _images(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
       name = image.get("name", "")
       if (own := image.get("subset")) in folders:
         name = f"images/{own}/{name}"  # The subsets of a project may have namesakes.
-      entry = Entry(path, [name], size, subset=subset, shared_file=True)
+      entry = ImageEntry(path, [name], size, subset=subset, shared_file=True)
       _add(entry, [(item, item) for item in image.iterchildren("*")], state)
       yield entry
 
 
-def _frames(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
+def _frames(path: Path, root: Element, state: ReadState) -> Iterator[ImageEntry]:
   """Yields the frames in which a track is visible. CVAT writes the interpolated ones too."""
   in_project = root.findall("meta/project/tasks/task")
   tasks = in_project or [*root.findall("meta/task"), *root.findall("meta/job")][:1]
@@ -86,7 +86,7 @@ def _frames(path: Path, root: Element, state: ReadState) -> Iterator[Entry]:
             raise InputError("the task has no such frame")
           name = names[frame] if names else f"{subset}/frame_{frame:06}".lstrip("/")
           size = _video_size(root, items[0][1].get("task_id"), in_project)
-          entry = Entry(path, [name], size, subset=side, shared_file=True)
+          entry = ImageEntry(path, [name], size, subset=side, shared_file=True)
           _add(entry, items, state)
           yield entry
 
@@ -162,7 +162,7 @@ def _subset(path: Path, stated: str) -> str | None:
   return splits.of_folders([stated]) or splits.of_file(path)
 
 
-def _add(entry: Entry, items: list[tuple[Element, Element]], state: ReadState) -> None:
+def _add(entry: ImageEntry, items: list[tuple[Element, Element]], state: ReadState) -> None:
   """Adds shapes, each given with the element that has its label and group."""
   groups: dict[object, tuple[str, list[shapes.Shape], str]] = {}
   for position, (item, owner) in enumerate(items):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comparative_sim.annotations import splits
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState
 from comparative_sim.errors import InputError
 from comparative_sim.names import counted
 from comparative_sim.photos import files
@@ -48,7 +48,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return tree.pictures if count > 1 or (count and not loose) else []
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   meanings = _meanings(state.tree)
   chains = sorted(levels for levels, _ in meanings.values() if levels)
   level = state.class_level or _class_level(chains)
@@ -62,7 +62,9 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
   for path in paths:
     levels, subset = meanings[state.tree.folders(path)]
     if len(levels) >= level:
-      yield Entry(path, [str(path)], annotations=[Instance(levels[level - 1], None)], subset=subset)
+      yield ImageEntry(
+        path, [str(path)], annotations=[Instance(levels[level - 1], None)], subset=subset
+      )
     else:
       state.omit(path, "", "it is in no class's folder")
 
@@ -71,8 +73,8 @@ def claim_bare(tree: files.Tree) -> list[Path]:
   return tree.pictures
 
 
-def read_bare(paths: list[Path], state: ReadState) -> Iterator[Entry]:
-  return (Entry(path, [str(path)]) for path in paths)
+def read_bare(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
+  return (ImageEntry(path, [str(path)]) for path in paths)
 
 
 def _class_level(chains: list[list[str]]) -> int:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from comparative_sim.annotations import shapes, splits
 from comparative_sim.annotations.formats import legend
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState
 from comparative_sim.errors import InputError
 from comparative_sim.names import counted
 from comparative_sim.photos import files, images, parallel
@@ -49,7 +49,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return maps if sum(signs) >= 2 else []
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   lists = {path.parent: path for path in paths}
   legends = {folder: _legend(path, state) for folder, path in lists.items()}
 
@@ -66,10 +66,10 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
 
 def entries(
   paths: list[Path], load: Callable[[Path], LabelMap], state: ReadState
-) -> Iterator[Entry]:
+) -> Iterator[ImageEntry]:
   """Yields an entry for each file's map, with a region for each instance or component."""
 
-  def work(path: Path) -> tuple[Entry, Counter[str], list[tuple[str, str]]] | InputError:
+  def work(path: Path) -> tuple[ImageEntry, Counter[str], list[tuple[str, str]]] | InputError:
     try:
       return _cut(path, load(path), state.min_area)
     except InputError as error:
@@ -152,10 +152,10 @@ def _legend(path: Path, state: ReadState) -> legend.Legend:
 
 def _cut(
   path: Path, label_map: LabelMap, min_area: int
-) -> tuple[Entry, Counter[str], list[tuple[str, str]]]:
+) -> tuple[ImageEntry, Counter[str], list[tuple[str, str]]]:
   """Returns the entry, the count of small components by name, and the faults with their places."""
   image_names, names, classes, instances, faults = label_map
-  entry = Entry(path, image_names, (classes.shape[1], classes.shape[0]))
+  entry = ImageEntry(path, image_names, (classes.shape[1], classes.shape[0]))
   small: Counter[str] = Counter()
   unnamed = set()
   for value, area, is_instance, shape in shapes.components(classes, instances):

@@ -13,7 +13,7 @@ from comparative_sim.annotations.formats import base
 from comparative_sim.annotations.formats.base import (
   NO_AREA,
   Element,
-  Entry,
+  ImageEntry,
   Instance,
   ReadState,
   field,
@@ -32,7 +32,7 @@ def claim_json(tree: files.Tree) -> list[Path]:
   return base.signed(tree, ".json", rb'"image(Path|Data)"\s*:|"shapes"\s*:\s*\[.*"label"')
 
 
-def read_json(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read_json(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in track(paths, "Reading annotations"):
     with state.guard(path):
       document = base.load_json(path)
@@ -40,10 +40,10 @@ def read_json(paths: list[Path], state: ReadState) -> Iterator[Entry]:
         yield _json_entry(path, document, state)
 
 
-def _json_entry(path: Path, document: dict, state: ReadState) -> Entry:
+def _json_entry(path: Path, document: dict, state: ReadState) -> ImageEntry:
   stated = str(document.get("imagePath") or path.stem)
   size = base.size(document.get("imageWidth"), document.get("imageHeight"))
-  return Entry(
+  return ImageEntry(
     path,
     own_stem_first(path, stated),
     size,
@@ -101,7 +101,7 @@ def claim_xml(tree: files.Tree) -> list[Path]:
   return base.signed(tree, ".xml", rb"<annotation[\s>].*<(imagesize|pt|segm)>")
 
 
-def read_xml(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read_xml(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in track(paths, "Reading annotations"):
     with state.guard(path):
       root = base.load_xml(path)
@@ -109,11 +109,11 @@ def read_xml(paths: list[Path], state: ReadState) -> Iterator[Entry]:
         yield _xml_entry(path, root, state)
 
 
-def _xml_entry(path: Path, root: Element, state: ReadState) -> Entry:
+def _xml_entry(path: Path, root: Element, state: ReadState) -> ImageEntry:
   folder = text(root, "folder")
   stated = own_stem_first(path, "/".join(filter(None, [folder, text(root, "filename")])))
   size = base.size(text(root, "imagesize/ncols"), text(root, "imagesize/nrows"))
-  entry = Entry(path, stated, size)
+  entry = ImageEntry(path, stated, size)
   for number, item in enumerate(root.iterfind("object"), 1):
     if text(item, "deleted") == "1":
       continue

@@ -7,7 +7,7 @@ from typing import Any
 
 from comparative_sim.annotations import shapes, splits
 from comparative_sim.annotations.formats import base
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState, field, number
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState, field, number
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files, images
 
@@ -24,13 +24,13 @@ def claim(tree: files.Tree) -> list[Path]:
   return [p for p in paths if _SIGN.search(head := files.head(p)) or _SIGN_REVERSED.search(head)]
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in paths:
     with state.guard(path):
       yield from _entries(path, base.load_json(path), state)
 
 
-def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
+def _entries(path: Path, document: Any, state: ReadState) -> Iterator[ImageEntry]:
   if isinstance(document, list):
     document = {"images": document}
   items = field(document, "images", list)
@@ -47,7 +47,7 @@ def _entries(path: Path, document: Any, state: ReadState) -> Iterator[Entry]:
         continue
       if item.get("failure"):
         raise InputError(f"MegaDetector failed on {name}: {item['failure']!s:.100}")
-      entry = Entry(path, [name], subset=subset, shared_file=True, orientations=_ORIENTATIONS)
+      entry = ImageEntry(path, [name], subset=subset, shared_file=True, orientations=_ORIENTATIONS)
       for count, found in enumerate(field(item, "detections", list), 1):
         with state.guard(path, place := f"{name}, detection {count}"):
           # Microsoft's `megadetector` command names the category, and gives corners in pixels.

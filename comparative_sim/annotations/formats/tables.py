@@ -10,7 +10,7 @@ from pathlib import Path
 
 from comparative_sim.annotations import own_exports, shapes, sheets, splits
 from comparative_sim.annotations.formats import base, columns, features, folders
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState
 from comparative_sim.annotations.formats.columns import Layout
 from comparative_sim.annotations.sheets import Row
 from comparative_sim.errors import InputError
@@ -58,7 +58,7 @@ def gives_way(paths: list[Path], tree: files.Tree) -> bool:
   return layout.box_form != "corners" and not _is_near(layout.cell(rows[0], "image"), paths[0])
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in paths:
     if not (found := columns.find(path, whole=True, is_meant=state.tree.is_file)):
       raise InputError(f'{path} changes its form or encoding part way. Save it as "CSV UTF-8".')
@@ -99,12 +99,12 @@ def _check_unused(path: Path, layout: Layout) -> None:
     log.info(f"{path}: ignoring the columns {', '.join(unused[:8])}{', ..' * bool(unused[8:])}.")
 
 
-def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> Iterator[Entry]:
+def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> Iterator[ImageEntry]:
   shape_of = _box_reader(layout, rows)
   meanings = _descriptions(path, "".join(map(rows[0].cell, layout.names[:1])), state)
   subset = splits.of_file(path) or splits.of_folders(state.tree.folders(path))
   width = max(column for column, title in enumerate(layout.titles, 1) if title)
-  entries: dict[tuple[str, int | None], Entry] = {}
+  entries: dict[tuple[str, int | None], ImageEntry] = {}
   is_ours = _is_ours(layout)
   absent = guessed = 0
   for row in rows:
@@ -124,7 +124,7 @@ def _entries(path: Path, layout: Layout, rows: list[Row], state: ReadState) -> I
       if key not in entries:
         size = base.size(layout.cell(row, "width"), layout.cell(row, "height"))
         own = _subset(layout.cell(row, "split")) or subset
-        entries[key] = Entry(path, [image], size, subset=own, shared_file=True, frame=key[1])
+        entries[key] = ImageEntry(path, [image], size, subset=own, shared_file=True, frame=key[1])
       if not is_present:
         absent += 1
         continue

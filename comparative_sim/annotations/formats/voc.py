@@ -8,7 +8,7 @@ from comparative_sim.annotations import shapes
 from comparative_sim.annotations.formats import base
 from comparative_sim.annotations.formats.base import (
   Element,
-  Entry,
+  ImageEntry,
   Instance,
   ReadState,
   number,
@@ -24,7 +24,7 @@ def claim(tree: files.Tree) -> list[Path]:
   return base.signed(tree, ".xml", rb"<annotation[\s>].*<(size|(ro)?bndbox)>")
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   for path in track(paths, "Reading annotations"):
     with state.guard(path):
       root = base.load_xml(path)
@@ -32,9 +32,9 @@ def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
         yield _entry(path, root, state)
 
 
-def _entry(path: Path, root: Element, state: ReadState) -> Entry:
+def _entry(path: Path, root: Element, state: ReadState) -> ImageEntry:
   size = base.size(text(root, "size/width"), text(root, "size/height"))
-  entry = Entry(path, own_stem_first(path, text(root, "filename")), size)
+  entry = ImageEntry(path, own_stem_first(path, text(root, "filename")), size)
   for position, item in enumerate(root.iterfind("object"), 1):
     place = f"object {position}"
     with state.guard(path, place):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from comparative_sim.annotations import shapes, sheets, splits
 from comparative_sim.annotations.formats import yolo_settings
-from comparative_sim.annotations.formats.base import Entry, Instance, ReadState, number
+from comparative_sim.annotations.formats.base import ImageEntry, Instance, ReadState, number
 from comparative_sim.annotations.formats.yolo_settings import NAMES_FILE, YAML, Settings
 from comparative_sim.errors import InputError
 from comparative_sim.photos import files
@@ -46,14 +46,14 @@ def claim(tree: files.Tree) -> list[Path]:
   return labels if any(sign.search(files.head(p)) for sign in signs for p in labels) else []
 
 
-def read(paths: list[Path], state: ReadState) -> Iterator[Entry]:
+def read(paths: list[Path], state: ReadState) -> Iterator[ImageEntry]:
   by_folder = yolo_settings.of_folders({path.parent for path in paths}, state)
   parsed = []
   for path in track([path for path in paths if path not in state.used], "Reading annotations"):
     settings = by_folder[path.parent]
     with state.guard(path):
       image = _image(path, state.tree)
-      entry = Entry(path, [_below_labels(path, state.tree) if state.images else str(image)])
+      entry = ImageEntry(path, [_below_labels(path, state.tree) if state.images else str(image)])
       entry.subset = settings.subset(image, state.tree)
       parsed.append((entry, list(_lines(path, settings, state))))
   for settings in set(by_folder.values()):
