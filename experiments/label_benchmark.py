@@ -12,6 +12,7 @@ import collections
 import csv
 import shutil
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +25,13 @@ from sklearn.linear_model import LogisticRegression
 import comparative_sim as cs
 from comparative_sim import configuration
 
-POOLS = flags.DEFINE_multi_string("pool", None, "NAME,INDEX,TRUTH,CHECKLIST,ANSWERS", required=True)
+POOLS = flags.DEFINE_multi_string("pool", [], "NAME,INDEX,TRUTH,CHECKLIST,ANSWERS")
 STEPS = flags.DEFINE_list(
   "steps", "no_likes,peer,errors,unlisted,stopping", "What to measure besides the main run."
 )
 PENALTIES = flags.DEFINE_list("peer_c", "100", "The peer's C. Several are tried in turn.")
 FIGURES = flags.DEFINE_string("figures", None, "Draws checklist.svg and reliability.svg here.")
+TIMED = flags.DEFINE_multi_string("timed", [], "Times the questions on a copy of this index.")
 SET = flags.DEFINE_multi_string("set", [], "KEY=VALUE: changes a setting.")
 
 BATCH, SEEDS, SLIPS, UNLISTED, CHECKS = 4, 5, 0.05, 3, 8
@@ -251,7 +253,27 @@ def measured(pool, reliability):
   return curves
 
 
+def timed(index):
+  """Prints how long the next question takes after an answer, with a checklist of 30 names."""
+  for colour in ("red", "grey", "black", "spotted", "striped"):
+    for kind in ("fox", "deer", "squirrel", "cat", "pig", "bird"):
+      index.ask(cs.Query(f"{colour} {kind}", like=kind))
+  seconds, asked = [], index.questions()
+  for number in range(25):
+    index.answer(asked[0].digests, [index.queries()[number % 7].category])
+    start = time.perf_counter()
+    asked = index.questions()
+    middle = time.perf_counter()
+    index.progress()
+    seconds.append((middle - start, time.perf_counter() - middle))
+  question, progress = np.median(seconds, 0)
+  print(f"{len(index):,} photographs: {question:.2f} s a question, and {progress:.2f} s progress.")
+
+
 def main(_):
+  for path in TIMED.value:
+    with tempfile.TemporaryDirectory() as folder:
+      timed(cs.Index(shutil.copytree(path, Path(folder, "timed.index"))))
   curves, reliability = {}, collections.defaultdict(list)
   for text in POOLS.value:
     with tempfile.TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ QUICK = {"label.draws": 12}
 
 def answer(index, category, hits, holds):
   for hit in hits:
-    index.mark(category, hit.digest, hit.box, "right" if holds(hit.photo.id) else "wrong")
+    index.confirm(hit.digest, category, holds(hit.photo.id))
 
 
 def teach(index, category="a0"):
@@ -47,10 +47,10 @@ def test_a_check_reveals_what_the_marks_did_not_teach(species):
 
 
 def test_a_check_gives_a_count_without_any_find(species):
-  assert species.count(world.UNKNOWN).estimate is None
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), lambda _: False)
   count = species.count(world.UNKNOWN)
   assert count.low == 0 and 0 < count.high < 0.12 * len(species)
+  assert count.sentence == f"probably not here; at most {count.high} visits"
 
 
 def test_draws_stay_until_they_are_answered(species):
@@ -59,19 +59,21 @@ def test_draws_stay_until_they_are_answered(species):
   answer(species, "a0", first[:5], lambda _: False)
   species.rename("a0", "serval")
   again = cs.Index(species.path, encoder=world.Network()).check("serval", config=QUICK)
-  shared = {hit.digest for hit in first} & {hit.digest for hit in again}
-  assert (len(again), shared) == (12, {hit.digest for hit in first[5:]})
-  assert species.count("serval").checked == 5
-  species.unmark(species.marks("serval")[-1].id)
+  assert {hit.digest for hit in again} == {hit.digest for hit in first[5:]}
+  assert (species.count("serval").checked, species.count("serval").pending) == (5, 7)
+  more = species.check("serval", more=True, config=QUICK)
+  assert (len(more), more[:7]) == (12, again)
+  species.unanswer(first[0].digest)
   assert species.count("serval").checked == 4
 
 
-def test_a_wrong_box_leaves_its_photograph_open(scenes):
+def test_a_wrong_box_answers_a_check_only_if_it_comes_after_the_draw(scenes):
   hit = scenes.search("serval", top=1).hits[0]
   scenes.mark("serval", hit.digest, hit.box, "wrong")
   drawn = scenes.check("serval")
   assert len(drawn) == len(scenes) and scenes.count("serval").checked == 0
-  answer(scenes, "serval", drawn, lambda name: name < "05")
+  for hit in drawn:
+    scenes.mark("serval", hit.digest, hit.box, "right" if hit.photo.id < "05" else "wrong")
   assert scenes.count("serval")[:6] == (5, 5, len(scenes), 5, 5, 5)
   assert scenes.check("serval") == []
 

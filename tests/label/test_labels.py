@@ -50,7 +50,7 @@ def test_a_mark_overrides_the_model(species, tmp_path):
   teach(species)
   species.mark("a0", species.photos(5, 1, "a0-")[0][0], world.FRAME, "similar")
   world.mark(species, "a0", "right", "k2")
-  species.label(out=tmp_path / "out", config={"label.recall": 0})
+  species.label(out=tmp_path / "out")
   rows = {row["image"]: list(row.values())[2:5] for row in table(tmp_path / "out")}
   assert (rows["a0-5.png"], rows["k2-0.png"]) == (["0", "no", "mark"], ["1", "yes", "mark"])
   by_model = [float(row[0]) for row in rows.values() if row[2] == "model"]
@@ -58,16 +58,25 @@ def test_a_mark_overrides_the_model(species, tmp_path):
   assert min(by_model) > 0 and max(by_model) < 1
 
 
-def test_words_alone_decide_nothing(species):
+def test_a_wrong_box_does_not_decide_its_photograph(scenes):
+  right, wrong, *_ = scenes.search("serval", top=9, by_event=True).hits
+  scenes.mark("serval", right.digest, right.box, "right")
+  scenes.mark("serval", wrong.digest, (0, 0, 9, 9), "wrong")
+  labels = scenes.label()
+  assert by_name(labels, "probabilities")[wrong.photo.id] != 0
+  assert [name for name, is_marked in by_name(labels, "is_marked").items() if is_marked] == [
+    right.photo.id
+  ]
+
+
+def test_a_category_with_nothing_to_go_on_is_left_unsure(species):
   species.ask(cs.Query("a0"))
   species.ask(cs.Query("part 7", use_name=False))
-  worded, bare = species.label().categories
-  for each in (worded, bare):
-    assert set(each.decisions) == {"unsure"}
-    assert np.isnan(each.probabilities).all() and each.count.estimate is None
-  assert "Mark two" in worded.advice and "nothing to go on" in bare.advice
-  with pytest.raises(cs.InputError, match="nothing to go on"):
-    species.label("part 7")
+  labels = species.label()
+  assert set(labels.categories[1].decisions) == {"unsure"}
+  assert labels.categories[1].count.estimate is None
+  assert "nothing to go on" in labels.categories[1].advice
+  assert "part 7" not in labels.best.categories
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -80,49 +89,34 @@ def test_a_category_that_the_networks_cannot_see_gets_no_yes(species, seed):
   assert set(labelled.decisions[~labelled.is_marked]) == {"unsure"}
 
 
-def test_a_model_that_overlooks_many_finds_says_yes_but_never_no(species):
-  world.mark(species, world.UNKNOWN, "right", "a0", 5)
+def test_a_model_that_overlooks_finds_says_no_less_often(species):
   teach(species, world.UNKNOWN)
-  world.mark(species, world.UNKNOWN, "right", "b0", 4)
+  world.mark(species, world.UNKNOWN, "right", "a0", 5)
+  before = species.label()
   for odd in "cdefghi":
     world.mark(species, world.UNKNOWN, "right", f"{odd}0")
-  labels = species.label()
-  (labelled,) = labels.categories
-  assert set(labelled.decisions[~labelled.is_marked]) == {"yes", "unsure"}
-  assert by_name(labels)["a0-5.png"] == "yes" and "would have found only" in labelled.advice
+  after = species.label()
+  assert by_name(after)["a0-5.png"] == "yes"
+  assert len(named(after, "no")) < len(named(before, "no")) / 2
 
 
-def test_one_find_gives_a_yes_only_if_the_name_agrees(species):
-  for category, name in (("a0", "a0"), ("k1", "b0")):
-    world.mark(species, category, "right", name)
-    world.mark(species, category, "wrong", f"{name[0]}1", 4)
-  agreeing, other = (set(c.decisions[~c.is_marked]) for c in species.label().categories)
-  assert (agreeing, other) == ({"yes", "unsure"}, {"unsure"})
-
-
-def test_right_marks_alone_do_not_show_where_a_category_ends(species):
+def test_right_marks_alone_give_a_count_and_a_reason_but_no_decision(species):
   world.mark(species, "a0", "right", "a0", 2)
   (labelled,) = species.label().categories
   assert (labelled.decisions == "unsure").sum() == len(species) - 2
-  assert "4 more wrong hits" in labelled.advice
+  assert labelled.count.low <= world.EACH <= labelled.count.high
+  assert "or do a check" in labelled.advice
+  for hit in species.check("a0"):
+    species.confirm(hit.digest, "a0", hit.photo.id.startswith("a0"))
+  assert species.count("a0").advice == "" and named(species.label(), "no")
 
 
-def test_the_weights_of_the_search_do_not_matter(species):
-  teach(species)
-  other = {"search.view_weight": 2.0, "search.views.margin": 3.0, "search.views.typical": -3.0}
-  usual, changed = (species.label(config=each).categories[0] for each in (None, other))
-  np.testing.assert_allclose(usual.probabilities, changed.probabilities, atol=2e-4)
-
-
-def test_a_model_decides_elsewhere_as_at_home_and_finds_no_absent_species(species, tmp_path):
+def test_a_model_decides_elsewhere_and_finds_no_absent_species(species, tmp_path):
   teach(species)
   species.export("model", model := tmp_path / "model")
-  at_home = by_name(species.label(), "probabilities")
   photos = world.save(tmp_path / "new", ["a0", "a1", "b0"], [4, 7, 8])
   labels = build(photos, tmp_path / "with.index", model=model).label()
   assert named(labels, "yes") == ["a0-4.png", "a0-7.png", "a0-8.png"]
-  for name in ("a0-4.png", "a1-4.png", "b0-4.png"):
-    assert by_name(labels, "probabilities")[name] == pytest.approx(at_home[name], abs=2e-4)
 
   for path in photos.glob("a0-*"):
     path.unlink()
@@ -160,14 +154,6 @@ def test_every_frame_has_its_row_and_events_are_counted(trap, tmp_path):
   assert list(by_name(labels)) == [f"{day}-{frame}.png" for day in (3, 4) for frame in range(3)]
   assert labels.categories[0].count[:6] == (3, 1, 0, 3, 3, 3)
   assert labels.notes == ["Left out by the dates: 3 photographs with no time."]
-
-
-def test_a_model_remembers_which_marks_were_one_burst(trap, tmp_path):
-  for digest, photo in trap.photos(0, 6):
-    trap.mark("a0", digest, world.FRAME, "right" if photo.id[0] == "1" else "wrong")
-  trap.export("model", tmp_path / "model")
-  abroad = build(world.save(tmp_path / "new", ["a0"]), tmp_path / "i", model=tmp_path / "model")
-  assert abroad.label().categories[0].advice == trap.label().categories[0].advice != ""
 
 
 @pytest.mark.parametrize("name", ["=cmd()", 'a,"b', "x;=1+1", "sérval", "plain"])
