@@ -8,7 +8,8 @@ from comparative_sim import names
 from comparative_sim.label.season import Judged, Season
 from comparative_sim.label.verdicts import HOLDS, LACKS
 
-_LEAST_REJECTIONS = 4  # Visits, from which the verdicts show where a category ends.
+_ENOUGH = 4  # Visits, from which verdicts of one kind say something.
+_NO_LEAD = "There is nothing to go on. Say what it is like, or mark or give an example."
 
 
 class Count(NamedTuple):
@@ -53,20 +54,31 @@ def count(season: Season, column: int) -> Count:
     is_taken = season.most(judged.verdicts == LACKS)
     has_find &= ~is_taken & np.isnan(best)
     best[is_taken] = np.nan
+  known = [int(each.sum()) for each in (is_confirmed, has_find, is_drawn & ~is_open)]
+  pending = int((is_drawn & is_open).sum())
+  if not judged.finds and judged.asked < _ENOUGH and not _has_words(season, column):
+    return Count(known[0], known[1], known[2], pending=pending, advice=_NO_LEAD)
   photographs = judged.calibration.totals(judged.log_odds[is_open], frames) + is_confirmed.sum()
   events = judged.calibration.totals(best[~np.isnan(best) & ~has_find]) + has_find.sum()
   totals = np.quantile([photographs, events], (0.5, 0.025, 0.975), axis=1)
   totals[:, 1] = totals.min(1)
-  # Words alone cannot show that a thing is there, since an absent one still has best hits.
-  lows = np.floor(totals[1]) * bool(judged.finds)
+  # An absent thing still has best hits, and the best hits do not show how good the next ones are.
+  if not judged.finds or judged.asked < _ENOUGH:
+    totals[1] = is_confirmed.sum(), has_find.sum()
+  lows = np.floor(totals[1])
   (middle, of_events), highs = totals[0].tolist(), np.ceil(totals[2])
-  is_absent = not of_events and (judged.rejections >= _LEAST_REJECTIONS or not is_open.any())
-  return Count(
-    *(int(each.sum()) for each in (is_confirmed, has_find, is_drawn & ~is_open)),
-    *(middle, int(lows[0]), int(highs[0]), of_events, int(lows[1]), int(highs[1])),
-    int((is_drawn & is_open).sum()),
-    "" if is_absent or not is_open.any() else advice(season, judged),
-    is_absent,
+  is_absent = not of_events and (judged.rejections >= _ENOUGH or not is_open.any())
+  told = "" if is_absent or not is_open.any() else advice(season, judged)
+  ends = middle, int(lows[0]), int(highs[0]), of_events, int(lows[1]), int(highs[1])
+  return Count(known[0], known[1], known[2], *ends, pending, told, is_absent)
+
+
+def _has_words(season: Season, column: int) -> bool:
+  if column >= len(season.scores.names):
+    return True
+  query = season.scores.search(season.outcomes.names[column]).query
+  return season.snapshot.networks.reads_text and any(
+    (query.use_name, query.like, query.description)
   )
 
 
@@ -80,7 +92,7 @@ def is_unbounded(season: Season, judged: Judged) -> bool:
 
   After only right marks, every frame of their camera may look like a find.
   """
-  if judged.rejections >= _LEAST_REJECTIONS:
+  if judged.rejections >= _ENOUGH:
     return False
   is_likely = season.most(judged.probabilities >= season.config.yes)
   return bool((is_likely & (season.most(judged.verdicts) != HOLDS)).sum() >= judged.finds)
@@ -88,7 +100,7 @@ def is_unbounded(season: Season, judged: Judged) -> bool:
 
 def advice(season: Season, judged: Judged) -> str:
   if not judged.finds:
-    if judged.rejections >= _LEAST_REJECTIONS:
+    if judged.rejections >= _ENOUGH:
       return "None has been found so far. A check shows how many there can still be."
     return "None is confirmed yet, so this rests on words alone. Answer or mark some photographs."
   if is_unbounded(season, judged):

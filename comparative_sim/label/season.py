@@ -37,6 +37,7 @@ class Judged(NamedTuple):
   drawn: dict[int, int]
   finds: int  # Visits and outside examples that showed it to the learner,
   rejections: int  # and those that showed what it is not.
+  asked: float  # Visits that were judged in an answer or a check, and not picked by a person.
 
   @property
   def probabilities(self) -> np.ndarray:
@@ -53,7 +54,7 @@ class Season:
     self.snapshot, self.where = scores.snapshot, where or Filter()
     self.allowed, self._undated = self.snapshot.selected(self.where)
     self.is_seen = ~np.isnan(scores.log_odds[:, 0])  # [P] it has vectors.
-    self.outcomes, self.known = Outcomes(scores.names), index.known()
+    self.outcomes, self.known = Outcomes(scores, config), index.known()
     self.verdicts = verdicts.of_known(self.snapshot, self.outcomes, self.known)
     self._order = np.argsort(self.snapshot.events, kind="stable")
     # Each visit's event [V], each photograph's visit [P], and each visit's number of frames [V].
@@ -137,7 +138,7 @@ class Season:
     return found
 
   def _chances(self, sharpness: float) -> np.ndarray:
-    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)), sharpness, self.config)
+    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)), sharpness)
 
   def _drawn(self, name: str) -> dict[int, int]:
     stored = self.index.notes(name).get(CHECK_NOTE, {"version": CHECK_VERSION, "drawn": []})
@@ -165,7 +166,7 @@ class Season:
     yes, no = weights * (said == HOLDS), weights * (said != HOLDS)
 
     unseen = self.held_out if len(positions) else self.scores
-    held_out = functools.partial(self.outcomes.chances, unseen, positions, config=self.config)
+    held_out = functools.partial(self.outcomes.chances, unseen, positions)
     sharpness = calibration.sharpness(held_out, yes, no, self.config) if len(positions) else None
     chances = self._chances(sharpness) if sharpness else self.chances
     log_odds, before = (
@@ -177,8 +178,8 @@ class Season:
       # A person may mark any photograph that they come upon, so such a find says how much the
       # learner overlooks, but not how common finds are among photographs with its score.
       chosen = {mark.photograph for mark in self.marks(c)} - drawn[c].keys()
-      is_missed = np.isin(self.snapshot.numbers[positions], [each or 0 for each in chosen])
-      is_missed &= before[:, c] < calibration.SEEN
+      is_chosen = np.isin(self.snapshot.numbers[positions], [each or 0 for each in chosen])
+      is_missed = is_chosen & (before[:, c] < calibration.SEEN)
       finds, rejections = self._shown(c, table[c])
       of_visits = self.most(log_odds[c])
       fitted = calibration.fitted(
@@ -189,7 +190,8 @@ class Season:
         yes[is_missed, c].sum(),
         self.config,
       )
-      found.append(Judged(table[c], log_odds[c], fitted, drawn[c], finds, rejections))
+      shown = finds, rejections, weights[~is_chosen, c].sum()
+      found.append(Judged(table[c], log_odds[c], fitted, drawn[c], *shown))
     return found
 
   def _shown(self, column: int, said: np.ndarray) -> tuple[int, int]:

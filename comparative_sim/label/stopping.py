@@ -86,7 +86,7 @@ def _is_right(season: Season, visit: int) -> bool:
   positions, outcomes, config = season.frames(visit), season.outcomes, season.config
   holds = (season.verdicts.table[positions] == HOLDS).any(0)
   holds[outcomes.empty] &= holds.sum() == 1
-  chances = outcomes.chances(season.held_out, positions, config.sharpness, config)
+  chances = outcomes.chances(season.held_out, positions, config.sharpness)
   return bool(holds[np.fmax.reduce(chances).argmax()])
 
 

@@ -85,7 +85,7 @@ def chances(log_odds, empty=-20.0):
   scores = types.SimpleNamespace(
     names=listed, log_odds=np.array([log_odds]), empty=np.array([empty]), match=np.zeros(1)
   )
-  return Outcomes(listed).chances(scores, np.arange(1), 1.0, CONFIG)[0]
+  return Outcomes(scores, CONFIG).chances(scores, np.arange(1), 1.0)[0]
 
 
 @given(st.lists(st.floats(-30, 30), min_size=2, max_size=9), st.floats(-30, 30))

@@ -5,8 +5,6 @@ import pytest
 import comparative_sim as cs
 from tests.search import world
 
-pytestmark = pytest.mark.skip(reason="These wait for the one learner.")
-
 QUICK = {"label.draws": 12}
 
 

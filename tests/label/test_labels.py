@@ -11,8 +11,6 @@ import comparative_sim as cs
 from comparative_sim.annotations import sheets
 from tests.search import world
 
-pytestmark = pytest.mark.skip(reason="These wait for the one learner.")
-
 
 def teach(index, category="a0", species="a0"):
   world.mark(index, category, "right", species, 3)

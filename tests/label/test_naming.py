@@ -10,8 +10,6 @@ from PIL import ExifTags, Image
 import comparative_sim as cs
 from tests.search import world
 
-pytestmark = pytest.mark.skip(reason="These wait for the one learner.")
-
 LISTED = ["a0", "b0", "c0"]
 VISITS = [*LISTED * 6, "k1", "k1"]  # The last species is not on the checklist.
 FRAMES = 3
