@@ -87,17 +87,17 @@ def fitted(
     visits: [B] the collection's visits, by their log odds.
     yes: [B] the judged visits that hold it, by their held-out log odds.
     no: [B] likewise, those that do not.
-    finds: in how many visits it has been found. With none, it may be absent.
+    finds: in how many visits it has been found.
     missed: how many finds a person came upon that the learner would have overlooked.
     config: `config.label`.
   """
   chances, of_yes, of_no = _grid(config.temper)
   share = config.overlooked + missed / (finds - missed + 1)
   overlooked = share * (visits @ special.expit(BINS) + 1) + 1 / (finds + 1) ** 2
-  room = visits @ _spread(config.temper)
-  centre = np.log(min(overlooked, visits.sum() / 50) / room)
+  most = visits.sum() * (0.1 if finds else 0.02)
+  centre = np.log(min(overlooked, most) / (visits @ _spread(config.temper))) if most else 0
   rates = special.softmax(stats.norm.logpdf(_RATES, centre, config.overlooked_spread))
-  rates[0] += not finds
+  rates[0] += 1  # It is as likely that none is overlooked.
   prior = np.add.outer(-np.abs(_SHIFTS) / config.shift, np.log(rates + 1e-300)).ravel()
   return Calibration(chances, special.softmax(prior + of_yes @ yes + of_no @ no))
 

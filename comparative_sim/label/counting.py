@@ -9,7 +9,8 @@ from comparative_sim.label.season import Judged, Season
 from comparative_sim.label.verdicts import HOLDS, LACKS
 
 _ENOUGH = 4  # Visits, from which verdicts of one kind say something.
-_NO_LEAD = "There is nothing to go on. Say what it is like, or mark or give an example."
+_LEAST_LEAD = 0.7  # Chance gives 0.5, and a perfect ranking 1.
+_NO_WORDS = "There is nothing to go on. Say what it is like, or mark or give an example."
 
 
 class Count(NamedTuple):
@@ -57,7 +58,7 @@ def count(season: Season, column: int) -> Count:
   known = [int(each.sum()) for each in (is_confirmed, has_find, is_drawn & ~is_open)]
   pending = int((is_drawn & is_open).sum())
   if not judged.finds and judged.asked < _ENOUGH and not _has_words(season, column):
-    return Count(known[0], known[1], known[2], pending=pending, advice=_NO_LEAD)
+    return Count(known[0], known[1], known[2], pending=pending, advice=_NO_WORDS)
   photographs = judged.calibration.totals(judged.log_odds[is_open], frames) + is_confirmed.sum()
   events = judged.calibration.totals(best[~np.isnan(best) & ~has_find]) + has_find.sum()
   totals = np.quantile([photographs, events], (0.5, 0.025, 0.975), axis=1)
@@ -87,25 +88,20 @@ def unjudged(season: Season, judged: Judged) -> np.ndarray:
   return (judged.verdicts < LACKS) & season.allowed & season.is_seen
 
 
-def is_unbounded(season: Season, judged: Judged) -> bool:
-  """Tells whether nothing shows where a category ends.
-
-  After only right marks, every frame of their camera may look like a find.
-  """
-  if judged.rejections >= _ENOUGH:
-    return False
-  is_likely = season.most(judged.probabilities >= season.config.yes)
-  return bool((is_likely & (season.most(judged.verdicts) != HOLDS)).sum() >= judged.finds)
-
-
 def advice(season: Season, judged: Judged) -> str:
+  """Says why the model may not decide of a category yet, and what helps. It is empty if it may."""
   if not judged.finds:
     if judged.rejections >= _ENOUGH:
       return "None has been found so far. A check shows how many there can still be."
     return "None is confirmed yet, so this rests on words alone. Answer or mark some photographs."
-  if is_unbounded(season, judged):
-    return (
-      "Too few photographs without it have been judged to show where it ends. Go on until the "
-      "hits turn wrong, or do a check."
-    )
+  if judged.asked < _ENOUGH and judged.lead < _LEAST_LEAD:
+    return "The model would have missed most of your finds. Mark more of them, or do a check."
+  # After only right marks, every frame of their camera may look like a find.
+  if judged.rejections < _ENOUGH:
+    is_likely = season.most(judged.probabilities >= season.config.yes)
+    if (is_likely & (season.most(judged.verdicts) != HOLDS)).sum() >= judged.finds:
+      return (
+        "Too few photographs without it have been judged to show where it ends. Go on until the "
+        "hits turn wrong, or do a check."
+      )
   return ""

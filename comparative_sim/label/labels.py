@@ -62,7 +62,7 @@ def decided(season: Season, column: int) -> tuple[np.ndarray, np.ndarray]:
   """Returns the probabilities [P] and decisions [P]. A person overrides the model."""
   judged, config = season.judged(column), season.config
   probabilities, is_open = tables.rounded(judged.probabilities), judged.verdicts < LACKS
-  if not judged.finds or counting.is_unbounded(season, judged):
+  if counting.advice(season, judged):
     probabilities[:] = np.nan
   probabilities[~is_open] = judged.verdicts[~is_open] == HOLDS
   # Any one photograph is unlikely to hold a rare thing. So a `no` goes only to the least likely,

@@ -29,11 +29,11 @@ class Outcomes:
     listed = sum(name not in (kinds.PERSON, kinds.VEHICLE) for name in folded)
     least = config.unknown + (config.short_list / max(listed, 1)) ** 2
     seen = np.flatnonzero(~np.isnan(scores.empty))
-    sample, self._unlisted = seen[:: len(seen) // _SAMPLE + 1], max(least, 1.0)
+    sample, self.unlisted = seen[:: len(seen) // _SAMPLE + 1], max(least, 1.0)
     for _ in range(_ROUNDS):
       shares = self.chances(scores, sample, config.sharpness).sum(0)
       things = max(len(sample) - shares[self.empty], 1)
-      self._unlisted = max(float(shares[self.unknown] / things), least)
+      self.unlisted = max(float(shares[self.unknown] / things), least)
 
   def __len__(self) -> int:
     return len(self.names)
@@ -48,11 +48,11 @@ class Outcomes:
     name after the first, are also multiplied by the share of the visits that the list leaves out.
     So the names of a full checklist compete, and a few names among many things are independent.
     """
-    several = min(self._unlisted, 1 / self._unlisted)
+    several = min(self.unlisted, 1 / self.unlisted)
     log_odds = sharpness * scores.log_odds[positions] + np.float32(np.log(several))
     odds = np.exp(log_odds.clip(-_FAR, _FAR))
     none = -np.log1p(odds).sum(1, dtype=float)
-    unknown = several * self._unlisted * np.exp(none)
+    unknown = several * self.unlisted * np.exp(none)
     empty = special.expit(sharpness * scores.empty[positions])
     scale = ((1 - empty) / (unknown - np.expm1(none))).astype(np.float32)
     found = np.zeros((len(positions), len(self)), np.float32)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from comparative_sim.errors import InputError
-from comparative_sim.features.columns import CROPS
+from comparative_sim.features.columns import CROPS, PLACE
 from comparative_sim.index.photographs import Photograph
+from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.label.season import Season
 from comparative_sim.search.hits import Hit
 
@@ -20,7 +21,7 @@ _CANDIDATES = 512  # Visits whose appearance is read, of the open ones and of th
 class Question(NamedTuple):
   """One visit, to be answered with `Index.answer`."""
 
-  digests: tuple[str, ...]  # All of its frames. The first shows the best guess best.
+  digests: tuple[str, ...]  # All of its frames. The first shows the thing best.
   guesses: tuple[tuple[str, float], ...]  # Names and their probabilities, the likeliest first.
   frames: tuple[Hit, ...]  # In the same order. A box is on the thing, or is the whole frame.
   event: int
@@ -50,14 +51,17 @@ def asked(season: Season, visits: Iterable[int]) -> Iterator[Question]:
     chances, positions = season.of_visits[visit], season.frames(visit)
     likeliest = np.argsort(-chances, kind="stable")[:_GUESSES].tolist()
     # For "empty", the frame to look at is the one that speaks most against it.
-    own = scores.frames[positions]
+    own, places = scores.frames[positions], _places(snapshot, positions)
     shown = own[:, likeliest[0]] if likeliest[0] < own.shape[1] else own.max(1)
+    # Before a fixed camera, the pixels tell better than the score which frame shows the thing.
+    is_fixed = (places["box"][:, 2] > 0) & ~np.isnan(snapshot.motion["weight"][positions])
+    clarity = np.where(is_fixed, places["objectness"], -np.inf)
     photographs = snapshot.photographs(positions)
     is_gone = [*map(snapshot.is_gone, photographs)]
     if all(is_gone):
       continue
-    order = np.lexsort((-shown, is_gone)).tolist()
-    frames = tuple(_frame(season, photographs[n], positions[n], shown[n]) for n in order)
+    order = np.lexsort((-shown, -clarity, is_gone)).tolist()
+    frames = tuple(_frame(photographs[n], places[n], shown[n]) for n in order)
     guesses = tuple((season.outcomes.names[c], float(chances[c])) for c in likeliest)
     yield Question(
       tuple(photographs[n].digest for n in order), guesses, frames, photographs[0].event
@@ -70,11 +74,18 @@ def _first(count: int, found: Iterator[Question]) -> list[Question]:
   return [*itertools.islice(found, count)]
 
 
-def _frame(season: Season, photograph: Photograph, position: int, score: float) -> Hit:
-  photo, crops = photograph.photo, season.snapshot.parts.get(CROPS)
-  box = (0, 0, photo.width, photo.height)
-  if crops and crops.counts[position]:
-    box = tuple(crops.records[crops.starts[position]]["box"].tolist())
+def _places(snapshot: Snapshot, positions: np.ndarray) -> np.ndarray:
+  """Returns the `PLACE` of each photograph's first crop, or an empty one."""
+  found = np.zeros(len(positions), PLACE)
+  if crops := snapshot.parts.get(CROPS):
+    has_one = crops.counts[positions] > 0
+    found[has_one] = crops.records[crops.starts[positions[has_one]]]
+  return found
+
+
+def _frame(photograph: Photograph, place: np.void, score: float) -> Hit:
+  photo = photograph.photo
+  box = tuple(place["box"].tolist()) if place["box"][2] else (0, 0, photo.width, photo.height)
   camera = photograph.camera or None
   details = {"time": photograph.time, "camera": camera, "event": photograph.event}
   return Hit(photo, box, float(np.nan_to_num(score)), photograph.digest, **details)

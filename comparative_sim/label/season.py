@@ -38,6 +38,7 @@ class Judged(NamedTuple):
   finds: int  # Visits and outside examples that showed it to the learner,
   rejections: int  # and those that showed what it is not.
   asked: float  # Visits that were judged in an answer or a check, and not picked by a person.
+  lead: float  # The share of the other visits that a held-out find outranks, on average.
 
   @property
   def probabilities(self) -> np.ndarray:
@@ -190,7 +191,10 @@ class Season:
         yes[is_missed, c].sum(),
         self.config,
       )
-      shown = finds, rejections, weights[~is_chosen, c].sum()
+      others = np.sort(of_visits[~np.isnan(of_visits) & (self.most(table[c]) != HOLDS)])
+      ranks = np.searchsorted(others, before[:, c]) / max(len(others), 1)
+      lead = np.average(ranks, weights=yes[:, c]) if yes[:, c].any() else 1.0
+      shown = finds, rejections, weights[~is_chosen, c].sum(), lead
       found.append(Judged(table[c], log_odds[c], fitted, drawn[c], *shown))
     return found
 

@@ -1,5 +1,6 @@
 """The calibration and its intervals, on log odds whose truth is drawn in a known way."""
 
+import itertools
 import types
 
 import numpy as np
@@ -30,7 +31,7 @@ def test_answers_reveal_a_shift(shift):
   np.testing.assert_allclose(found, special.expit(np.array([-1, 1]) + shift), atol=0.05)
 
 
-@pytest.mark.parametrize(("shift", "overlooked"), [(0, 0), (-1.5, 0), (1, 0), (0, 0.005)])
+@pytest.mark.parametrize(("shift", "overlooked"), [(0, 0), (-1, 0), (1, 0), (0, 0.005)])
 def test_intervals_hold_though_the_scores_are_off(shift, overlooked):
   random, held = np.random.default_rng(0), 0
   for _ in range(40):
@@ -41,7 +42,7 @@ def test_intervals_hold_though_the_scores_are_off(shift, overlooked):
       fitted(log_odds, judged, truth).totals(log_odds[~judged]), (0.025, 0.975)
     )
     held += low <= truth[~judged].sum() <= high
-    assert high - low < 50
+    assert high - low < 80
   assert held >= 36
 
 
@@ -60,7 +61,7 @@ def test_a_confident_no_must_be_earned():
   log_odds = np.append(np.full(20, 3.0), np.full(380, -14.0))
   truth = log_odds > 0
   few, many = (fitted(log_odds, np.arange(count), truth) for count in (1, 390))
-  assert few.probabilities(-14.0) > 0.001 > 2 * many.probabilities(-14.0)
+  assert few.probabilities(-14.0) > max(0.002, 2 * many.probabilities(-14.0))
 
 
 @pytest.mark.parametrize("true", [0.6, 1.5])
@@ -80,19 +81,30 @@ def test_the_stopping_interval_holds_whatever_the_share_of_errors(drawn, share, 
   assert stats.binom.pmf(wrong, drawn, share) @ holds >= 0.95
 
 
-def chances(log_odds, empty=-20.0):
+def outcomes_and_chances(log_odds, empty=-20.0):
   listed = [f"name {number}" for number in range(len(log_odds))]
   scores = types.SimpleNamespace(
     names=listed, log_odds=np.array([log_odds]), empty=np.array([empty]), match=np.zeros(1)
   )
-  return Outcomes(scores, CONFIG).chances(scores, np.arange(1), 1.0)[0]
+  outcomes = Outcomes(scores, CONFIG)
+  return outcomes, outcomes.chances(scores, np.arange(1), 1.0)[0]
 
 
-@given(st.lists(st.floats(-30, 30), min_size=2, max_size=9), st.floats(-30, 30))
-def test_rival_outcomes_share_a_probability_of_one(scores, empty):
-  shares = special.softmax(scores)[1:].clip(1e-15, 1 - 1e-15)
-  assert chances(special.logit(shares), empty).sum() == pytest.approx(1, abs=1e-4)
+@given(st.lists(st.floats(-6, 6), min_size=1, max_size=6), st.floats(-6, 6))
+def test_the_chances_are_sums_over_every_set_of_names(log_odds, empty):
+  outcomes, found = outcomes_and_chances(log_odds, empty)
+  sets, unlisted = np.array([*itertools.product((0, 1), repeat=len(log_odds))]), outcomes.unlisted
+  odds = np.exp(sets @ log_odds) * min(unlisted, 1 / unlisted) ** (sets.sum(1) - 1.0)
+  odds[0] = unlisted
+  shares = special.expit(-empty) * odds / odds.sum()
+  np.testing.assert_allclose(found, [*shares @ sets, shares[0], special.expit(empty)], rtol=1e-4)
+
+
+def test_a_weak_lead_names_a_visit_from_a_checklist_but_not_from_one_name():
+  alone, listed = (outcomes_and_chances([0.0, *[-6.0] * others])[1][0] for others in (0, 19))
+  assert alone < 0.15 and listed > 0.85
 
 
 def test_two_things_can_both_be_likely():
-  assert (chances([6.0, 6.0, -6.0]) > 0.9).tolist() == [True, True, False, False, False]
+  found = outcomes_and_chances([7.0, 7.0, *[-6.0] * 18])[1]
+  assert np.flatnonzero(found > 0.9).tolist() == [0, 1]

@@ -35,7 +35,7 @@ def test_a_check_reveals_what_the_marks_did_not_teach(species):
   """A third of the collection is the category, and the marks show one species of it."""
   teach(species, world.UNKNOWN)
   holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
-  assert species.count(world.UNKNOWN).high < 30
+  assert species.count(world.UNKNOWN).estimate < 60
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
   assert 80 < species.count(world.UNKNOWN).high < 250
   # The second check draws the kin of the first one's surprises, which must still count as such.
