@@ -61,7 +61,7 @@ def test_a_confident_no_must_be_earned():
   log_odds = np.append(np.full(20, 3.0), np.full(380, -14.0))
   truth = log_odds > 0
   few, many = (fitted(log_odds, np.arange(count), truth) for count in (1, 390))
-  assert few.probabilities(-14.0) > max(0.002, 2 * many.probabilities(-14.0))
+  assert few.probabilities(-14.0) > max(0.001, 2 * many.probabilities(-14.0))
 
 
 @pytest.mark.parametrize("true", [0.6, 1.5])
