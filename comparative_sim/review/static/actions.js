@@ -95,7 +95,7 @@ const inOneCategory = {
 
 const onVisits = {
   delete: naming.takeBack,
-  ".": () => film.visit && film.canvas.zoomToBox(),
+  ".": () => film.visit && !list.isGrid && film.canvas.zoomToBox(),
   play: () => film.visit && film.toggle(),
 };
 

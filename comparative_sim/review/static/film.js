@@ -39,6 +39,7 @@ export class Film {
   visit = null;
   frame = null; // The one that the person has stepped to.
   #timer = null;
+  #isStill = false;
 
   /** `reel` gets the frames side by side. `onChange` hears of a step, a start and a stop. */
   constructor(root, reel, onChange) {
@@ -51,11 +52,13 @@ export class Film {
   }
 
   get canPlay() {
-    return this.visit.frames.length > 1 || this.visit.photo.isClip;
+    return !this.#isStill && (this.visit.frames.length > 1 || this.visit.photo.isClip);
   }
 
-  show(visit) {
-    if (visit === this.visit) return;
+  /** Only the reel is wanted of a visit that `isStill`. */
+  show(visit, isStill) {
+    if (visit === this.visit && isStill === this.#isStill) return;
+    this.#isStill = isStill;
     this.#halt();
     this.canvas.reset();
     [this.visit, this.frame] = [visit, null];

@@ -153,7 +153,7 @@ export function renderVisit() {
     [drawn, chosen, isAdding] = [visit, [], false];
     picker.clear();
   }
-  film.show((!list.isGrid && visit) || null);
+  film.show(visit ?? null, list.isGrid);
   if (!visit) return;
   const [names, isSheet] = [list.answerTo(visit), list.canAccept && list.isGrid];
   $("#visit").dataset.digest = visit.digest;
@@ -164,7 +164,7 @@ export function renderVisit() {
   const frames =
     visit.digests.length > 1 && !visit.photo.isClip && counted(visit.digests.length, "frame");
   $("#visit-when").textContent = [whenAndWhere(visit), frames].filter(Boolean).join(" · ");
-  $("#play").hidden = list.isGrid || !film.canPlay;
+  $("#play").hidden = !film.canPlay;
   $("#play").textContent = film.isPlaying ? "Pause" : "Play";
   $("#look").hidden = !["sheets", "named"].includes(list.view);
   $("#look").textContent = list.isGrid ? "Look closer" : "Back to all";
@@ -199,8 +199,8 @@ export function renderVisit() {
 function prompt(names) {
   if (list.about) return `Is there any “${list.category}” here?`;
   if (isAdding)
-    return chosen.length ? `${inWords(chosen)}, and two or more?` : "Several. Which first?";
-  if (chosen.length) return `${inWords(chosen)}, and what else?`;
+    return chosen.length ? `${inWords(chosen)}, and …, and …?` : "Several. Which first?";
+  if (chosen.length) return `${inWords(chosen)}, and …?`;
   if (names) return `You said ${inWords(names)}`;
   if (list.isGrid && list.canAccept) return "If not, what is it?";
   const isStrange = current().guesses.some(

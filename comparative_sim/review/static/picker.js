@@ -3,7 +3,7 @@
 import { answerOf } from "./dialogs.js";
 import { $, element, fold, percent } from "./dom.js";
 import * as store from "./store.js";
-import { EMPTY } from "./visits.js";
+import { EMPTY, UNKNOWN } from "./visits.js";
 
 export const ROWS = 5;
 export const ALWAYS = ["person", "vehicle"]; // They can be named without being on the list.
@@ -96,7 +96,9 @@ export class Picker {
     const { guesses = [], hasEmpty } = this.#shown;
     if (!this.text) return guesses.slice(0, ROWS);
     const listed = store.state.queries.map(({ category }) => category);
-    const others = [...ALWAYS, EMPTY].filter((name) => !listed.some((each) => fold(each) === name));
+    const others = [...ALWAYS, EMPTY, UNKNOWN].filter(
+      (name) => !listed.some((each) => fold(each) === name),
+    );
     const all = [...new Set([...guesses.map(([name]) => name), ...listed, ...others])];
     const found = matching(all, this.text);
     const isNew = !found.some((name) => name.toLowerCase() === this.text.toLowerCase());

@@ -144,7 +144,11 @@ export function commit(deed) {
     api.post("edit", {
       ...{ made, pictures },
       namings: namings.map(({ category, digest, box }) => ({ category, digest, box })),
-      answers: answers.map(({ visit, about, after }) => ({ digests: visit.digests, about, after })),
+      answers: answers.map(({ visit: { digests }, about, after }) => ({
+        digests,
+        about: nameNow(about),
+        after,
+      })),
       seen: Math.max(0, ...answers.map((each) => told.get(visitKey(each))?.seen ?? 0)),
     }),
   );
@@ -221,7 +225,7 @@ async function recover({ answers = [] }) {
   await load();
   for (const each of answers) {
     const { visit, about } = each;
-    const reply = await api.post("known", { digests: visit.digests, about });
+    const reply = await api.post("known", { digests: visit.digests, about: nameNow(about) });
     told.set(visitKey(each), { ...reply, clock: ++clock });
   }
 }

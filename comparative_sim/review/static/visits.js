@@ -127,7 +127,7 @@ export class Sheet extends Batch {
   async batch() {
     const { width, height } = $("main").getBoundingClientRect();
     const [across, down] =
-      width > 720 ? [0.72 * width - 60, height - 150] : [width - 24, height - 330];
+      width > 720 ? [0.72 * width - 60, 0.88 * height - 160] : [width - 24, height - 330];
     const columns = Math.max(Math.round(across / TILE), 2);
     const rows = clamp(Math.floor(down / ((0.75 * across) / columns + 2)), 2, 6);
     const { category, skip } = this;
