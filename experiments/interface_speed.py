@@ -11,6 +11,7 @@ means that the index cannot do it: that of `search_speed.py` has no files to sho
 import functools
 import itertools
 import json
+import logging
 import multiprocessing
 import os
 import shutil
@@ -28,6 +29,7 @@ from pathlib import Path
 from absl import app, flags
 
 import comparative_sim as cs
+from comparative_sim import progress
 from comparative_sim.review import server
 
 INDEXES = flags.DEFINE_list("indexes", None, "The indexes, which are left as they are.")
@@ -35,6 +37,7 @@ SIMILAR = flags.DEFINE_string("similar", None, "The checklist.")
 REPEATS = flags.DEFINE_integer("repeats", 3, "Warm runs of each.", lower_bound=1)
 STEPS = flags.DEFINE_list("steps", ["verbs", "page"], "What to time.")
 ANSWERS = flags.DEFINE_integer("answers", 0, "Photographs that are named before the page is timed.")
+PROCESSOR = flags.DEFINE_bool("processor", False, "Give processor time, for a busy machine.")
 
 PRIVATE = {"keepPeople": False, "keepMetadata": False, "exactCoordinates": False}
 REST = 5  # Seconds for which the idle server is watched.
@@ -44,14 +47,18 @@ class Unable(Exception):
   """The index cannot do it."""
 
 
+def now():
+  return sum(os.times()[:4]) if PROCESSOR.value else time.perf_counter()
+
+
 def timed(action, prepare=lambda: ()):
   """Returns the cold and the warm seconds of `action(*prepare())`, or None."""
   seconds = []
   try:
     for _ in range(1 + REPEATS.value):
-      arguments, start = prepare(), time.perf_counter()
+      arguments, start = prepare(), now()
       action(*arguments)
-      seconds.append(time.perf_counter() - start)
+      seconds.append(now() - start)
   except Unable as error:
     print(error, file=sys.stderr)
     return None
@@ -214,13 +221,16 @@ def on_the_page(path, _):
 def measured(original, arguments):
   """Returns the rows of one index. The page comes first, while this process has learned nothing."""
   flags.FLAGS(arguments)
+  progress.log.setLevel(logging.ERROR)
   rows = {}
   for step, measure in {"page": on_the_page, "verbs": verbs}.items():
     if step in STEPS.value:
       with tempfile.TemporaryDirectory() as scratch:
         path = shutil.copytree(original, Path(scratch, "copy.index"))
         cs.Index(path).ask_all(SIMILAR.value)
-        rows |= dict(measure(path, Path(scratch)))
+        for name, seconds in measure(path, Path(scratch)):
+          rows[name] = seconds
+          print(name, *(f"{each:.2f}" for each in seconds or ()), sep="\t", file=sys.stderr)
   return rows
 
 

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageDraw
 
 from comparative_sim import Index, Query
 from comparative_sim.review import server
+from tests import clips
 from tests.review.browsers import browser as browser
 from tests.review.tabs import CHECKLIST, PATCH, Tab
 from tests.search import world
@@ -89,11 +90,20 @@ def season(tmp_path_factory):
   return index.path
 
 
+@pytest.fixture(scope="session")
+def filmed(tmp_path_factory):
+  folder = tmp_path_factory.mktemp("filmed")
+  (folder / "photos").mkdir()
+  clips.write(folder / "photos/walk.avi", clips.walk(12))
+  Index.build(folder / "photos", folder / "my.index", preset="whole", encoder=world.Network())
+  return folder / "my.index"
+
+
 @pytest.fixture
 def index(request, tmp_path):
   name = getattr(request, "param", "singles")
   copy = shutil.copytree(request.getfixturevalue(name), tmp_path / "my.index")
-  return Index(copy, encoder=world.Network() if name in ("species", "season") else None)
+  return Index(copy, encoder=world.Network() if name in ("species", "season", "filmed") else None)
 
 
 @pytest.fixture

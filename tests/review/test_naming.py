@@ -9,7 +9,7 @@ from tests.review.browsers import double_click, downloaded, in_one_browser
 from tests.review.tabs import ALONE, CHECKLIST, answered
 
 expect = pytest.importorskip("playwright.sync_api").expect
-pytestmark = pytest.mark.parametrize("index", ["season"], indirect=True)
+in_a_season = pytest.mark.parametrize("index", ["season"], indirect=True)
 
 # Counts the timers and animation frames that are pending.
 TIMERS = """{
@@ -29,6 +29,7 @@ def guesses(tab):
   return tab("#asking .options span").all_text_contents()
 
 
+@in_a_season
 def test_each_key_names_a_whole_visit_and_is_undone(open_tab, index):
   tab, wanted = open_tab(place="view=questions"), {}
 
@@ -56,8 +57,26 @@ def test_each_key_names_a_whole_visit_and_is_undone(open_tab, index):
   double_click(tab("#nothing"))
   tab.settle()
   assert len(answered(index)) == len(wanted) + 1
+  tab.click("Find one")
+  offered = {index.photo(hit.digest).id[:4] for hit in tab.sheet}
+  assert offered and not offered & answered(index).keys()
 
 
+@pytest.mark.parametrize("index", ["filmed"], indirect=True)
+@in_one_browser
+def test_a_clip_plays_once_and_is_named_whole(open_tab, index):
+  index.ask(Query("a0"))
+  watch = """window.events = [];
+    for (const on of ["playing", "ended"]) addEventListener(on, () => events.push(on), true);"""
+  tab = open_tab(place="view=questions", script=watch)
+  tab.page.wait_for_function("() => events.includes('ended')")
+  assert (tab.page.evaluate("events[0]"), tab("video").count()) == ("playing", 0)
+  tab.name("a0")
+  assert [answer.categories for answer in index.answers()] == [("a0",)] * len(index)
+  assert len(index) > 1
+
+
+@in_a_season
 @in_one_browser
 def test_a_season_is_named_by_sheets_and_checked(open_tab, index):
   tab = open_tab(place="view=sheets&category=b0")
@@ -97,6 +116,7 @@ def test_a_season_is_named_by_sheets_and_checked(open_tab, index):
   assert len({row["image"] for row in rows}) == len(index)
 
 
+@in_a_season
 @in_one_browser
 def test_answers_outlast_an_outage_and_overrule_no_other_tab(open_tab, index):
   tab = open_tab(place="view=questions", script=ALONE)
@@ -114,6 +134,7 @@ def test_answers_outlast_an_outage_and_overrule_no_other_tab(open_tab, index):
   assert answered(index) == {visit: []}
 
 
+@in_a_season
 @in_one_browser
 def test_a_long_checklist_at_any_width_and_a_page_at_rest(open_tab, index):
   for name in CHECKLIST:

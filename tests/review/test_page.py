@@ -310,6 +310,9 @@ def test_the_count_and_its_check(tab, index):
   missed = [round(total - count.confirmed) for total in (count.low, count.high)]
   wanted = "({} to {})".format(*missed) if missed[1] else "Probably none is missed."
   expect(tab("#missed")).to_contain_text(wanted)
+  tab.press("1")
+  cleared = {answer.digest for answer in index.answers() if not answer.categories}
+  assert cleared and not cleared & {hit.digest for hit in tab.sheet}
 
 
 def test_everything_can_be_reached_at_any_width(taught, open_tab, index):

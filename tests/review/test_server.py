@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import av
@@ -14,8 +15,10 @@ from PIL import Image
 
 from comparative_sim import Index, Query
 from comparative_sim.cli import main
-from comparative_sim.review import pictures, requests, server
+from comparative_sim.export import Exported
+from comparative_sim.review import downloads, pictures, requests, server
 from tests import clips
+from tests.search import world
 
 WORDS = {"category": "patch", "like": [], "unlike": [], "description": "", "useName": True}
 PRIVATE = {"keepPeople": False, "keepMetadata": False, "exactCoordinates": False}
@@ -176,7 +179,9 @@ def test_a_clip_is_served_moving_and_by_its_frames(tmp_path):
   (tmp_path / "photos").mkdir()
   clips.write(tmp_path / "photos/a.avi", clips.walk(12))
   playable = clips.write(tmp_path / "photos/0.mov", clips.walk(1))
-  index = Index.build(tmp_path / "photos", tmp_path / "my.index", preset="windows")
+  index = Index.build(
+    tmp_path / "photos", tmp_path / "my.index", preset="whole", encoder=world.Network()
+  )
   digest, _ = index.photos()[-1]
   request = requests.Request(index, None, None, {"digest": digest, "size": "32"}, b"")
   assert max(Image.open(io.BytesIO(pictures.of_photograph(request).body)).size) == 32
@@ -186,6 +191,13 @@ def test_a_clip_is_served_moving_and_by_its_frames(tmp_path):
   assert pictures.of_clip(request).path == playable
   request.parameters["converted"] = "1"
   assert pictures.of_clip(request).media_type == "video/webm"
+
+
+def test_a_download_says_what_it_left_out_and_how_to_finish():
+  done = Exported(Path(), 3, 2, ("fox",), subsets={"train": 1, "unfinished": 1}, people=2)
+  text = " ".join(downloads._of_boxes(done))
+  assert "In the folder unfinished, and so not for training: 1 photograph" in text
+  assert "To finish them" in text and "they show a person: 2 photographs" in text
 
 
 def test_a_port_in_use(served, index, capsys):

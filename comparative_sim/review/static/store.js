@@ -138,7 +138,12 @@ export function commit(deed) {
   const { answers = [], namings = [], edits = [] } = deed;
   const given = [...answers.flatMap(({ after }) => after ?? []), ...namings.map((n) => n.category)];
   const made = given.filter((name) => !queryOf(name));
-  const isNamed = (edit) => namings.some(({ category }) => category === edit.category);
+  const isNamed = (edit) =>
+    namings.some(
+      (each) =>
+        pictureKey(each.category, each) === pictureKey(edit.category, edit) &&
+        areOneObject(each.box, edit.box),
+    );
   const pictures = picturesOf(edits.filter((edit) => !isNamed(edit)));
   return enqueueDeed(deed, { answers, edits, waits: true }, () =>
     api.post("edit", {
