@@ -16,7 +16,6 @@ import * as store from "./store.js";
 import { EMPTY, UNKNOWN } from "./visits.js";
 
 const LOOK_MS = 500; // A sheet that has been there for less was not looked at: a key has bounced.
-const WORTH_SAYING = 0.25; // The probability that a visit holds something that is not on the list.
 
 export const film = new Film($("#film"), $("#reel"), renderVisit);
 export const picker = new Picker($("#asking .picker"), (name, event) =>
@@ -203,10 +202,7 @@ function prompt(names) {
   if (chosen.length) return `${inWords(chosen)}, and …?`;
   if (names) return `You said ${inWords(names)}`;
   if (list.isGrid && list.canAccept) return "If not, what is it?";
-  const isStrange = current().guesses.some(
-    ([name, share]) => name === UNKNOWN && share > WORTH_SAYING,
-  );
-  return isStrange ? "Not on your list?" : "What is it?";
+  return current().guesses[0]?.[0] === UNKNOWN ? "Not on your list?" : "What is it?";
 }
 
 /** An answer that is no guess, as after typing, stands first. "Empty" has a key of its own. */
