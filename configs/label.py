@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
   config.overlooked_spread = 1.5  # and the standard deviation of the logarithm of their number.
   config.temper = 0.35  # How much its log odds still say about where those are.
 
-  config.novelty = 1.0  # How much a question is worth for being unlike all that was answered.
+  config.novelty = 0.5  # How much a question is worth for being unlike all that was answered.
   config.draws = 30  # Photographs or visits in a check.
   config.uniform = 0.15  # The share of a count's draws that ignores the model.
   return config

@@ -94,9 +94,10 @@ def _frame(photograph: Photograph, place: np.void, score: float) -> Hit:
 def _by_worth(season: Season, visits: np.ndarray) -> Iterator[int]:
   """Yields the visits, first those that are in doubt and unlike all that were asked before."""
   chances = season.of_visits[visits]
+  unknown = chances[:, season.outcomes.unknown].copy()
   chances[:, season.outcomes.unknown] = 0  # To be sure of that is to need an answer.
   second, first = np.partition(chances, -2, axis=1)[:, -2:].T
-  doubt = 1 - first + second
+  doubt = 1 - first + second + unknown
   named = np.flatnonzero(season.is_named & season.most(season.is_seen))
   known = _looks(season, named[:: len(named) // _CANDIDATES + 1])
   order = np.argsort(-doubt, kind="stable")
