@@ -15,10 +15,14 @@ def reader(request):
   return networks, next(column for column in networks.columns if column.name == request.param)
 
 
-def test_a_name_is_the_mean_over_the_templates(tiny_presets):
+def with_templates(*templates):
   config = presets.get_config("whole")
-  config.templates = ("{}", "the {}")
-  plain, both = Networks.create("whole"), Networks.create(config)
+  config.templates = templates
+  return Networks.create(config)
+
+
+def test_a_name_is_the_mean_over_the_templates(tiny_presets):
+  plain, both = with_templates("{}"), with_templates("{}", "the {}")
   assert plain.columns == both.columns
   rows = siglip.embed_texts(siglip.load_text_tower(tiny_presets["siglip"]), ["bär", "the bär"])
   for networks, expected in ((plain, rows[0]), (both, rows.sum(0) / np.linalg.norm(rows.sum(0)))):
@@ -32,7 +36,9 @@ def test_a_text_goes_through_the_network_once(monkeypatch):
   column = first.columns[0]
   expected = first.embed_texts(column, ["ox", "猫", "ox"])
   found = Networks.restore(first.recipes).embed_texts(column, ["new", "猫"])
-  assert read == ["ox", "猫", "new"] and (found[1] == expected[1]).all()
+  templates = presets.get_config("whole").templates
+  assert read == [each.format(text) for text in ("ox", "猫", "new") for each in templates]
+  assert (found[1] == expected[1]).all()
   assert first.embed_texts(column, []).shape == first.vocabulary(column).shape == (0, 16)
 
 

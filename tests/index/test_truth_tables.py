@@ -42,6 +42,7 @@ def found(index, text):
   [
     ("count", "2", "0"),
     ("Count", "", "0.0"),
+    ("count", "1.00E+00", "0.00E+00"),
     ("individualCount", "10", "0"),
     ("present", "yes", "no"),
     ("Present?", "TRUE", "FALSE"),

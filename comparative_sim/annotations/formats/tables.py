@@ -21,7 +21,7 @@ from comparative_sim.progress import log
 _MOST_NOTES = 8  # More columns of numbers than this are features, and not dates, counts or places.
 _NO_FEATURE = re.compile(r"id|index|unnamed\d+|area")
 _NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")  # R's, Excel's and pandas'.
-_ZERO = re.compile(r"0+([.,]0*)?")
+_ZERO = re.compile(r"0+([.,]0*)?(e[-+]?\d+)?|none", re.IGNORECASE)
 _FRACTION = re.compile(r"-?(0|1|[01]?[.,]\d*|[\d.,]+[eE]-\d+)")
 _DESCRIPTIONS = re.compile(r".*class-descriptions.*\.csv|classes\.csv")
 
