@@ -129,7 +129,7 @@ def elsewhere(python: str, side: str, data: Path) -> Row:
 
 def report(title: str, rows: dict[str, Row]) -> None:
   heads = ["ms a frame", "Speed", "Processor ms", "Speed", "KB a frame", "Peak GB", "Networks"]
-  print(f"| {' | '.join([title, *heads, 'Passes a frame'])} |\n{'| --- ' * 9}|")
+  print(f"| {' | '.join([title, *heads, 'Network passes'])} |\n{'| --- ' * 9}|")
   first = next(iter(rows.values()))
   for name, row in rows.items():
     cells = [name]

@@ -46,8 +46,9 @@ def declare_networks(flags: options.Parser) -> None:
   flags.text(
     "preset",
     "NAME",
-    "default; quick, which is faster and finds less; whole, which is fastest and draws no boxes; "
-    "or windows, which needs no download and reads no words. A later default adds to whole.",
+    "default; boxes, which runs the detector on a fixed camera's frames too; quick, which is "
+    "faster and finds less; whole, which draws no boxes; or windows, which needs no download and "
+    "reads no words. A later default adds to whole.",
   )
   flags.text("detector", "MODEL", "A name on the Hugging Face hub or a folder, for the preset's.")
   flags.texts("encoder", "MODEL", "Likewise, for the preset's encoder of the same family.")

@@ -48,7 +48,8 @@ def shares(bursts: Sequence[Sequence[Seen]]) -> dict[int, Share]:
     ranked = sorted(burst, key=lambda each: -each.sighting.weight)
     is_blind = all(each.sighting.is_blind for each in burst)
     is_bare = bool(burst) and not is_blind and _is_bare(ranked[0].sighting)
-    scenes, crops = [], {} if is_blind else _crops(ranked)
+    crops = {} if is_blind else _crops(ranked)
+    scenes: list[Seen] = []
     for frame in ranked:
       twin = _twin(frame, scenes, _SAME_SCENE)
       twin = twin or (_twin(frame, bare_scenes, _SAME_BARE_SCENE) if is_bare else None)

@@ -206,7 +206,8 @@ def _regions(
     is_print = not region[MARGIN:-MARGIN].any()
     if peak >= max(_FAINT, 0.4 * top / noise) and not (is_minor or is_print):
       colour = np.average(frame.levels[region], 0, changed[region] ** 2)
-      box = cv2.boundingRect(region.astype(np.uint8))
+      x, y, width, height = cv2.boundingRect(region.astype(np.uint8))
+      box = x, y, width, height
       found.append((Thing(box, float(masses[label]), peak, colour, has_moved), region))
   return found[:_MOST_THINGS]
 

@@ -48,7 +48,7 @@ class Thumbnail:
   def light(self) -> np.ndarray:
     """[20 * 20, 3] a rough copy, by which frames in similar light are found."""
     small = cv2.resize(self.pixels, (20, 20), interpolation=cv2.INTER_AREA)
-    return _LOGARITHMS[small].reshape(-1, 3)
+    return cv2.LUT(small, _LOGARITHMS).reshape(-1, 3)
 
   @functools.cached_property
   def levels(self) -> np.ndarray:
@@ -153,7 +153,7 @@ def _difference(frame: Thumbnail, other: Thumbnail) -> np.ndarray:
   bands = np.sort(relit[:, ::8, 0], 1)[:, SIDE // 16]
   relit[..., 0] -= np.clip(bands, -_MOST_SHADING, _MOST_SHADING)[:, None]
   # A logo or a white glare does not follow the light, and next to one the shading is misjudged.
-  explained = relit, cv2.subtract(change, (*overall.tolist(), 0)), change
+  explained = relit, cv2.subtract(change, np.append(overall, 0.0)), change
   squares = np.minimum.reduce([cv2.transform(each * each, np.ones((1, 3))) for each in explained])
   # A shadow or a flickering lamp leaves the ground's pattern in place, and an animal hides it.
   a, b = frame.pattern, other.pattern

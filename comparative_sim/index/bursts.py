@@ -88,7 +88,7 @@ def holding(
       if not wanted.isdisjoint(event):
         others = frames[max(start - _REACH, 0) : start] + frames[end : end + _REACH]
         pieces = np.array_split(event, -(-len(event) // _LONGEST_BURST))
-        bursts += [Burst(camera, p.tolist(), others) for p in pieces if wanted.intersection(p)]
+        bursts += [Burst(camera, p.tolist(), others) for p in pieces if wanted & set(p)]
   return bursts
 
 
@@ -101,11 +101,12 @@ def results(
     yield from faults
     for number in sightings.keys() - shares.keys():
       yield _result(tasks[number], {MOTION: columns.motion()})
-    yield from _described(networks, stage, sightings, shares, tasks)
+    seen = {number: each for number, each in sightings.items() if each}
+    yield from _described(networks, stage, seen, shares, tasks)
 
 
 def _rounds(bursts: Sequence[Burst]) -> Iterator[Sequence[Burst]]:
-  start, held = 0, set()
+  start, held = 0, set[int]()
   for end, burst in enumerate(bursts, 1):
     held.update(burst.frames, burst.others)
     if len(held) >= _ROUND or end == len(bursts):
@@ -147,7 +148,7 @@ def _compared(
 def _described(
   networks: Networks,
   stage: Stage,
-  sightings: Mapping[int, motion.Sighting | None],
+  sightings: Mapping[int, motion.Sighting],
   shares: Mapping[int, looks.Share],
   tasks: Mapping[int, Task],
 ) -> Iterator[Result]:
@@ -172,13 +173,13 @@ def _described(
 
   def parts(number: int) -> Parts:
     share, sighting = shares[number], sightings[number]
-    whole, found = done[share.whole].parts, dict(nothing)
+    whole, found = made[share.whole], dict(nothing)
     found[MOTION] = columns.motion(sighting.weight, sighting.presence)
     for name in stage.parts:
       if name.endswith(WHOLE) or (share.needs_detector and name.endswith(CROPS)):
         found[name] = whole[name].copy()
       elif vectors.places_of(name) == CROPS:
-        records = [done[frame].parts[name][own[frame].index(k)] for frame, k in share.crops]
+        records = [made[frame][name][own[frame].index(k)] for frame, k in share.crops]
         found[name] = np.array(records, nothing[name].dtype)
     if not share.needs_detector:
       return found | {CROPS: places[number]}
@@ -187,21 +188,26 @@ def _described(
     return found
 
   passes = (task(number) for number in shares if number in needs[number])
-  done: dict[int, Result] = {}
+  made: dict[int, Parts] = {}
+  faults: dict[int, Result] = {}
   with contextlib.closing(describing.run(networks, stage, passes)) as described:
     for number in shares:
-      while not needs[number] <= done.keys():
+      while any(each not in made and each not in faults for each in needs[number]):
         result = next(described)
-        done[result.key] = result
-      if number in done and done[number].fault:
-        yield done[number]
-      elif not any(done[each].fault for each in needs[number]):  # Or the usual stages take it.
+        if result.parts is None:
+          faults[result.key] = result
+        else:
+          made[result.key] = result.parts
+      if number in faults:
+        yield faults[number]
+      elif needs[number].isdisjoint(faults):  # Otherwise the usual stages take it.
         yield _result(tasks[number], parts(number))
 
 
 def _size(task: Task) -> tuple[int, int]:
+  assert task.expected and task.expected[1].size
   return task.expected[1].size
 
 
 def _result(task: Task, parts: Parts) -> Result:
-  return Result(task.key, task.expected[1], parts=parts)
+  return Result(task.key, task.expected[1] if task.expected else None, parts=parts)

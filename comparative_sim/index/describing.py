@@ -37,7 +37,7 @@ class Task(NamedTuple):
   frame: int | None = None  # Its number, if the file is a clip.
 
 
-class Known(NamedTuple):
+class Indexed(NamedTuple):
   """What spares a new file some work."""
 
   identities: Mapping[bytes, Identity]  # By digest, of files that no sidecar turns.
@@ -45,7 +45,7 @@ class Known(NamedTuple):
   format_1_size: tuple[int, int]
 
 
-_NOTHING = Known({}, frozenset(), (0, 0))
+_NOTHING = Indexed({}, frozenset(), (0, 0))
 
 
 class Result(NamedTuple):
@@ -67,7 +67,7 @@ def is_first_process() -> bool:
 
 
 def run(
-  networks: Networks, stage: Stage, tasks: Iterable[Task], known: Known = _NOTHING
+  networks: Networks, stage: Stage, tasks: Iterable[Task], known: Indexed = _NOTHING
 ) -> Generator[Result, None, None]:
   """Yields the tasks' results. In a job, the other processes must be in `assist`."""
   import jax
@@ -104,13 +104,13 @@ def dismiss() -> None:
     _from_all(None)
 
 
-def _share(stage: Stage, tasks: Sequence[Task], known: Known) -> list[Result]:
+def _share(stage: Stage, tasks: Sequence[Task], known: Indexed) -> list[Result]:
   import jax
 
   return list(_results(stage, tasks[jax.process_index() :: jax.process_count()], known))
 
 
-def _results(stage: Stage, tasks: Iterable[Task], known: Known) -> Iterator[Result]:
+def _results(stage: Stage, tasks: Iterable[Task], known: Indexed) -> Iterator[Result]:
   """While one thread is in a network, the others read, hash and decode."""
   claimed: dict[Any, Task] = {}  # So that new copies of one photograph are described once.
 
@@ -125,7 +125,7 @@ def _results(stage: Stage, tasks: Iterable[Task], known: Known) -> Iterator[Resu
     yield from results
 
 
-def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> tuple[Result, Any]:
+def _read(task: Task, stage: Stage, known: Indexed, claimed: dict[Any, Task]) -> tuple[Result, Any]:
   """Returns what is known of the file, and its picture if that is to be described."""
   try:
     source = Source(task.path, frame=task.frame)
@@ -156,11 +156,11 @@ def _read(task: Task, stage: Stage, known: Known, claimed: dict[Any, Task]) -> t
     return Result(task.key, fault="There was not enough memory to read it. Index again."), None
 
 
-def _identity(task: Task, source: Source, known: Known) -> Identity:
+def _identity(task: Task, source: Source, known: Indexed) -> Identity:
   return (not task.has_sidecar and known.identities.get(source.digest)) or source.identity()
 
 
-def _former_orientation(task: Task, source: Source, now: Identity, known: Known) -> int | None:
+def _former_orientation(task: Task, source: Source, now: Identity, known: Indexed) -> int | None:
   if not task.former:
     return None
   digest, signature = task.former

@@ -33,7 +33,7 @@ from comparative_sim.index import (
   vectors,
 )
 from comparative_sim.index.catalogue import Catalogue, Database
-from comparative_sim.index.describing import Known, Result, Task
+from comparative_sim.index.describing import Indexed, Result, Task
 from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
@@ -227,7 +227,7 @@ class _Run:
       return number
 
     stage = self._networks.motion_stage or self._networks.stages[0]
-    results = describing.run(self._networks, stage, tasks, Known(identities, described, size))
+    results = describing.run(self._networks, stage, tasks, Indexed(identities, described, size))
     title = "New files" if self._networks.motion_stage else self._title(stage)
     self._run(title, results, len(tasks), enter)
 

@@ -5,7 +5,7 @@ import pytest
 from comparative_sim.configs import index as presets
 
 from comparative_sim.evaluation.boxes import iou
-from comparative_sim.features import proposers
+from comparative_sim.features import looks, proposers
 from comparative_sim.features.networks import Networks
 from comparative_sim.index import bursts, pictures
 from tests.index.helpers import Colours, Home, digest_of
@@ -140,6 +140,18 @@ def test_an_index_from_before_motion_is_brought_up_to_date(trap, monkeypatch):
   assert (index.snapshot().motion["weight"] > 0).all() and index.marks() == [mark]
   assert index.described([mark])[0]
   assert Networks.restore(recipes).columns == index.networks.columns
+
+
+def test_a_best_frame_that_changes_meanwhile_leaves_the_others_searchable(trap, monkeypatch):
+  save(trap / "photos", [frame(STILL), *(frame((60 * n, 40, 16, 12)) for n in (1, 2))], day=1)
+  shares = looks.shares
+  monkeypatch.setattr(
+    looks, "shares", lambda seen: save(trap / "photos", [frame()], day=1) or shares(seen)
+  )
+  assert list(trap.update().skipped) == ["01_00.jpg"]
+  assert trap.open().snapshot().parts["boxes"].counts.astype(bool).tolist() == [False, True, True]
+  monkeypatch.undo()
+  assert not trap.update().skipped and len(records(trap)) == 3
 
 
 def test_lost_vectors_are_made_again(trap):
