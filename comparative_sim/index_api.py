@@ -48,7 +48,7 @@ class Index(Collection):
     model: str | os.PathLike | None = None,
   ):
     super().__init__(path, detector=detector, encoder=encoder, model=model)
-    self._latest_season: tuple[object, season.Season] | None = None
+    self._latest_season: tuple[object, object, season.Season] | None = None
 
   @functools.cached_property
   def _searcher(self) -> "searching.Searcher":
@@ -403,10 +403,17 @@ class Index(Collection):
         "some hits in `review`."
       )
     key = self.revision, self.snapshot(), id(self.model), new, where or None, settings.to_dict()
-    if not (latest := self._latest_season) or latest[0] != key:
-      found = season.Season(self, self.scores(new or None, config=settings), where, settings.label)
-      self._latest_season = latest = key, found
-    return latest[1]
+    if (latest := self._latest_season) and latest[0] == key:
+      return latest[2]
+    # Another filter, or the draws of a check, leave the scores as they are.
+    taught = *key[1:4], settings.search.to_dict(), stored, self.known(), self.marks()
+    if latest and latest[1] == taught:
+      scores, held_out = latest[2].scores, latest[2].held_out
+    else:
+      held_out = (scores := self.scores(new, config=settings)).held_out()
+    found = season.Season(self, scores, held_out, where, settings.label)
+    self._latest_season = key, taught, found
+    return found
 
   def _prepare(self) -> None:
     self._searcher.prepare(configuration.get_config().search)

@@ -51,9 +51,9 @@ def main(args: options.Arguments) -> str:
     if each.category in shown
     or (not args.category and each.category not in listed and each.count.estimate_events)
   ]:
-    lines += ["Not confirmed, and so left `unsure`, or not on the checklist:", *others]
+    lines += ["Others, by the model's guesses:" if decided else "By the model's guesses:", *others]
   lines += [
-    f"You have named {progress.named:,} of {names.counted(progress.visits, 'event')}. "
+    f"You have named {progress.named:,} of {names.counted(progress.visits, 'visit')}. "
     f"{progress.accuracy.sentence}".strip(),
     f"Wrote the best guesses for {names.counted(len(done.photographs), 'photograph')} to "
     f"{args.out / labels.BEST_FILE}, and the decisions for "

@@ -3,7 +3,8 @@
 import numpy as np
 
 from comparative_sim.label import counting
-from comparative_sim.label.season import CHECK_NOTE, CHECK_VERSION, Season
+from comparative_sim.label.judging import CHECK_NOTE, CHECK_VERSION
+from comparative_sim.label.season import Season
 from comparative_sim.search import ranking
 from comparative_sim.search.hits import Hit
 

@@ -1,11 +1,13 @@
 """How many photographs and visits hold a category, with an interval. P: photographs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from comparative_sim import names
-from comparative_sim.label.season import Judged, Season
+from comparative_sim.label.judging import Judged
+from comparative_sim.label.season import Season
 from comparative_sim.label.verdicts import HOLDS, LACKS
 
 _ENOUGH = 4  # Visits, from which verdicts of one kind say something.
@@ -55,23 +57,27 @@ def count(season: Season, column: int) -> Count:
     is_taken = season.most(judged.verdicts == LACKS)
     has_find &= ~is_taken & np.isnan(best)
     best[is_taken] = np.nan
-  known = [int(each.sum()) for each in (is_confirmed, has_find, is_drawn & ~is_open)]
-  pending = int((is_drawn & is_open).sum())
+  confirmed, found = int(is_confirmed.sum()), int(has_find.sum())
+  checked, pending = int((is_drawn & ~is_open).sum()), int((is_drawn & is_open).sum())
   if not judged.finds and judged.asked < _ENOUGH and not _has_words(season, column):
-    return Count(known[0], known[1], known[2], pending=pending, advice=_NO_WORDS)
-  photographs = judged.calibration.totals(judged.log_odds[is_open], frames) + is_confirmed.sum()
-  events = judged.calibration.totals(best[~np.isnan(best) & ~has_find]) + has_find.sum()
-  totals = np.quantile([photographs, events], (0.5, 0.025, 0.975), axis=1)
-  totals[:, 1] = totals.min(1)
+    return Count(confirmed, found, checked, pending=pending, advice=_NO_WORDS)
+
   # An absent thing still has best hits, and the best hits do not show how good the next ones are.
-  if not judged.finds or judged.asked < _ENOUGH:
-    totals[1] = is_confirmed.sum(), has_find.sum()
-  lows = np.floor(totals[1])
-  (middle, of_events), highs = totals[0].tolist(), np.ceil(totals[2])
-  is_absent = not of_events and (judged.rejections >= _ENOUGH or not is_open.any())
+  has_floor = bool(judged.finds) and judged.asked >= _ENOUGH
+  more = judged.calibration.totals(judged.log_odds[is_open], frames)
+  photographs = _summary(confirmed, more, has_floor)
+  more = judged.calibration.totals(best[~np.isnan(best) & ~has_find])
+  estimate, low, high = _summary(found, more, has_floor)
+  events = min(estimate, photographs[0]), min(low, photographs[1]), min(high, photographs[2])
+  is_absent = not events[0] and (judged.rejections >= _ENOUGH or not is_open.any())
   told = "" if is_absent or not is_open.any() else advice(season, judged)
-  ends = middle, int(lows[0]), int(highs[0]), of_events, int(lows[1]), int(highs[1])
-  return Count(known[0], known[1], known[2], *ends, pending, told, is_absent)
+  return Count(confirmed, found, checked, *photographs, *events, pending, told, is_absent)
+
+
+def _summary(confirmed: int, more: np.ndarray, has_floor: bool) -> tuple[float, int, int]:
+  """Returns the median and the 95% interval of a total, given simulations of the further finds."""
+  low, middle, high = np.quantile(more, (0.025, 0.5, 0.975)).tolist()
+  return confirmed + middle, confirmed + math.floor(low) * has_floor, confirmed + math.ceil(high)
 
 
 def _has_words(season: Season, column: int) -> bool:

@@ -53,7 +53,8 @@ def labels(season: Season, categories: Sequence[str]) -> Labels:
   for category in categories:
     column = season.column(category)
     count, is_marked = done.species[column].count, season.judged(column).verdicts >= LACKS
-    arrays = (each[positions] for each in (*decided(season, column), is_marked))
+    probabilities, decisions = decided(season, column)
+    arrays = probabilities[positions], decisions[positions], is_marked[positions]
     found.append(Labelled(category, *arrays, count, count.advice))
   return Labels(photographs, found, season.notes, best.best(season), done)
 

@@ -1,5 +1,6 @@
 """How far the naming of a season has come, in visits."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from comparative_sim.label.season import Season
 from comparative_sim.label.stopping import Accuracy
 
 
-class Species(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Species:
   """One name, or "empty", or "unknown"."""
 
   category: str

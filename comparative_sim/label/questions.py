@@ -86,9 +86,15 @@ def _places(snapshot: Snapshot, positions: np.ndarray) -> np.ndarray:
 def _frame(photograph: Photograph, place: np.void, score: float) -> Hit:
   photo = photograph.photo
   box = tuple(place["box"].tolist()) if place["box"][2] else (0, 0, photo.width, photo.height)
-  camera = photograph.camera or None
-  details = {"time": photograph.time, "camera": camera, "event": photograph.event}
-  return Hit(photo, box, float(np.nan_to_num(score)), photograph.digest, **details)
+  return Hit(
+    photo,
+    box,
+    float(np.nan_to_num(score)),
+    photograph.digest,
+    time=photograph.time,
+    camera=photograph.camera or None,
+    event=photograph.event,
+  )
 
 
 def _by_worth(season: Season, visits: np.ndarray) -> Iterator[int]:

@@ -42,7 +42,7 @@ def with_wrong_boxes(
   """Adds a category's wrong and similar marks to its `verdicts` [P].
 
   One that was made since a check drew its photograph is the answer to that check. `drawn` is as
-  in `checking.drawn`.
+  in `judging.Judged`.
   """
   wrong = [mark for mark in marks if mark.verdict != RIGHT]
   answers = [m for m in wrong if (m.changed or 1) > drawn.get(m.photograph or 0, np.inf)]
