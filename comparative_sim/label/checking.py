@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from comparative_sim.errors import InputError
 from comparative_sim.label import counting
 from comparative_sim.label.judging import CHECK_NOTE, CHECK_VERSION
 from comparative_sim.label.season import Season
@@ -12,6 +13,8 @@ from comparative_sim.search.hits import Hit
 def check(season: Season, category: str, more: bool) -> list[Hit]:
   """Returns the draws that wait for an answer. With none, or `more`, it draws and stores others."""
   column, snapshot, config = season.column(category), season.snapshot, season.config
+  if column == season.outcomes.empty:
+    raise InputError("A check looks for a thing. Use a sheet or a spot check for empty visits.")
   judged, search = season.judged(column), season.scores.search(category)
   is_open, is_drawn = counting.unjudged(season, judged), np.isin(snapshot.numbers, [*judged.drawn])
   waiting = ranking.best_of_each(search, np.flatnonzero(is_open & is_drawn))

@@ -168,6 +168,8 @@ def test_bad_requests(season):
     season.questions(0)
   with pytest.raises(cs.InputError, match="no category 'lynx'"):
     season.sheet("lynx")
+  with pytest.raises(cs.InputError, match="spot check for empty"):
+    season.check("empty")
   season.set_notes(None, {"spot_check": {"version": 2}})
   with pytest.raises(cs.InputError, match="Upgrade"):
     season.progress()
