@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
 
   # Rows. Each network's vectors are whitened over the collection, and then joined.
   config.dimensions = 256  # Principal components that are kept of a network.
-  config.shrinkage = 0.5  # Added to each variance, in units of a typical one.
+  config.shrinkage = 2.0  # Added to each variance, in units of a typical one.
   config.neighbours = 8  # How many rows stand for a kind: in smoothing, and as a like's own.
   config.sharpness = 12.0  # A neighbour weighs exp(this x (cosine - 1)),
   config.own_weight = 0.02  # and the row itself this.
@@ -33,11 +33,12 @@ def get_config() -> ConfigDict:
 
   # Eq. 2 and 3.
   config.kernel = "rbf"  # Or "linear", or a function of two rows. Boxes are always linear.
-  config.gamma = 0.75  # Of "rbf".
+  config.gamma = 2.0  # Of "rbf".
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
-  config.margin = 8.0  # The log odds that the loss sees as 1.
+  config.margin = 24.0  # The log odds that the loss sees as 1.
   config.regularization = 0.3  # lambda
+  config.wrong_weight = 0.1  # Of a negative, until its category has an example.
   config.A = 0.75
   config.B = 1.0
   config.C = 0.0

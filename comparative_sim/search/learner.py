@@ -58,15 +58,16 @@ class Method:
     return cls(core.Kernel(gamma=gamma, **named), LOSSES.get(config.loss, config.loss), *numbers)
 
 
-def learn(features: Array, problem: Problem, method: Method) -> tuple[jax.Array, jax.Array]:
+def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
   """Minimises Eq. 2 for one category, given the rows' Nystroem `features` [M + G, B].
 
-  The prior is one more feature, whose weight starts at 1. So marks that contradict the words also
-  weaken them.
+  The prior is also one more feature. So marks that bear the words out strengthen them, and marks
+  that contradict them weaken them.
 
   Returns:
-    The machine's coordinates [B], and the prior's weight [].
+    The machine's coordinates, and then what is added to the prior's weight of 1 [B + 1].
   """
+  features = jnp.column_stack([features, problem.prior])
   marked = len(jnp.asarray(problem.own))
   paired = min(BACKGROUND, max(16, _PAIRS // marked))
   weights = core.Terms(
@@ -79,7 +80,7 @@ def learn(features: Array, problem: Problem, method: Method) -> tuple[jax.Array,
   )
 
   def loss(w: jax.Array) -> jax.Array:
-    scores = dot(features, w[:-1]) + (1 + w[-1]) * problem.prior
+    scores = problem.prior + dot(features, w)
     batch = core.Roles(
       own=core.Weighted(scores[:marked], problem.own),
       similar=core.Weighted(scores[:marked], problem.similar),
@@ -89,34 +90,37 @@ def learn(features: Array, problem: Problem, method: Method) -> tuple[jax.Array,
     return objective.evaluate(lambda own: jnp.asarray(own), w @ w, batch, weights, method.loss).loss
 
   uses = jnp.asarray(problem.others).at[:marked].add(problem.own + problem.alpha * problem.similar)
-  curvature = jnp.append(dot(uses, jnp.square(features)), dot(uses, jnp.square(problem.prior)))
   rates = core.Terms(own=1.0, regularization=method.regularization)
-  optimizer = nystrom.sgd(rates, curvature, method.steps)
+  optimizer = nystrom.sgd(rates, dot(uses, jnp.square(features)), method.steps)
+
+  least = 1 / (1 + jnp.sum(problem.own)) - 1  # Only examples can take the words' place.
 
   def step(_: int, state: nystrom.State) -> nystrom.State:
     update, memory = optimizer.update(jax.grad(loss)(state.w), state.optimizer)
-    return nystrom.State((state.w + update).at[-1].max(-1), memory)
+    return nystrom.State((state.w + update).at[-1].max(least), memory)
 
-  steps = jnp.asarray(method.steps, int)
-  w = jax.lax.fori_loop(0, steps, step, core.init(len(curvature), optimizer)).w
-  return w[:-1], 1 + w[-1]
+  start = core.init(features.shape[1], optimizer)
+  return jax.lax.fori_loop(0, jnp.asarray(method.steps, int), step, start).w
+
+
+class Learned(NamedTuple):
+  coefficients: jax.Array  # [C, B]
+  slopes: jax.Array  # [C] the weight of the prior
+  means: jax.Array  # [C] of F over the background
 
 
 @jax.jit
 def learn_all(
   centers: Array, marked: Array, background: Array, problems: Problem, method: Method
-) -> tuple[jax.Array, jax.Array]:
-  """`learn` of categories [C] on the same `centers` [B, D], in which zeros are free slots.
-
-  Returns:
-    The coefficients [C, B], and the priors' weights [C].
-  """
+) -> Learned:
+  """`learn` of categories [C] on the same `centers` [B, D], in which zeros are free slots."""
   is_used = jnp.any(centers, 1)
   gram = core.gram(method.kernel, centers, centers) * is_used * is_used[:, None]
   functions = core.Machine(centers, nystrom.whiten(gram) * is_used)
   features = core.score(functions, jnp.vstack([marked, background]), method.kernel)
-  w, slopes = jax.vmap(learn, (None, 0, None))(features, problems, method)
-  return dot(w, functions.coefficients), slopes
+  learned = jax.vmap(learn, (None, 0, None))(features, problems, method)
+  w, ordinary = learned[:, :-1], features[len(marked) :].mean(0)
+  return Learned(dot(w, functions.coefficients), 1 + learned[:, -1], dot(w, ordinary))
 
 
 # The same for categories that each have their own centres [C, B, D] and marked rows [C, M, D].

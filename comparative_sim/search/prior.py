@@ -43,6 +43,13 @@ class Prior:
     self._best: dict[str, np.ndarray] = {}
     self._of_reference = self._hypotheses(reference, texts)
 
+  @property
+  def doubts(self) -> np.ndarray:
+    """[C + 1, 1] what the likes lose, unless they find far more in the collection than the name."""
+    likes = np.where(self.words.likes, self.peaks, ABSENT).max(1, keepdims=True)
+    lead = np.vstack([likes - self._best.get("fit", likes), [0]])
+    return np.float32(self._config.distrust * np.logaddexp(0, self._config.lead - lead))
+
   def of(self, rows: Table) -> Hypotheses:
     if rows is self._reference:
       return self._of_reference
@@ -67,7 +74,7 @@ class Prior:
       return Hypotheses(np.vstack([name, empty]), likes, match)
 
     # A like's look-alike is near each of the likes, and no name claims it.
-    near = np.vstack([rows.outputs(m, self._method.kernel) - bias for m, bias in self._machines])
+    near = np.vstack([rows.outputs(m, self._method.kernel) - mean for m, mean in self._machines])
     each = np.minimum(config.margin * near, config.near_enough)
     each += config.like_words * np.minimum(texts[self._likes], config.found)
     shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
@@ -75,12 +82,9 @@ class Prior:
     likeness = (shares @ each - config.claimed * (1 + np.tanh(claim / 2)) / 2) * has_likes
     likeness -= self._most("likeness", likeness)
 
-    # The likes are believed only if they find far more in the collection than the name does.
-    fit = self._most("fit", texts[:count] + config.agreement * likeness)
-    lead = np.where(words.likes, self.peaks, ABSENT).max(1, keepdims=True) - fit
-    level = config.like_level - config.distrust * np.logaddexp(0, config.lead - lead)
+    self._most("fit", texts[:count] + config.agreement * likeness)
     own = likeness + config.like_name * name * is_named
-    likes[:-1] = np.where(has_likes, own - self._most("likes", own) + level, ABSENT)
+    likes[:-1] = np.where(has_likes, own - self._most("likes", own) + config.like_level, ABSENT)
     return Hypotheses(np.vstack([name + config.agreement * likeness, empty]), likes, match)
 
   def _most(self, key: str, values: np.ndarray) -> np.ndarray:
@@ -113,10 +117,10 @@ class Prior:
       learner.Problem(none, 0 * shares, none, shares, alpha),
       table.padded(centers, 4),
     )
-    found = np.asarray(learner.learn_each(rows, rows, others, problems, self._method)[0])
-    coefficients = np.eye(len(texts), dtype=np.float32)[..., None] * found[: len(texts)]
-    machine = core.Machine(np.vstack(centers), coefficients.reshape(len(texts), -1))
-    return machine, Table(background).outputs(machine, self._method.kernel).mean(1, keepdims=True)
+    learned = learner.learn_each(rows, rows, others, problems, self._method)
+    own, _, means = (np.asarray(each)[: len(texts)] for each in learned)
+    coefficients = np.eye(len(texts), dtype=np.float32)[..., None] * own
+    return core.Machine(np.vstack(centers), coefficients.reshape(len(texts), -1)), means
 
 
 def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:

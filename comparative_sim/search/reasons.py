@@ -38,7 +38,7 @@ def _of_views(search: Search, rows: np.ndarray) -> Gains:
   said = scorer.trained.words(own)[number]
   taught = scorer.rows[number, chosen] - said
   said, taught = (each[:count] - each[count:].mean() for each in (said, taught))
-  by_name = special.expit(own.name - own.likes + scorer.trained.fades)[number, :count]
+  by_name = special.expit(own.name - own.likes + scorer.trained.doubts)[number, :count]
   yield from _of_name(search, said * by_name)
   if search.query.like and (likes := np.flatnonzero(prior.words.likes[number:][:1])).size:
     fits = scorer.views.table.rows.take(rows).meaning @ prior.words.vectors[likes].T

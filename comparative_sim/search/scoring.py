@@ -48,7 +48,8 @@ class Scorer:
 
   def train(self, given: Evidence) -> Trained:
     assert self.views
-    return training.train(self.weighed()[0].of, given, self.views.sample.background, self.config)
+    prior = self.weighed()[0]
+    return training.train(prior.of, prior.doubts, given, self.views.sample.background, self.config)
 
   @functools.cached_property
   def rows(self) -> np.ndarray:
@@ -79,7 +80,9 @@ class Scorer:
     def prior(rows: Table) -> Hypotheses:
       return Hypotheses(name := rows.texts(vectors), np.full_like(name, ABSENT), name[0])
 
-    machine, _, slopes, _ = training.train(prior, given, sample.background, config, is_linear=True)
+    machine, _, slopes, _ = training.train(
+      prior, 0 * vectors[:, :1], given, sample.background, config, is_linear=True
+    )
     return Rows(slopes * vectors, np.asarray(machine.coefficients @ machine.centers))
 
 

@@ -21,18 +21,18 @@ _LEAST_ROWS = 64  # Marked rows are padded to a power of two from this, so that 
 
 
 class Trained(NamedTuple):
-  """A score is `slopes` x the words' score + F, in log odds."""
+  """A score is the words' plus F, in log odds."""
 
   machine: core.Machine  # With coefficients [C, B].
   kernel: core.Kernel
-  slopes: np.ndarray  # [C, 1]
-  fades: np.ndarray  # [C, 1] what the likes lose as examples come in, by Eq. 3
+  slopes: np.ndarray  # [C, 1] the weight of the words, at most 1
+  doubts: np.ndarray  # [C, 1] what the likes' hypothesis loses
 
   def words(self, hypotheses: Hypotheses) -> np.ndarray:
     """Returns the words' part [C, N] of the scores."""
-    name, likes = hypotheses.name, hypotheses.likes - self.fades
-    larger = np.maximum(name, likes)
-    return self.slopes * (larger + np.log1p(np.exp(np.maximum(-np.abs(name - likes), -20))))
+    name, likes = hypotheses.name, hypotheses.likes - self.doubts
+    gaps = np.minimum(np.abs(name - likes), 20)  # NumPy's logaddexp takes five times as long.
+    return self.slopes * (np.maximum(name, likes) + np.log1p(np.exp(-gaps)))
 
   def scores(self, hypotheses: Hypotheses, rows: Table) -> np.ndarray:
     """Returns the scores [C, N] of some `rows`, given what the words say of those."""
@@ -41,41 +41,53 @@ class Trained(NamedTuple):
 
 def train(
   prior: Callable[[Table], Hypotheses],
+  doubts: np.ndarray,
   evidence: Evidence,
   background: Rows,
   config: ConfigDict,
   is_linear: bool = False,
 ) -> Trained:
-  """Trains all categories in one call. A linear machine has the axes as its centres."""
+  """Trains all categories in one call. A linear machine has the axes as its centres.
+
+  `doubts` [C, 1] are those of the likes, before any evidence.
+  """
   method, marked = learner.Method.of(config, "linear" if is_linear else None), evidence.rows
   own, others = evidence.weights(evidence.is_own), evidence.weights(evidence.is_other)
-  examples, count = own.sum(1), len(own)
-  alpha, at_first = (np.float32(core.alpha(n, 1, config.B, config.C)) for n in (examples, 0))
-  fades, slopes = np.log(at_first / alpha)[:, None], np.ones((count, 1), np.float32)
-  untrained = Trained(core.Machine(marked.appearance[:0], own[:, :0]), method.kernel, slopes, fades)
+  machine = core.Machine(marked.appearance[:0], own[:, :0])
+  untrained = Trained(machine, method.kernel, np.ones_like(doubts), doubts)
   if not (own.any() or others.any()):
     return untrained
 
   ordinary = background.take(np.arange(learner.BACKGROUND) % len(background.meaning))
   rows = Rows(*(table.padded(part, _LEAST_ROWS) for part in marked))
-  both = Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))
-  scores = untrained.words(prior(Table(both)))
+  said = prior(Table(Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))))
+  # Likes fade as examples come in, and come back as the name's hits turn out wrong.
+  examples = own.sum(1, keepdims=True)
+  alpha, at_first = (np.float32(core.alpha(n, 1, config.B, config.C)) for n in (examples, 0))
+  claimed = special.expit(said.name[:, : own.shape[1]])
+  right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, others))
+  doubts = doubts * (1 + right) / (1 + right + wrong) + np.log(at_first / alpha)
+  scores = untrained._replace(doubts=doubts).words(said)
+
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
   # words' best hits would sink with the rest.
-  unmarked = special.expit(-scores[:, len(rows.meaning) :]) / learner.BACKGROUND
-  unmarked *= np.sqrt(examples)[:, None]
+  unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * np.sqrt(examples)
+  others = others * np.where(examples > 0, 1, config.wrong_weight)
   similar = evidence.weights(evidence.is_similar)
   similar /= np.maximum(similar.sum(1, keepdims=True), 1)
   own, others, similar = (table.padded(each.T, _LEAST_ROWS).T for each in (own, others, similar))
-  posed = scores / config.margin, own, np.hstack([others, unmarked]), similar, config.A * alpha
-  problems = learner.Problem(*(table.padded(np.float32(each), 2) for each in posed))
+  others = np.hstack([others, unmarked / learner.BACKGROUND])
+  posed = scores / config.margin, own, others, similar, config.A * alpha[:, 0]
+  problems = learner.Problem(*(table.padded(each.astype(np.float32), 2) for each in posed))
 
   if is_linear:
-    centers = np.eye(rows.appearance.shape[1], dtype=np.float32)
+    centers = buffer = np.eye(rows.appearance.shape[1], dtype=np.float32)
   else:
     centers = marked.appearance[learner.cover(marked.appearance, config.budget)]
-  buffer = centers if is_linear else table.padded(centers, _LEAST_ROWS)[: config.budget]
+    buffer = table.padded(centers, _LEAST_ROWS)[: config.budget]
   found = learner.learn_all(buffer, rows.appearance, ordinary.appearance, problems, method)
-  coefficients, weights = (np.asarray(each)[:count] for each in found)
-  machine = core.Machine(centers, config.margin * coefficients[:, : len(centers)])
-  return Trained(machine, method.kernel, weights[:, None], fades)
+  coefficients, slopes, _ = (np.asarray(each)[: len(own)] for each in found)
+  # Words that have grown stronger remain the unit, so that scores stay near log odds.
+  units = np.maximum(slopes, 1)[:, None]
+  machine = core.Machine(centers, config.margin * coefficients[:, : len(centers)] / units)
+  return Trained(machine, method.kernel, slopes[:, None] / units, doubts)
