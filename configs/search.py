@@ -27,7 +27,7 @@ def get_config() -> ConfigDict:
   config.claimed = 5.0  # The loss for being one of the likes, or another category.
   config.agreement = 0.1  # How much likeness counts while the name is believed,
   config.like_name = 0.5  # and how much the name counts while the likes are.
-  config.like_level = 6.0  # The score of the likes' best row, if the name means nothing.
+  config.like_level = 7.0  # The score of the likes' best row, if the name means nothing.
   config.lead = 4.0  # The likes are believed if their best score leads the name's by this.
   config.distrust = 3.5  # What they lose for each unit by which it does not.
 
@@ -37,9 +37,9 @@ def get_config() -> ConfigDict:
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
   config.margin = 24.0  # The log odds that the loss sees as 1.
-  config.regularization = 0.3  # lambda
-  config.wrong_weight = 0.1  # Of a negative, until its category has an example.
-  config.A = 0.75
+  config.regularization = 1.0  # lambda
+  config.wrong_weight = 0.3  # Of a negative, until its category has an example.
+  config.A = 2.0
   config.B = 1.0
   config.C = 0.0
   config.baseline2 = False  # Similar rows are further positives, in place of the pairs.
@@ -48,7 +48,7 @@ def get_config() -> ConfigDict:
   # Boxes. A box's score is in standard deviations over the collection.
   config.objectness = 0.3  # The weight of being a distinct thing.
   config.box_weight = 2.0  # The log odds for each standard deviation,
-  config.box_level = 5.0  # counted from so many.
+  config.box_level = 2.5  # counted from so many.
 
   config.examples = 64  # How many are read of a category. Each may cost a pass.
   config.close_looks = 4  # How many of those are cut out too, and how many are read of a like.

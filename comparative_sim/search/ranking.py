@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def ranking(
   is_confirmed = np.isin(snapshot.numbers, holding)
   is_denied = np.isin(snapshot.numbers, [number for number in said if said[number] is False])
   allowed = allowed & ~is_confirmed & ~is_denied
-  offered = _offered(search, retrieval.batches(search, allowed, exact), gone)
+  offered = _offered(search, _ordered(search, allowed, exact), gone)
   if by_event:
     chosen = _one_an_event(offered, top, suppression(snapshot), marked)
     found = _with_frames(search, chosen, allowed)
@@ -140,6 +141,17 @@ def _marked(search: Search) -> Mapping[int, list[Box]]:
     if mark.photograph and mark.path:
       found[mark.photograph].append(mark.box)
   return dict(found)
+
+
+def _ordered(search: Search, allowed: np.ndarray, exact: bool) -> Iterator[Found]:
+  """While every mark is a miss, the first hits try several kinds of thing that are new."""
+  batches = retrieval.batches(search, allowed, exact)
+  scorer = search.scorer
+  if search.marks and scorer.views and not scorer.of_views.is_own[search.number].any():
+    for found in itertools.islice(batches, 1):
+      is_new = ~np.isin(search.snapshot.numbers[found.positions], list(_marked(search)))
+      yield retrieval.spread(search, found.take(is_new)).joined(found.take(~is_new))
+  yield from batches
 
 
 def _offered(search: Search, batches: Iterable[Found], gone: list[str]) -> Iterator[Scored]:

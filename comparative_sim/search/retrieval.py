@@ -14,7 +14,6 @@ from comparative_sim.search.scoring import Search
 
 _BLOCK = 128  # Photographs of a large index whose boxes are scored at once.
 _LARGE = 0.25  # The share of the frame up to which a box is the more prominent as it grows.
-SHARE = 0.5
 
 
 class Found(NamedTuple):
@@ -61,8 +60,28 @@ def batches(search: Search, allowed: np.ndarray, exact: bool = False) -> Iterato
       waiting.take(~is_ready),
     )
     # A photograph that passed its bound is no longer put above an earlier batch.
-    yield ready._replace(scores=np.minimum(ready.scores, ceiling))
-    ceiling = ready.scores.max(1).min(initial=ceiling)
+    if len(ready.positions):
+      yield ready._replace(scores=np.minimum(ready.scores, ceiling))
+      ceiling = min(ceiling, ready.scores[-1].max())
+
+
+def spread(search: Search, found: Found) -> Found:
+  """Puts first some photographs that are each chosen as if those before it were wrong.
+
+  A photograph takes the score of the place that it moves to, so scores still fall down the list.
+  """
+  views, config, best = search.scorer.views, search.scorer.config, found.scores.max(1)
+  assert views
+  rows = found.rows[np.arange(len(best)), found.scores.argmax(1)][:_BLOCK]
+  appearance = views.table.rows.take(rows).appearance * (rows >= 0)[:, None]
+  losses = config.margin * config.wrong_weight * (appearance @ appearance.T).clip(0) ** 2
+  left, first = best[:_BLOCK].copy(), []
+  for _ in range(min(config.neighbours, len(left))):
+    first.append(int(left.argmax()))
+    left -= losses[first[-1]]
+    left[first[-1]] = -np.inf
+  moved = found.take(np.append(first, np.delete(np.arange(len(best)), first)).astype(int))
+  return moved._replace(scores=moved.scores + (best - moved.scores.max(1))[:, None])
 
 
 def scored(search: Search, positions: np.ndarray) -> Found:
@@ -86,7 +105,7 @@ def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
   if not (boxes and probe):
     return seen
   best = np.where(boxes.level.counts > 0, boxes.bounds(probe, allowed), -np.inf)
-  return np.logaddexp(seen, SHARE * seen + best) if views else best
+  return np.logaddexp(seen, _within(seen, best)) if views else best
 
 
 def _seen(search: Search, positions: np.ndarray) -> Found:
@@ -137,8 +156,13 @@ def _of_boxes(search: Search, positions: np.ndarray) -> Found:
       np.where(chosen == view if view else True, favour, -np.inf).argmax(1),
     )
     is_subject[best] |= chosen[best] == view
-  scores = np.logaddexp(np.where(is_subject, of_view, -np.inf), SHARE * of_view + own)
+  scores = np.logaddexp(np.where(is_subject, of_view, -np.inf), _within(of_view, own))
   return Found(positions, places["box"], scores, rows, numbers)
+
+
+def _within(view: np.ndarray, box: np.ndarray) -> np.ndarray:
+  """A box's own odds count as far as its view may hold the category."""
+  return box - np.logaddexp(0, -view)
 
 
 def _prominence(places: np.ndarray) -> np.ndarray:

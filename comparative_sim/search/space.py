@@ -167,10 +167,10 @@ def _estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) ->
     means.append(vectors.sum(0) / (len(vectors) + 1))
     centred = vectors - means[-1]
     variances, axes = np.linalg.eigh(centred.T @ centred / len(vectors))
-    # A collection of few kinds varies in few directions, and whitening would flatten the kinds
-    # themselves. So the mean variance is taken over the directions that hold it.
-    strong = variances[:-1]
-    floor = config.shrinkage * (np.square(strong).sum() + 1e-24) / (strong.sum() + 1e-12)
+    # Views may be of few kinds, which vary in few directions, and whitening would flatten the kinds
+    # themselves. So their typical variance is one of the strong ones.
+    strong = variances[:-1].clip(0) + 1e-12
+    floor = config.shrinkage * np.average(strong, weights=None if column.of_boxes else strong)
     whitening = (axes / np.sqrt(variances.clip(0) + floor))[:, ::-1][:, : config.dimensions]
     whitenings.append(np.ascontiguousarray(whitening, np.float32))
   return Space(columns, means, whitenings)

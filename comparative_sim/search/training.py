@@ -71,8 +71,10 @@ def train(
 
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
   # words' best hits would sink with the rest.
-  unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * np.sqrt(examples)
-  others = others * np.where(examples > 0, 1, config.wrong_weight)
+  unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * examples
+  if is_linear:  # A plane cannot go round each near miss, so together they count as one.
+    others /= np.maximum(others.sum(1, keepdims=True), 1)
+  others *= np.where((examples > 0) & (not is_linear), 1, config.wrong_weight)
   similar = evidence.weights(evidence.is_similar)
   similar /= np.maximum(similar.sum(1, keepdims=True), 1)
   own, others, similar = (table.padded(each.T, _LEAST_ROWS).T for each in (own, others, similar))
