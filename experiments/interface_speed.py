@@ -146,13 +146,13 @@ def actions(page, name):
     return ()
 
   def sheet():
-    return post("sheet", count=16, skip=[])
+    return post("sheet", category=name, count=16, skip=[])
 
   def undo(receipt):
     post("revert", receipt=receipt)
 
   def accept(found):
-    undo(page.answer(found["visits"], found["category"].replace("unknown", name)))
+    undo(page.answer(found["visits"], name))
 
   def unmarked():
     marked = {mark["digest"] for mark in post("state")["marks"]}

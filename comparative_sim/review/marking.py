@@ -53,7 +53,8 @@ def edit(request: Request) -> Response:
   A stale tab can neither bring back an old name, since new ones are listed as `made`, nor overrule
   what is later than it has `seen`. Sending a change twice does no harm.
   """
-  given = {"answers": [], "namings": [], "pictures": [], "made": []} | requests.record(request)
+  given: dict[str, object] = {"answers": [], "namings": [], "pictures": [], "made": []}
+  given |= requests.record(request)
   made = requests.texts(given, "made")
 
   @functools.cache

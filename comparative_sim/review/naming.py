@@ -61,7 +61,7 @@ def named(request: Request) -> object:
   }
   positions = snapshot.positions(answered)
   is_kept = np.append(snapshot.selected(where)[0] if where else np.ones(len(snapshot), bool), False)
-  latest = {}  # By event. `known` has its own order, and a visit's frames may differ in date.
+  latest: dict[int, str] = {}  # By event, the date and digest of its last answer.
   for each, position in zip(answered.values(), positions.tolist(), strict=True):
     if is_kept[position]:
       event = snapshot.events[position]

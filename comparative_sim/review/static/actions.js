@@ -19,7 +19,7 @@ import { aside, current, filters, list, subject } from "./selection.js";
 import { entries, openName } from "./sidebar.js";
 import * as store from "./store.js";
 import { pickNextBox, playSubject, stage } from "./viewer.js";
-import { EMPTY } from "./visits.js";
+import { EMPTY, UNKNOWN } from "./visits.js";
 
 /** Moves on, past a question that is open. */
 function next(position) {
@@ -162,9 +162,13 @@ const whileNaming = {
   "/": () => $("#find-name").focus(),
   "[": () => hasGrid() && nextName(-1),
   "]": () => hasGrid() && nextName(1),
+  sheets() {
+    const species = entries().filter(({ name, guessed }) => guessed && name !== UNKNOWN);
+    selection.open(species.toSorted((a, b) => b.guessed - a.guessed)[0]?.name ?? null, "sheets");
+  },
   "next-species": () => nextName(1, ({ guessed }) => guessed),
   ...Object.fromEntries(
-    ["questions", "sheets", "named", "progress", "spot"].map((view) => [
+    ["questions", "named", "progress", "spot"].map((view) => [
       view,
       () => selection.open(null, view),
     ]),

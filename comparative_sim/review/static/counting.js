@@ -14,6 +14,7 @@ class Reading {
   #timer = null;
   #timerFor;
   #isAsking = false;
+  #took = 0; // Milliseconds of the last reply.
 
   constructor(path, bodyNow) {
     Object.assign(this, { path, bodyNow });
@@ -36,18 +37,21 @@ class Reading {
     const wanted = `${this.#key} ${store.version}`;
     if (this.isFresh || this.#timerFor === wanted || this.#isAsking || list.isBusy) return;
     clearTimeout(this.#timer);
-    const pause = this.reply && selection.subject() ? PAUSE_MS : 0;
+    // In a large collection, counting after every answer would hold up the next questions.
+    const pause = this.reply && selection.subject() ? Math.max(PAUSE_MS, 2 * this.#took) : 0;
     [this.#timer, this.#timerFor] = [setTimeout(() => this.#ask(), pause), wanted];
   }
 
   async #ask() {
     const [asked, body] = [{ key: this.#key, version: store.version }, this.bodyNow()];
+    const start = performance.now();
     this.#isAsking = true;
     const reply = await store
       .settled()
       .then(() => post(this.path, body))
       .catch(() => null);
     [this.#latest, this.#isAsking, this.#timerFor] = [{ ...asked, reply }, false, null];
+    this.#took = performance.now() - start;
     selection.events.dispatchEvent(new Event("counted"));
   }
 }
