@@ -10,6 +10,7 @@ from tests.review.tabs import PATCH, VERDICTS, answered, stored
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+SEED = 1
 MIDDLE = (64, 54)  # Of the patch.
 
 
@@ -110,10 +111,10 @@ def gesture(tab, chance, name, canvas):
 
 
 @in_one_browser
-def test_random_gestures_on_boxes(taught, open_tab, index, seed=1):
+def test_random_gestures_on_boxes(taught, open_tab, index):
   """A verdict falls on the box that is shown, and nothing else changes any mark."""
   index.forget("spot")
-  tab, chance = open_tab(), random.Random(seed)
+  tab, chance = open_tab(), random.Random(SEED)
   history = History({(each.digest, each.box): each.verdict for each in index.marks()})
   buttons = {f"#panel .{verdict}": verdict for verdict in VERDICTS.values()}
   moves = ["ArrowLeft", "ArrowRight", "PageUp", "Escape", "1", "1", "2", "g", "z", "#views button"]
@@ -156,9 +157,9 @@ def test_random_gestures_on_boxes(taught, open_tab, index, seed=1):
 
 @pytest.mark.parametrize("index", ["season"], indirect=True)
 @in_one_browser
-def test_random_gestures_on_visits(open_tab, index, seed=1):
+def test_random_gestures_on_visits(open_tab, index):
   """The model knows nothing but what the page says."""
-  tab, chance, history = open_tab(place="view=questions"), random.Random(seed), History({})
+  tab, chance, history = open_tab(place="view=questions"), random.Random(SEED), History({})
   answering = [*"120+", "Enter", "Enter", "Enter", "Delete", "#asking button", "q", "b"]
   moves = ["ArrowLeft", "ArrowRight", "ArrowDown", "Escape", "Space", "]", "PageDown"]
   touching = ["drag", "swipe", "#sheet .picture", "#reel div", "#naming-views button"]

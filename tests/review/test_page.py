@@ -323,7 +323,7 @@ def test_everything_can_be_reached_at_any_width(taught, open_tab, index):
   tab.press("1")
   tab.drop({"name": "a.txt", "mimeType": "text/plain", "buffer": b"words"})
   expect(tab("#fault")).to_be_visible()  # It covers nothing.
-  for width, height in ((1280, 800), (800, 600), (390, 800)):
+  for width, height in ((1280, 800), (800, 600), (390, 844)):
     tab.page.set_viewport_size({"width": width, "height": height})
     for key in "231":
       tab.press(key)
