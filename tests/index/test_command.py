@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from comparative_sim.cli import main
+from tests import trap_frames
 from tests.index.helpers import draw, shown
 
 
@@ -25,6 +26,8 @@ def test_the_command_adds_a_folder_accounts_for_its_files_and_removes_it(boxed, 
 
 
 def test_a_job_of_two_processes_with_two_devices_each_makes_the_same_index(boxed):
+  trap_frames.save(boxed / "photos/trap", trap_frames.walk()[0], day=1)
+  boxed.update()
   with socket.socket() as probe:
     probe.bind(("127.0.0.1", 0))
     address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -40,10 +43,14 @@ def test_a_job_of_two_processes_with_two_devices_each_makes_the_same_index(boxed
     for process in job:
       process.kill()
   together, alone = (
-    {each.photo.id: found.records_of(each.number) for each in found.photographs(range(3))}
+    {each.photo.id: found.records_of(each.number) for each in found.photographs(range(8))}
     for found in (boxed.open(name).snapshot() for name in ("job.index", "my.index"))
   )
   for name, parts in alone.items():
     assert together[name].keys() == parts.keys()
-    for part, field, tolerance in (("boxes", "objectness", 0.02), ("meaning.whole", "values", 2)):
+    for part, field, tolerance in (
+      ("boxes", "objectness", 0.02),
+      ("meaning.whole", "values", 2),
+      ("meaning.crops", "values", 2),
+    ):
       np.testing.assert_allclose(together[name][part][field], parts[part][field], atol=tolerance)
