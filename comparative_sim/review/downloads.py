@@ -1,5 +1,7 @@
 """The request for an export, as one file with a name of its own."""
 
+from __future__ import annotations
+
 import datetime
 import json
 import re
@@ -8,20 +10,22 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from etils import epy
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
-from comparative_sim import export as exports
 from comparative_sim import names
 from comparative_sim.errors import InputError
-from comparative_sim.export import subsets
-from comparative_sim.label import labels
-from comparative_sim.reports import detections
 from comparative_sim.review import requests
 from comparative_sim.review.requests import Request
 
-# What `Index.label` writes, beside the formats of `Index.export`.
-_OF_LABEL = {"best": labels.BEST_FILE, "labels": labels.FILE, "season": detections.FILE}
+with epy.lazy_imports():  # The page opens before JAX has been imported.
+  from comparative_sim import export as exports
+  from comparative_sim.export import subsets
+  from comparative_sim.label import labels
+  from comparative_sim.reports import detections
+
+_OF_LABEL = ("best", "labels", "season")  # Beside the formats of `Index.export`.
 
 
 def export(request: Request) -> Response:
@@ -50,7 +54,8 @@ def _labelled(request: Request, out: Path) -> tuple[Path, list[str]]:
     sentences += filter(None, [done.progress.accuracy.sentence])
   elif undecided := "; ".join(each.category for each in done.categories if each.advice):
     sentences += [f"The model needs more answers to decide about {undecided}, so it says unsure."]
-  return out / _OF_LABEL[format], [*sentences, *done.notes]
+  files = dict(zip(_OF_LABEL, (labels.BEST_FILE, labels.FILE, detections.FILE), strict=True))
+  return out / files[format], [*sentences, *done.notes]
 
 
 def _exported(request: Request, out: Path) -> tuple[Path, list[str]]:

@@ -1,6 +1,9 @@
 """Photographs, hits, visits, marks and queries as the page's scripts know them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,10 +11,12 @@ from comparative_sim.index import catalogue
 from comparative_sim.index.answers import Known
 from comparative_sim.index.categories import Query
 from comparative_sim.index.marks import Mark
-from comparative_sim.label.counting import Count
-from comparative_sim.label.questions import Question
 from comparative_sim.photos.regions import Photo
 from comparative_sim.search.hits import Hit
+
+if TYPE_CHECKING:
+  from comparative_sim.label.counting import Count
+  from comparative_sim.label.questions import Question
 
 Data = dict[str, object]
 
