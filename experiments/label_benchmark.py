@@ -13,6 +13,7 @@ import csv
 import shutil
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ POOLS = flags.DEFINE_multi_string("pool", [], "NAME,INDEX,TRUTH,CHECKLIST,ANSWER
 STEPS = flags.DEFINE_list(
   "steps", "no_likes,peer,errors,unlisted,stopping", "What to measure besides the main run."
 )
-PENALTIES = flags.DEFINE_list("peer_c", "100", "The peer's C. Several are tried in turn.")
+PENALTIES = flags.DEFINE_list("peer_c", "300", "The peer's C. Several are tried in turn.")
 FIGURES = flags.DEFINE_string("figures", None, "Draws checklist.svg and reliability.svg here.")
 TIMED = flags.DEFINE_multi_string("timed", [], "Times the questions on a copy of this index.")
 SET = flags.DEFINE_multi_string("set", [], "KEY=VALUE: changes a setting.")
@@ -271,6 +272,7 @@ def timed(index):
 
 
 def main(_):
+  warnings.filterwarnings("ignore", "The number of unique classes")  # The peer has few of each.
   for path in TIMED.value:
     with tempfile.TemporaryDirectory() as folder:
       timed(cs.Index(shutil.copytree(path, Path(folder, "timed.index"))))
