@@ -9,7 +9,6 @@ def get_config() -> ConfigDict:
   config.no = 0.05  # and that below which it can be a `no`.
 
   # What is believed of the scores before any answer. Answers on held-out visits correct it.
-  config.sharpness = 1.0  # The scores' log odds are multiplied by this.
   config.unknown = 0.02  # The odds that a visit shows something that is not on the list.
   config.short_list = 3.0  # For a list of n names, the square of this / n is added to those odds.
   config.shift = 0.7  # How far off one category's log odds are, on average.

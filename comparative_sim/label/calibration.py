@@ -20,7 +20,7 @@ _STEP = 0.5
 BINS = np.arange(-14, 8.1, _STEP)
 _SHIFTS = np.arange(-10, 8.1, 0.25)
 _RATES = np.arange(-16, 2.1, 0.75)  # Log odds of an overlooked find.
-_SHARPNESSES = np.linspace(-2, 1, 13)  # Logarithms of a factor on the prior's sharpness.
+_SHARPNESSES = np.linspace(-2, 1, 13)  # Logarithms of the factor on all log odds.
 _SHARPNESS_SPREAD = 0.3
 _SIMULATIONS = 2000
 
@@ -56,19 +56,16 @@ def histogram(log_odds: np.ndarray, weights: np.ndarray | None = None) -> np.nda
   return np.bincount(bins, weights, len(BINS))
 
 
-def sharpness(
-  chances: Callable[[float], np.ndarray], yes: np.ndarray, no: np.ndarray, config: ConfigDict
-) -> float:
-  """Returns the likeliest sharpness, which all categories share.
+def sharpness(chances: Callable[[float], np.ndarray], yes: np.ndarray, no: np.ndarray) -> float:
+  """Returns the factor on the scores' log odds that all categories share.
 
   Args:
     chances: the judged photographs' probabilities [N, K] under a sharpness.
     yes: [N, K] the weight of each verdict that a photograph holds a category.
     no: [N, K] likewise, that it does not.
-    config: `config.label`.
   """
   factors, fits = (
-    config.sharpness * np.exp(_SHARPNESSES),
+    np.exp(_SHARPNESSES),
     stats.norm.logpdf(_SHARPNESSES, scale=_SHARPNESS_SPREAD),
   )
   for number, each in enumerate(factors):
@@ -98,8 +95,10 @@ def fitted(
   centre = np.log(min(overlooked, most) / (visits @ _spread(config.temper))) if most else 0
   rates = special.softmax(stats.norm.logpdf(_RATES, centre, config.overlooked_spread))
   rates[0] += 1  # It is as likely that none is overlooked.
-  prior = np.add.outer(-np.abs(_SHIFTS) / config.shift, np.log(rates + 1e-300)).ravel()
-  return Calibration(chances, special.softmax(prior + of_yes @ yes + of_no @ no))
+  prior = np.outer(special.softmax(-np.abs(_SHIFTS) / config.shift), rates / 2).ravel()
+  if not finds:  # It may well be absent, unless the learner is confident of some visits.
+    prior[0] += np.exp(-visits @ special.expit(BINS) ** 2)
+  return Calibration(chances, special.softmax(np.log(prior + 1e-300) + of_yes @ yes + of_no @ no))
 
 
 def _spread(temper: float) -> np.ndarray:

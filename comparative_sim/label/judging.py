@@ -33,6 +33,7 @@ class Judged(NamedTuple):
   rejections: int  # and those that showed what it is not.
   asked: float  # Visits that were judged in an answer or a check, and not picked by a person.
   lead: float  # The share of the other visits that a held-out find outranks, on average.
+  recall: float  # A held-out find's mean probability, or 0 with fewer than two finds here.
 
   @property
   def probabilities(self) -> np.ndarray:
@@ -50,7 +51,7 @@ class _Trials(NamedTuple):
 
 
 def judge(season: "Season") -> list[Judged]:
-  snapshot, outcomes, config = season.snapshot, season.outcomes, season.config
+  snapshot, outcomes = season.snapshot, season.outcomes
   drawn = [_drawn(season, name) for name in outcomes.names]
   table = np.array(
     [
@@ -69,7 +70,7 @@ def judge(season: "Season") -> list[Judged]:
 
   if len(positions):
     held_out = functools.partial(outcomes.chances, season.held_out, positions)
-    sharpness = calibration.sharpness(held_out, yes, no, config)
+    sharpness = calibration.sharpness(held_out, yes, no)
     everywhere = np.arange(len(snapshot))
     chances, before = outcomes.chances(season.scores, everywhere, sharpness), held_out(sharpness)
   else:
@@ -109,8 +110,9 @@ def _judged(
   others = np.sort(of_visits[is_seen & (said_of_visits != HOLDS)])
   ranks = np.searchsorted(others, trials.log_odds) / max(len(others), 1)
   lead = np.average(ranks, weights=trials.yes) if trials.yes.any() else 1.0
-  asked = (trials.yes + trials.no)[~is_picked].sum()
-  return Judged(said, log_odds, fitted, drawn, finds, rejections, asked, lead)
+  asked, here = float((trials.yes + trials.no)[~is_picked].sum()), trials.yes.sum()
+  recall = trials.yes @ special.expit(trials.log_odds) / here if here > 1.5 else 0.0
+  return Judged(said, log_odds, fitted, drawn, finds, rejections, asked, lead, recall)
 
 
 def _shown(season: "Season", column: int, said: np.ndarray) -> tuple[int, int]:

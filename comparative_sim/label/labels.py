@@ -66,12 +66,14 @@ def decided(season: Season, column: int) -> tuple[np.ndarray, np.ndarray]:
   if counting.advice(season, judged):
     probabilities[:] = np.nan
   probabilities[~is_open] = judged.verdicts[~is_open] == HOLDS
-  # Any one photograph is unlikely to hold a rare thing. So a `no` goes only to the least likely,
-  # as long as they are together expected to hold a small share of all finds.
-  rising = np.sort(probabilities[~np.isnan(probabilities)])
-  within = np.searchsorted(rising.cumsum(), config.no * rising.sum() + 0.5)
-  is_no = probabilities < min(config.no, np.append(rising, 1)[within])
-  signs = (probabilities >= config.yes).astype(int) - is_no
+  if judged.recall < config.yes:
+    # Any one photograph is unlikely to hold a rare thing. So unless the model has shown that it
+    # sees the finds, a `no` goes only to the least likely, which together hide few of them.
+    rising = np.sort(probabilities[~np.isnan(probabilities)])
+    within = np.searchsorted(rising.cumsum(), config.no * rising.sum() + 0.5)
+    is_unearned = (probabilities >= np.append(rising, 1)[within]) & (probabilities < config.no)
+    probabilities[is_unearned & is_open] = np.nan
+  signs = (probabilities >= config.yes).astype(int) - (probabilities < config.no)
   signs[~is_open] = 2 * probabilities[~is_open] - 1
   return probabilities, _DECISIONS[signs + 1]
 

@@ -31,7 +31,7 @@ class Outcomes:
     seen = np.flatnonzero(~np.isnan(scores.empty))
     sample, self.unlisted = seen[:: len(seen) // _SAMPLE + 1], max(least, 1.0)
     for _ in range(_ROUNDS):
-      shares = self.chances(scores, sample, config.sharpness).sum(0)
+      shares = self.chances(scores, sample).sum(0)
       things = max(len(sample) - shares[self.empty], 1)
       self.unlisted = max(float(shares[self.unknown] / things), least)
 
@@ -41,7 +41,7 @@ class Outcomes:
   def column(self, name: str) -> int | None:
     return self._columns.get(names.fold(name))
 
-  def chances(self, scores: Scores, positions: np.ndarray, sharpness: float) -> np.ndarray:
+  def chances(self, scores: Scores, positions: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
     """Returns probabilities [N, K], from the scores' log odds times the `sharpness`.
 
     The odds of a set of names are the product of its names' odds. Those of no name, and of each

@@ -108,12 +108,13 @@ def _by_worth(season: Season, visits: np.ndarray) -> Iterator[int]:
   known = _looks(season, named[:: len(named) // _CANDIDATES + 1])
   order = np.argsort(-doubt, kind="stable")
   for some in np.split(order, range(_CANDIDATES, len(order), _CANDIDATES)):
-    looks, worth = _looks(season, visits[some]), doubt[some]
-    nearest = (looks @ known.T).max(1, initial=0)
+    looks, nearest = _looks(season, visits[some]), np.zeros(len(some))
+    worth = doubt[some] + season.config.novelty * (1 - (looks @ known.T).max(1, initial=0))
+    is_left = np.ones(len(some), bool)
     for _ in some:
-      chosen = (worth + season.config.novelty * (1 - nearest)).argmax()
+      chosen = np.where(is_left, worth * (1 - nearest), -np.inf).argmax()
       yield visits[some[chosen]]
-      worth[chosen], nearest = -np.inf, np.maximum(nearest, looks @ looks[chosen])
+      is_left[chosen], nearest = False, np.maximum(nearest, looks @ looks[chosen])
 
 
 def _looks(season: Season, visits: np.ndarray) -> np.ndarray:

@@ -78,7 +78,7 @@ class Season:
   @functools.cached_property
   def chances(self) -> np.ndarray:
     """[P, K] probabilities under the prior's calibration, which needs no held-out scores."""
-    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)), self.config.sharpness)
+    return self.outcomes.chances(self.scores, np.arange(len(self.snapshot)))
 
   @functools.cached_property
   def of_visits(self) -> np.ndarray:

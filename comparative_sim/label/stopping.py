@@ -83,10 +83,10 @@ def wrong_among(visits: int, right: int, wrong: int, skipped: int) -> tuple[floa
 
 
 def _is_right(season: Season, visit: int) -> bool:
-  positions, outcomes, config = season.frames(visit), season.outcomes, season.config
+  positions, outcomes = season.frames(visit), season.outcomes
   holds = (season.verdicts.table[positions] == HOLDS).any(0)
   holds[outcomes.empty] &= holds.sum() == 1
-  chances = outcomes.chances(season.held_out, positions, config.sharpness)
+  chances = outcomes.chances(season.held_out, positions)
   return bool(holds[np.fmax.reduce(chances).argmax()])
 
 

@@ -12,8 +12,9 @@ def flags(tmp_path):
     draw(tmp_path / f"photos/{'north' if number < 9 else 'south'}/{number:02}.png", number)
   index = cs.Index.build(tmp_path / "photos", tmp_path / "my.index", preset="whole")
   index.ask(cs.Query("genet"))
-  for number, (digest, photo) in enumerate(index.photos(0, 8)):
-    index.mark("serval", digest, (0, 0, photo.width, photo.height), ("wrong", "right")[number < 3])
+  for digest, photo in index.photos(0, 3):
+    index.mark("serval", digest, (0, 0, photo.width, photo.height), "right")
+  index.confirm([digest for digest, _ in index.photos(3, 5)], "serval", False)
   return {"index": index.path, "out": tmp_path / "out"}
 
 

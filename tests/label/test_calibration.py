@@ -69,7 +69,7 @@ def test_the_sharpness_is_recovered(true):
   random = np.random.default_rng(0)
   log_odds = random.normal(0, 2, (1000, 3))
   truth = random.random(log_odds.shape) < special.expit(true * log_odds)
-  found = calibration.sharpness(lambda each: special.expit(each * log_odds), truth, ~truth, CONFIG)
+  found = calibration.sharpness(lambda each: special.expit(each * log_odds), truth, ~truth)
   assert found == pytest.approx(true, rel=0.15)
 
 

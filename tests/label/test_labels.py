@@ -40,7 +40,7 @@ def test_a_few_marks_decide_the_collection(species):
   teach(species)
   labels = species.label()
   assert named(labels, "yes") == [f"a0-{n}.png" for n in range(world.EACH)]
-  assert len(named(labels, "no")) > 0.85 * len(species)
+  assert len(named(labels, "no")) > 0.95 * len(species)
   assert sum(by_name(labels, "is_marked").values()) == 9
 
 
@@ -91,11 +91,13 @@ def test_a_model_that_overlooks_finds_says_no_less_often(species):
   teach(species, world.UNKNOWN)
   world.mark(species, world.UNKNOWN, "right", "a0", 5)
   before = species.label()
-  for odd in "cd":
+  for odd in "cde":
     world.mark(species, world.UNKNOWN, "right", f"{odd}0")
   after = species.label()
   assert by_name(after)["a0-5.png"] == "yes"
   assert len(named(after, "no")) < len(named(before, "no")) / 2
+  (labelled,) = after.categories
+  assert ((labelled.probabilities < 0.05) == (labelled.decisions == "no")).all()
 
 
 def test_right_marks_alone_give_a_count_and_a_reason_but_no_decision(species):
