@@ -39,8 +39,7 @@ class Count(NamedTuple):
     if self.low_events == self.high_events == self.confirmed_events > 0:
       return names.counted(self.confirmed_events, "visit")
     if self.is_probably_absent:
-      most = f"; at most {names.counted(self.high_events, 'visit')}" * bool(self.high_events)
-      return f"probably not here{most}"
+      return f"probably not here; at most {names.counted(max(self.high_events, 1), 'visit')}"
     visits = names.counted(round(self.estimate_events), "visit")
     return f"about {visits} ({self.low_events:,} to {self.high_events:,})"
 

@@ -90,6 +90,7 @@ def test_a_category_that_the_networks_cannot_see_gets_no_yes(species, seed):
 def test_a_model_that_overlooks_finds_says_no_less_often(species):
   teach(species, world.UNKNOWN)
   world.mark(species, world.UNKNOWN, "right", "a0", 5)
+  species.confirm([digest for digest, _ in species.photos(0, 4, "p0-")], world.UNKNOWN, False)
   before = species.label()
   for odd in "cde":
     world.mark(species, world.UNKNOWN, "right", f"{odd}0")
