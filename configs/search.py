@@ -27,7 +27,7 @@ def get_config() -> ConfigDict:
   config.claimed = 5.0  # The loss for being one of the likes, or another category.
   config.agreement = 0.1  # How much likeness counts while the name is believed,
   config.like_name = 0.5  # and how much the name counts while the likes are.
-  config.like_level = 7.0  # The score of the likes' best row, if the name means nothing.
+  config.like_level = 5.0  # The score of the likes' best row, if the name means nothing.
   config.lead = 4.0  # The likes are believed if their best score leads the name's by this.
   config.distrust = 3.5  # What they lose for each unit by which it does not.
 

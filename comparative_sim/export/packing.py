@@ -59,10 +59,11 @@ def packed(collection: Collection, searches: Sequence[Search]) -> Portable:
   marks: dict[str, list[Carried]] = {name: [] for name in sorted(mentioned | {EMPTY})}
   for name, *rest in searches[0].scorer.shown:
     marks.get(name, []).append(Carried(*rest))
+  rivals = [*earlier.rivals, *(query.category for query in collection.queries() if query.use_name)]
   return Portable(
     {names.fold(q.category): Lesson(q, earlier.home_of(q.category) or here) for q in queries},
     marks,
-    [name for name in earlier.rivals if names.fold(name) in mentioned],
+    [name for name in dict.fromkeys(rivals) if names.fold(name) in mentioned],
     collection.networks.recipes if local else earlier.recipes,
   )
 

@@ -60,7 +60,7 @@ def of_level(
   said: dict[tuple[str, str], list[int]] = collections.defaultdict(list)
   for category, verdict, _, each in shown:
     key = b"".join(each[c.name].tobytes() for c in sample.columns if c.name in each)
-    if key and (verdict == RIGHT or category in own):
+    if key:
       if key not in numbers:
         numbers[key] = len(described)
         described.append(each)
@@ -87,25 +87,25 @@ def of_level(
 
 
 def of_photographs(
-  known: Mapping[int, Known], boxed: Collection[tuple[str, int | None]], views: Views
+  known: Mapping[int, Known], boxed: Collection[tuple[str, int | None, bool]], views: Views
 ) -> Iterator[Shown]:
   """Yields what is `known` of whole photographs. A mark on a frame thus teaches its visit too.
 
-  `boxed` has the category and photograph of each right mark. With no fixed background its box says
-  all, and the rest of the photograph would mislead.
+  `boxed` has each mark's category and photograph, and whether it is right. With no fixed background
+  its box says all, and the rest of the photograph would mislead.
   """
   verdicts: dict[tuple[str, str, int], str] = {}
   positions = views.level.snapshot.positions(known).tolist()
   for (number, each), position in zip(known.items(), positions, strict=True):
     if position < 0 or (main := int(views.main[position])) < 0:
       continue
-    for name in sorted(each.holds):
-      if views.is_pooled[position] or (name, number) not in boxed:
-        verdicts.setdefault((names.fold(name), RIGHT, main), each.digest)
     # What a lesser frame lacks, its visit may still hold.
     row = int(views.row_of[views.level.starts[position]]) if views.lag[position] else main
-    for name in sorted(each.lacks):
-      verdicts.setdefault((names.fold(name), WRONG, row), each.digest)
+    for name in sorted(each.holds | each.lacks):
+      holds = name in each.holds
+      if views.is_pooled[position] or (name, number, holds) not in boxed:
+        key = (names.fold(name), RIGHT, main) if holds else (names.fold(name), WRONG, row)
+        verdicts.setdefault(key, each.digest)
     if each.is_complete and not each.holds:
       verdicts.setdefault((EMPTY, RIGHT, row), each.digest)
   described = views.described(np.array([row for *_, row in verdicts], int))

@@ -67,7 +67,6 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
   Returns:
     The machine's coordinates, and then what is added to the prior's weight of 1 [B + 1].
   """
-  features = jnp.column_stack([features, problem.prior])
   marked = len(jnp.asarray(problem.own))
   paired = min(BACKGROUND, max(16, _PAIRS // marked))
   weights = core.Terms(
@@ -80,7 +79,7 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
   )
 
   def loss(w: jax.Array) -> jax.Array:
-    scores = problem.prior + dot(features, w)
+    scores = (1 + w[-1]) * problem.prior + dot(features, w[:-1])
     batch = core.Roles(
       own=core.Weighted(scores[:marked], problem.own),
       similar=core.Weighted(scores[:marked], problem.similar),
@@ -91,7 +90,8 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
 
   uses = jnp.asarray(problem.others).at[:marked].add(problem.own + problem.alpha * problem.similar)
   rates = core.Terms(own=1.0, regularization=method.regularization)
-  optimizer = nystrom.sgd(rates, dot(uses, jnp.square(features)), method.steps)
+  squares = jnp.append(dot(uses, jnp.square(features)), dot(uses, jnp.square(problem.prior)))
+  optimizer = nystrom.sgd(rates, squares, method.steps)
 
   least = 1 / (1 + jnp.sum(problem.own)) - 1  # Only examples can take the words' place.
 
@@ -99,7 +99,7 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
     update, memory = optimizer.update(jax.grad(loss)(state.w), state.optimizer)
     return nystrom.State((state.w + update).at[-1].max(least), memory)
 
-  start = core.init(features.shape[1], optimizer)
+  start = core.init(len(squares), optimizer)
   return jax.lax.fori_loop(0, jnp.asarray(method.steps, int), step, start).w
 
 

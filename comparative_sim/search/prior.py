@@ -65,8 +65,8 @@ class Prior:
     name = centred[:count] - _log_sum(np.maximum(words.rivals, words.generic), centred)
     name = np.where(is_named, name, np.float32(np.where(has_likes, ABSENT, -config.margin)))
     anything = np.maximum(words.rivals, words.generic).max(0, keepdims=True, initial=0)
-    anything[0, -2] = not anything.any()
     anything[0, :count] = words.is_named
+    anything[0, -2] += not anything.any()
     empty = texts[-1:] - _log_sum(anything, texts)
     match = texts[:count].max(0, initial=ABSENT)
     likes = np.full((count + 1, len(rows)), ABSENT, np.float32)
@@ -76,9 +76,12 @@ class Prior:
     # A like's look-alike is near each of the likes, and no name claims it.
     near = np.vstack([rows.outputs(m, self._method.kernel) - mean for m, mean in self._machines])
     each = np.minimum(config.margin * near, config.near_enough)
-    each += config.like_words * np.minimum(texts[self._likes], config.found)
+    found = np.full((len(texts), 1), config.found, np.float32)
+    if not words.is_calibrated:  # Standard scores are the lower, the commoner a thing is.
+      found = (self.peaks[:, None] - config.lead / 2).clip(found - config.lead, found)
+    each += config.like_words * np.minimum(texts, found)[self._likes]
     shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
-    claim = _log_sum(np.maximum(words.likes, words.rivals), texts) - config.found
+    claim = _log_sum(np.maximum(words.likes, words.rivals), texts - found)
     likeness = (shares @ each - config.claimed * (1 + np.tanh(claim / 2)) / 2) * has_likes
     likeness -= self._most("likeness", likeness)
 

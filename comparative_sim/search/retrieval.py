@@ -101,7 +101,7 @@ def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
   seen = np.zeros(len(allowed), np.float32)
   if views:
     frames = views.of_frames(search.scorer.rows[[search.number]], search.scorer.config.crop_cost)
-    seen = np.nan_to_num(frames[0]) - search.doubt
+    seen = np.nan_to_num(frames[:, 0]) - search.doubt
   if not (boxes and probe):
     return seen
   best = np.where(boxes.level.counts > 0, boxes.bounds(probe, allowed), -np.inf)

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from comparative_sim import names
+from comparative_sim.index.answers import EMPTY
+from comparative_sim.index.categories import Query
 from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search.evidence import Evidence
 from comparative_sim.search.prior import Hypotheses
@@ -35,6 +37,9 @@ class Scores:
     return tuple(search.name for search in self.searches)
 
   def search(self, category: str) -> Search:
+    if names.fold(category) == EMPTY:
+      first, number = self.searches[0], len(self._first.asked)
+      return Search(self.snapshot, Query(category), category, (), first.known, self._first, number)
     return next(each for each in self.searches if names.fold(each.name) == names.fold(category))
 
   def held_out(self) -> "Scores":
@@ -44,13 +49,15 @@ class Scores:
   @functools.cached_property
   def frames(self) -> np.ndarray:
     """[P, C] each frame's own score, given that something is there."""
-    return np.array([self._scored[each.scorer][0][each.number] for each in self.searches]).T
+    if len(self._scored) == 1:
+      return self._scored[self._first][0]
+    return np.column_stack([self._scored[each.scorer][0][:, each.number] for each in self.searches])
 
   @functools.cached_property
   def log_odds(self) -> np.ndarray:
     """[P, C] the best score of its visit."""
     views = self._first.views
-    return views.of_visits(self.frames.T).T if views else self.frames
+    return views.of_visits(self.frames) if views else self.frames
 
   @property
   def empty(self) -> np.ndarray:
@@ -62,7 +69,7 @@ class Scores:
     """[P] how well any name fits it, in the network's own log odds."""
     if not (views := self._first.views):
       return self.frames.max(1)
-    return views.of_frames(self._first.weighed()[1].match[None], 0)[0]
+    return views.of_frames(self._first.weighed()[1].match[None], 0)[:, 0]
 
   def appearance(self, positions: np.ndarray) -> np.ndarray:
     """Returns the unit vectors [n, D] of some photographs or their visits."""
@@ -78,7 +85,7 @@ class Scores:
 
   @functools.cached_property
   def _scored(self) -> dict[Scorer, tuple[np.ndarray, np.ndarray]]:
-    """Each scorer's scores [C, P], and the log odds [P] of an empty visit."""
+    """Each scorer's scores [P, C], and the log odds [P] of an empty visit."""
     scorers = dict.fromkeys(search.scorer for search in self.searches)
     return {each: (self._of_views if each.views else self._of_boxes)(each) for each in scorers}
 
@@ -97,14 +104,14 @@ class Scores:
   def _of_boxes(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
     boxes = scorer.boxes
     assert boxes
-    level, found = boxes.level, np.full((len(scorer.asked), len(self.snapshot)), np.nan, np.float32)
+    level, found = boxes.level, np.full((len(self.snapshot), len(scorer.asked)), np.nan, np.float32)
 
     def enter(probes: Rows, positions: np.ndarray) -> None:
       positions = positions[level.counts[positions] > 0]
       for start in range(0, len(positions), _BLOCK):
         counts = level.counts[block := positions[start : start + _BLOCK]]
         scores = boxes.scores(probes, level.numbers(block))
-        found[:, block] = np.maximum.reduceat(scores, counts.cumsum() - counts, 1)
+        found[block] = np.maximum.reduceat(scores.T, counts.cumsum() - counts)
 
     enter(scorer.probes, np.arange(len(self.snapshot)))
     for given, positions in self._folds(scorer.of_boxes) if self.is_held_out else ():

@@ -2,8 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from ml_collections import ConfigDict
 
@@ -12,7 +12,7 @@ from comparative_sim.errors import InputError, NothingToGoOn
 from comparative_sim.features import texts
 from comparative_sim.features.columns import BOXES, Described
 from comparative_sim.index import kinds
-from comparative_sim.index.answers import EMPTY
+from comparative_sim.index.answers import EMPTY, Known
 from comparative_sim.index.categories import Query
 from comparative_sim.index.collection import Collection
 from comparative_sim.index.marks import RIGHT, SIMILAR, Mark
@@ -28,14 +28,16 @@ from comparative_sim.search.scores import Scores
 from comparative_sim.search.scoring import Scorer, Search
 from comparative_sim.search.views import Views
 
-_KEPT_PRIORS = 3  # The checklist's, and those of the latest searches.
+_KEPT = 3  # Priors, and trained categories: the checklist's, and those of the latest searches.
+
+T = TypeVar("T")
 
 
 class _Levels(NamedTuple):
   key: object
   views: Views | None
   boxes: Boxes | None
-  priors: dict[object, tuple[Prior, Hypotheses]]  # The latest last.
+  priors: list[tuple[object, tuple[Prior, Hypotheses]]]
 
 
 class Searcher:
@@ -46,6 +48,7 @@ class Searcher:
     self._snapshot: Snapshot | None = None
     self._levels: dict[Home | None, _Levels] = {}
     self._described: dict[object, Described] = {}
+    self._trained: list[tuple[object, list[Search]]] = []
 
   def learn(
     self, queries: Sequence[Query], examples: Any, config: ConfigDict, alone: bool = False
@@ -99,8 +102,24 @@ class Searcher:
   def _searches(
     self, queries: Sequence[Query], examples: Sequence[Shown], config: ConfigDict
   ) -> list[Search]:
+    index = self._index
+    state = index.snapshot(), index.marks(), index.known()
+    make = functools.partial(self._posed, *state, queries, examples, config)
+    if examples:
+      return make()
+    key = list(queries), config.items(), index.queries(), index.model.lessons, state
+    return self._remembered(self._trained, key, make)
+
+  def _posed(
+    self,
+    snapshot: Snapshot,
+    marks: Sequence[Mark],
+    known: Mapping[int, Known],
+    queries: Sequence[Query],
+    examples: Sequence[Shown],
+    config: ConfigDict,
+  ) -> list[Search]:
     index, model = self._index, self._index.model
-    snapshot, marks, known = index.snapshot(), index.marks(), index.known()
     rivals = [query.category for query in self._listed(queries) if query.use_name]
     spellings = {names.fold(query.category): query.category for query in index.queries()}
     by_name: dict[str, list[Mark]] = {}
@@ -114,7 +133,7 @@ class Searcher:
       if BOXES in each.described or each.digest not in answered
     ]
     shown = [*carried, *examples, *self._marked(snapshot, marks)]
-    boxed = {(mark.category, mark.photograph) for mark in marks if mark.verdict == RIGHT}
+    boxed = {(mark.category, mark.photograph, mark.verdict == RIGHT) for mark in marks}
 
     @functools.cache
     def scorer(home: Home | None) -> Scorer:
@@ -153,24 +172,29 @@ class Searcher:
   ) -> tuple[Prior, Hypotheses]:
     own = levels.views
     assert own
-    key = tuple(asked), tuple(others), tuple(config.items())
-    with self._lock:
-      found = levels.priors.pop(key, None)
-    if not found:
+
+    def weigh() -> tuple[Prior, Hypotheses]:
       said = words.of_views(asked, others, own.sample, own.level.snapshot.networks)
       prior = Prior(said, own.reference, own.sample.background, config)
-      found = prior, prior.of(own.table)
+      return prior, prior.of(own.table)
+
+    return self._remembered(levels.priors, (asked, others, config.items()), weigh)
+
+  def _remembered(self, kept: list[tuple[object, T]], key: object, make: Callable[[], T]) -> T:
+    """Returns what is `kept` under the key, or else makes it. The latest used comes last."""
     with self._lock:
-      levels.priors[key] = found
-      for oldest in list(levels.priors)[:-_KEPT_PRIORS]:
-        del levels.priors[oldest]
-    return found
+      found = [pair for pair in kept if pair[0] == key]
+    pair = found[0] if found else (key, make())
+    with self._lock:
+      kept[:] = [*(each for each in kept if each is not pair), pair][-_KEPT:]
+    return pair[1]
 
   def _follow(self, snapshot: Snapshot) -> None:
     """Another process may be adding to the index."""
     if snapshot is not self._snapshot:
       self._index.check_model(snapshot.networks)
       self._snapshot, self._levels, self._described = snapshot, {}, {}
+      self._trained.clear()
 
   def _current(self, snapshot: Snapshot, home: Home | None, config: ConfigDict) -> _Levels:
     key, folder = [config[each] for each in space.KEYS], self._index.cache_folder
@@ -182,7 +206,7 @@ class Searcher:
           key,
           Views(of_views, config, folder) if len(of_views) else None,
           Boxes(of_boxes, config, folder) if len(of_boxes) else None,
-          {},
+          [],
         )
     if not (found.views or found.boxes):
       cure = " ".join(snapshot.notes()) or "Run `index`, or wait for it."

@@ -42,7 +42,7 @@ class Table:
     centers, coefficients = map(np.asarray, machine)
     if not len(centers):
       return np.zeros((len(coefficients), len(self)), np.float32)
-    if keeps and self._is_large and 2 * len(centers) * len(self) <= _MOST_KEPT:
+    if keeps and self._is_large and len(centers) * len(self) <= _MOST_KEPT:
       return self._by_columns(centers, coefficients, kernel)
     placed = jax.device_put(
       core.Machine(padded(centers, 32), padded(padded(coefficients.T, 32).T, 4))

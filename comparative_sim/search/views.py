@@ -77,8 +77,7 @@ class Views:
   def table(self) -> Table:
     if len(self) <= MOST_HELD:
       return Table(self.sample.rows(self.records(np.arange(len(self)))))
-    stored = self._stored()
-    return Table(Rows(stored["meaning"], stored["appearance"]), is_large=True)
+    return Table(self._parts(self._stored()), is_large=True)
 
   @functools.cached_property
   def reference(self) -> Table:
@@ -102,22 +101,26 @@ class Views:
     return [dict(zip(records, row, strict=True)) for row in zip(*records.values(), strict=True)]
 
   def of_frames(self, scores: np.ndarray, cost: float) -> np.ndarray:
-    """Returns each photograph's score [C, P], given the rows' [C, N], or NaN if it has no view.
+    """Returns each photograph's scores [P, C], given the rows' [C, N], or NaN if it has no view.
 
     A view other than its main row counts at a `cost`.
     """
-    alone = scores[:, self.row_of] - np.float32(cost) * self.is_part
-    main = scores[:, self.main[self.seen]] + self.lag[self.seen]
-    found = np.full((len(scores), len(self.main)), np.nan, np.float32)
-    found[:, self.seen] = np.maximum(main, _largest(alone, self.level.counts[self.seen]))
+    by_row = np.ascontiguousarray(scores.T)
+    found = by_row[self.main] + self.lag[:, None]
+    for slot in range(self.level.counts.max()):
+      positions = np.flatnonzero(self.level.counts > slot)
+      positions = positions[self.is_part[self.level.starts[positions] + slot]]
+      alone = by_row[self.row_of[self.level.starts[positions] + slot]] - np.float32(cost)
+      found[positions] = np.maximum(found[positions], alone, out=alone)
+    found[self.main < 0] = np.nan
     return found
 
   def of_visits(self, frames: np.ndarray) -> np.ndarray:
-    """Gives each frame of a fixed camera the best [C, P] of its visit's scores [C, P]."""
+    """Gives each frame of a fixed camera the best [P, C] of its visit's scores [P, C]."""
     pooled, found = np.flatnonzero(self.is_pooled), frames.copy()
     order = pooled[np.argsort(self._events[pooled], kind="stable")]
-    sizes = np.unique(self._events[order], return_counts=True)[1]
-    found[:, order] = np.repeat(_largest(frames[:, order], sizes), sizes, 1)
+    _, starts, sizes = np.unique(self._events[order], return_index=True, return_counts=True)
+    found[order] = np.repeat(np.maximum.reduceat(frames[order], starts), sizes, 0)
     return found
 
   def _most(self, values: np.ndarray) -> np.ndarray:
@@ -148,6 +151,11 @@ class Views:
       for name, each in records.items()
     }
 
+  def _parts(self, numbers: np.ndarray) -> Rows:
+    """Returns the rows in a file's `numbers`, where all meanings come before all appearances."""
+    end = len(self) * self.sample.background.meaning.shape[1]
+    return Rows(*(part.reshape(len(self), -1) for part in np.split(np.asarray(numbers), [end])))
+
   def _stored(self) -> np.ndarray:
     """Reads the rows from their file, or makes them. A file that cannot be written is a delay."""
     level, excerpt = self.level, self.level.excerpt
@@ -158,11 +166,11 @@ class Views:
     path = self._folder / f"views-{home}-{key}.npy"
     with contextlib.suppress(OSError, ValueError, EOFError):
       return np.load(path, "r")
-    sizes = zip(Rows._fields, self.sample.background, strict=True)
-    made = np.empty(len(self), [(name, np.float16, part.shape[1:]) for name, part in sizes])
+    made = np.empty(len(self) * sum(part.shape[1] for part in self.sample.background), np.float16)
+    meaning, appearance = self._parts(made)
     for start in progress.track(range(0, len(self), _BLOCK), "Preparing the views"):
       block = np.arange(start, min(start + _BLOCK, len(self)))
-      made["meaning"][block], made["appearance"][block] = self.sample.rows(self.records(block))
+      meaning[block], appearance[block] = self.sample.rows(self.records(block))
     draft = path.with_name(f"views-{home}-{uuid.uuid4().hex}.npy")
     with contextlib.suppress(OSError):
       self._folder.mkdir(exist_ok=True)
@@ -171,10 +179,3 @@ class Views:
       np.save(draft, made)
       return np.load(draft.replace(path), "r")
     return made
-
-
-def _largest(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-  """Returns the largest [C, n] of each run of so many `values` [C, V]."""
-  if len(counts) == values.shape[1]:
-    return values
-  return np.maximum.reduceat(values, counts.cumsum() - counts, 1)

@@ -23,7 +23,7 @@ GENERIC = (ANIMAL, "object")  # A name must fit a picture better than these do.
 SCENERY = ("ground", "vegetation", "empty landscape")  # What an empty frame shows.
 
 _SYNONYM = 0.97  # The cosine from which two names are one.
-_MEAN, _DEVIATION = -11.0, 2.8  # SigLIP's scores, whose units another network's are given.
+_MEAN, _DEVIATION = -11.0, 2.8  # Of the built-in network's scores. A user's is scaled to them.
 _NEGATION = re.compile(
   r"\b(not|no|non|without|except|excluding|neither|nor|\w+n['\u2019]t"
   r"|nicht|ohne|kein\w*|sans|pas|sin|senza|sem|zonder|niet)\b(?![-.])|没有|不是",
@@ -41,6 +41,7 @@ class Words(NamedTuple):
   rivals: np.ndarray  # [C, T] for its unlikes and the other categories,
   generic: np.ndarray  # [C, T] and for what stands for everything else.
   synonyms: list[set[str]]  # [C] the other categories that mean the same, by folded name
+  is_calibrated: bool  # The scores are a network's own log odds.
 
 
 def of_views(
@@ -79,6 +80,7 @@ def of_views(
     rivals,
     rest,
     [set(folded[each]) for each in is_same],
+    reader.is_calibrated,
   )
 
 

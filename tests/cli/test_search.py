@@ -97,8 +97,8 @@ def test_the_command_the_page_and_python_rank_alike(cli, worded, results):
   for name, box in of_python():
     best.setdefault(name, box)
   assert [(hit["photo"]["name"], hit["box"]) for hit in hits] == list(best.items())
-  changed = {"search.view_weight": 9}
-  assert of_command(**{"config.search.view_weight": 9}) == of_python(config=changed) != of_python()
+  changed = {"search.crop_cost": 9}
+  assert of_command(**{"config.search.crop_cost": 9}) == of_python(config=changed) != of_python()
 
 
 def test_the_notes_are_printed(cli, worded):
@@ -110,7 +110,7 @@ def test_the_notes_are_printed(cli, worded):
 
 def test_a_sweep_writes_what_search_measures(cli, flags, demo, results, tmp_path):
   asked = {"category": "serval", "like": "leopard", "truth": demo.photos.parent / "photos.csv"}
-  out, key = flags.pop("out"), "search.boxes.regularization"
+  out, key = flags.pop("out"), "search.regularization"
   said = cli.sweep(grid=f"{key}=0.3,1000", workdir=tmp_path / "sweep", **asked, **flags)
   rows = results(tmp_path / "sweep").rows("sweep.csv")
   assert [float(row[key]) for row in rows] == [0.3, 1000]
@@ -123,7 +123,7 @@ def test_a_sweep_writes_what_search_measures(cli, flags, demo, results, tmp_path
   before, asked = results(tmp_path / "sweep").files(), asked | flags | {"grid": f"{key}=1,2"}
   for changed, expected in [
     ({"truth": []}, "takes a truth"),
-    ({"grid": "search.veiw_weight=1"}, "search.view_weight"),
+    ({"grid": "search.crop_csot=1"}, "search.crop_cost"),
     ({"grid": f"{key}=much"}, "must be a number"),
     ({"category": "unicorn"}, "truth has no 'unicorn'"),
     ({"index": []}, "needs --index"),
@@ -207,7 +207,7 @@ def test_bad_words_settings_and_networks_get_one_message(cli, worded, tmp_path):
   for changed, expected in [
     ({"category": "?!"}, "has no word in it"),
     ({"category": "very " * 30 + "long"}, "too long for the text model"),
-    ({"config.search.veiw_weight": 1}, "search.view_weight"),
+    ({"config.search.crop_csot": 1}, "search.crop_cost"),
     ({"config.seed": 1}, "begin with 'search.'"),
     ({"encoder": other}, "was made with"),
   ]:

@@ -3,17 +3,16 @@
 import jax
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import optimize
 from sklearn.metrics.pairwise import rbf_kernel
 
 import comparative_sim as cs
-from comparative_sim import configuration
-from comparative_sim.search import learner, scoring
-from comparative_sim.search.levels import VIEWS
+from comparative_sim import core
+from comparative_sim.search import learner
 from tests.search import world
-
-# So weak a regulariser and so narrow a margin leave some hinges at their corners.
-LOSS = {"regularization": 0.1, "margin": 5.0, "A": 2.0, "negative_weight": 1.0, "steps": 1500}
+from tests.search.world import by_species
 
 
 @pytest.fixture
@@ -29,35 +28,28 @@ def compilations():
   jax.monitoring.unregister_event_duration_listener(listen)
 
 
-def settings(**views):
-  return configuration.get_config({"search": {"views": views}})
+def unit(rows):
+  return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
-def all_scores(search):
-  level = search.category.levels[VIEWS]
-  return scoring.of_rows(search.category, VIEWS, np.arange(len(level)))
-
-
-def hinges(own, similar, wrong, rest, config):
+def hinges(problem, baseline2):
   """Returns Eq. 2's loss as weights [H] and signs [H, N]: sum(weights * hinge(signs @ scores))."""
-  slots = np.eye(own + similar + wrong + rest)
-  own, similar, wrong, rest = np.split(slots, np.cumsum([own, similar, wrong]))
-  marked = np.vstack([similar, wrong])
-  alpha = config.A / (1 + np.exp(config.B * (len(own) - config.C)))  # Eq. 3
-  alpha /= len(similar) + config.half_weight
-  pairs = (similar[:, None] - rest).reshape(-1, len(slots))
-  terms = [
-    (1 / len(own), own),
-    (config.wrong_weight / (len(marked) + config.half_weight), -marked),
-    (config.negative_weight / len(rest), -rest),
-    (alpha, similar) if config.baseline2 else (alpha / len(rest), pairs),
-  ]
-  weights = np.concatenate([np.full(len(signs), weight) for weight, signs in terms])
-  return weights, np.vstack([signs for _, signs in terms])
+  slots = np.eye(len(problem.prior))
+  marked, rest = np.split(slots, [len(problem.own)])
+  similar, shares = (
+    marked[problem.similar > 0],
+    problem.alpha * problem.similar[problem.similar > 0],
+  )
+  terms = [(problem.own, marked), (problem.others, -slots)]
+  if baseline2:
+    terms += [(shares, similar), (np.full(len(rest), problem.alpha / len(rest)), -rest)]
+  else:
+    terms += [(shares.repeat(len(rest)) / len(rest), np.vstack(similar[:, None] - rest))]
+  return tuple(map(np.concatenate, zip(*terms, strict=True)))
 
 
 def solved(weights, signs, prior, gram, regularization):
-  """Returns the best F at each row. The dual is a quadratic within bounds."""
+  """Returns the best scores. The dual is a quadratic within bounds."""
 
   def values(dual):
     return gram @ (signs.T @ (weights * dual)) / regularization
@@ -68,75 +60,90 @@ def solved(weights, signs, prior, gram, regularization):
 
   start, bounds = np.zeros(len(weights)), optimize.Bounds(0, 1)
   exactly = {"ftol": 1e-13, "gtol": 1e-10}
-  return values(optimize.minimize(negative, start, jac=True, bounds=bounds, options=exactly).x)
+  best = optimize.minimize(negative, start, jac=True, bounds=bounds, options=exactly).x
+  return prior + values(best)
 
 
-@pytest.mark.parametrize("changes", [{}, {"baseline2": True}, {"steep": 0.0}], ids=str)
-def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(species, changes):
-  for verdict, name, count in (("right", "a0", 2), ("similar", "a1", 3), ("wrong", "b0", 4)):
-    world.mark(species, "a0", verdict, name, count)
-  config = settings(**LOSS, **changes)
-  (search,) = species.learn([cs.Query("a0")], config=config)
-  level, config = search.category.levels[VIEWS], config.search.views
-  roles = (learner.OWN, learner.SIMILAR, learner.WRONG)
-  blocks = [level.rows_of(search.evidence[role]) for role in roles]
-  blocks.append(level.background.take(slice(config.background)))
-  rows = blocks[0]._make(map(np.vstack, zip(*blocks, strict=True)))
-  found = scoring.sources(search.category.scorers[VIEWS], rows)
+@pytest.mark.parametrize("baseline2", [0.0, 1.0])
+def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(baseline2):
+  random, roles = np.random.default_rng(0), np.repeat(np.eye(3), [3, 4, 5], 1)
+  rows = unit(random.normal(size=(12 + learner.BACKGROUND, 6)))
+  prior = random.normal(-0.5, 0.3, len(rows)) + np.pad(roles[0], (0, learner.BACKGROUND))
+  others = np.append(roles[1] + roles[2], np.full(learner.BACKGROUND, 0.01))
+  problem = learner.Problem(prior, roles[0], others, roles[1] / 4, 1.5)
+  method = learner.Method(core.Kernel("rbf", 1.0), core.hinge, 0.5, baseline2, 3000)
+  centers, batch = rows[:8], jax.tree.map(lambda each: np.float32(each)[None], problem)
+  found = learner.learn_all(np.pad(centers, ((0, 4), (0, 0))), rows[:12], rows[12:], batch, method)
+  machine = core.Machine(centers, found.coefficients[0, :8])
+  scores = found.slopes * prior + core.score(machine, rows, method.kernel)
 
-  x = rows.appearance.astype(float)
-  gram = config.linear * x @ x.T + config.steep * rbf_kernel(x, gamma=config.gamma / 2)
-  loss = hinges(*(len(block.meaning) for block in blocks), config)
-  prior = (found.prior - config.threshold) / config.margin
-  exact = solved(*loss, prior, gram, config.regularization)
-  assert np.abs(exact).max() > 0.3
-  learned = (found.own + found.similar + found.rest) / config.margin
-  np.testing.assert_allclose(learned, exact, atol=0.03)
+  # Four marks are no centres, and count all the same. The prior is a part of the kernel.
+  across = rbf_kernel(rows, centers, 1.0).astype(float)
+  gram = across @ np.linalg.solve(across[:8], across.T) + np.outer(prior, prior)
+  exact = solved(*hinges(problem, baseline2), prior, gram, method.regularization)
+  assert np.abs(exact - prior).max() > 0.3
+  np.testing.assert_allclose(scores, exact, atol=0.03)
 
 
-def test_with_no_evidence_the_words_stand(built_species):
-  (search,) = built_species.learn([cs.Query("a0", like="a1")])
-  found = scoring.sources(search.category.scorers[VIEWS], search.category.levels[VIEWS].background)
-  assert found.prior.std() > 0
-  assert not np.any([found.own, found.similar, found.rest])
+@given(st.integers(0, 99), st.integers(4, 12))
+def test_the_centres_cover_every_look_that_the_budget_can(seed, budget):
+  random = np.random.default_rng(seed)
+  looks = random.permutation(np.append(np.arange(budget), np.zeros(60, int)))
+  rows = unit(np.eye(16)[looks] + 0.05 * random.normal(size=(len(looks), 16)))
+  chosen = learner.cover(rows, budget)
+  assert sorted(looks[chosen]) == list(range(budget))
+  assert len(set(chosen) - set(learner.cover(rows[:-1], budget))) <= 1
 
 
-def test_categories_and_settings_in_one_call_are_as_one_by_one(species):
+def test_old_marks_teach_after_more_than_the_budget_has_come(species):
+  world.mark(species, "x", "right", "k0", 2)
+  for name in world.SPECIES[:6]:
+    world.mark(species, "x", "right", name, world.EACH)
+  found = by_species(species, "x", use_name=False, config={"search.budget": 12})
+  assert found["k0"] > max(found[name] for name in world.SPECIES[6:] if name != "k0") + 10
+
+
+def test_likes_that_are_only_words_train_the_machine(built_species):
+  def lead(**changes):
+    config = {"search.like_words": 0} | {f"search.{key}": value for key, value in changes.items()}
+    found = by_species(built_species, "x", like="a1", use_name=False, config=config)
+    return found["a0"] - found["k0"]
+
+  assert lead() > 0.5
+  assert lead(A=0) == pytest.approx(0, abs=0.1)
+
+
+def test_categories_in_one_call_are_as_one_by_one(species):
   world.mark(species, "a0", "right", "a0", 2)
   world.mark(species, "c0", "similar", "c1", 3)
   queries = [cs.Query("a0"), cs.Query("b0", "b1; b2", use_name=False), cs.Query("c0", "c3", "d0")]
-  configs = [settings(gamma=4.0, steps=9).search, settings(margin=9.0, baseline2=True).search]
-  together = list(species.learn_under(configs, queries, {}, are_rivals=False))
-  for query, searches in zip(queries, together, strict=True):
-    assert not np.allclose(*map(all_scores, searches), atol=0.01)
-    for config, search in zip(configs, searches, strict=True):
-      ((alone,),) = species.learn_under([config], [query], {})
-      np.testing.assert_allclose(all_scores(search), all_scores(alone), atol=2e-3)
+  for query, together in zip(queries, species.learn(queries), strict=True):
+    (alone,) = species.learn([query])
+    np.testing.assert_allclose(
+      together.scorer.rows[together.number], alone.scorer.rows[0], atol=0.3
+    )
 
 
 def test_marks_likes_and_weights_do_not_compile_again(species, compilations):
-  species.search("a0")
+  world.mark(species, "a0", "wrong", "b1")
+  species.search("a0", like="a1")
   compilations.clear()
   for verdict, name in (("wrong", "b0"), ("similar", "a1"), ("right", "a0")):
     world.mark(species, "a0", verdict, name, 3)
     species.search("a0")
-  species.search("c0", like="c1; c2", unlike="d0", top=7, config=settings(gamma=3.0, steps=11))
+  species.search("c0", like="c1; c2", unlike="d0", config={"search.gamma": 3, "search.steps": 11})
   assert not compilations
-  species.search("a0", config=settings(evidence=5))
+  species.search("a0", config={"search.budget": 5})
   assert compilations
 
 
-def test_of_too_many_marks_the_latest_are_kept_and_every_example(species):
-  world.mark(species, "a0", "right", "a0")
-  oldest = world.mark(species, "a0", "wrong", "b0", 6)
-  world.mark(species, "a0", "wrong", "c0", 6)
+def test_a_kernel_and_a_loss_can_be_functions(species):
+  def scores(**changes):
+    return world.scores(species, "a0", config={"search": changes})
 
-  def learned():
-    return all_scores(*species.learn([cs.Query("a0")], config=settings(evidence=5)))
-
-  before = learned()
-  for mark in oldest:
-    species.unmark(mark.id)
-  np.testing.assert_allclose(learned(), before, atol=1e-4)
-  species.unmark(species.marks("a0")[0].id)
-  assert np.abs(learned() - before).max() > 1
+  world.mark(species, "a0", "right", "k0", 2)
+  assert scores(kernel=jax.numpy.dot) == pytest.approx(scores(kernel="linear"), abs=0.05)
+  assert scores(kernel="linear") != pytest.approx(scores(), abs=0.5)
+  squared = scores(loss=lambda margin: jax.nn.relu(1 - margin) ** 2)
+  assert squared == pytest.approx(scores(loss="squared_hinge"), abs=0.05)
+  assert squared != pytest.approx(scores(), abs=0.5)

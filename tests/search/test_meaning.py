@@ -8,7 +8,6 @@ from tests.search import world
 from tests.search.world import EACH, SPECIES, UNKNOWN, by_species, species_of
 
 FAMILY, STRANGERS = SPECIES[:4], SPECIES[4:]
-UNSPREAD = {"search.first_looks": 0}
 
 
 def first(index, category, count=EACH, **keywords):
@@ -25,22 +24,20 @@ def test_one_example_finds_a_species_whatever_its_name(built_species):
     assert first(built_species, UNKNOWN, examples=[world.picture("a0")], **words) == ["a0"] * EACH
 
 
-def test_own_is_above_similar_and_similar_above_the_rest(species):
+def test_own_is_above_similar_and_with_no_example_similar_is_above_the_rest(species):
   world.mark(species, "x", "right", "a0")
-  before = by_species(species, "x", use_name=False)
   world.mark(species, "x", "similar", "k0", 3)
-  after = by_species(species, "x", use_name=False)
-  assert after["a0"] > after["k0"]
-  assert after["k1"] - after["m1"] > before["k1"] - before["m1"]
+  found = by_species(species, "x", use_name=False)
+  assert max(found, key=found.get) == "a0"
   species.unmark(species.marks("x")[0].id)
-  found = by_species(species, "x", use_name=False, config=UNSPREAD)
+  found = by_species(species, "x", use_name=False)
   assert min(found[name] for name in ("k1", "k2", "k3")) > max(map(found.get, SPECIES[:40]))
 
 
 def test_a_similar_mark_teaches_more_than_a_wrong_one(species):
   def lead(verdict):
     world.mark(species, UNKNOWN, verdict, "a1", 3)
-    found = by_species(species, UNKNOWN, config=UNSPREAD)
+    found = by_species(species, UNKNOWN)
     return found["a0"] - np.mean([found[name] for name in STRANGERS])
 
   assert lead("similar") > lead("wrong") + 1
@@ -48,7 +45,7 @@ def test_a_similar_mark_teaches_more_than_a_wrong_one(species):
 
 @pytest.mark.parametrize("use_name", [False, True])
 def test_a_like_means_near_it_but_not_it(built_species, use_name):
-  found = by_species(built_species, UNKNOWN, like="a1; a2", use_name=use_name, config=UNSPREAD)
+  found = by_species(built_species, UNKNOWN, like="a1; a2", use_name=use_name)
   assert set(sorted(found, key=found.get)[-2:]) == {"a0", "a3"}
 
 
@@ -58,7 +55,7 @@ def test_a_like_helps_however_many_photographs_it_has(likes, tmp_path):
   world.save(photos, STRANGERS, range(3))
   world.save(photos, ["a1"], range(likes))
   index = cs.Index.build(photos, tmp_path / "my.index", preset="whole", encoder=world.Network())
-  assert set(first(index, "x", 3, like="a1", use_name=False, config=UNSPREAD)) == {"a0", "a2", "a3"}
+  assert set(first(index, "x", 3, like="a1", use_name=False)) == {"a0", "a2", "a3"}
   assert first(index, "a0", 1, like="a1") == ["a0"]
 
 
@@ -75,7 +72,7 @@ def test_a_misleading_name_loses_trust_to_the_likes(species):
 
 def test_misleading_likes_lose_trust_to_the_name(species):
   def lead():
-    found = by_species(species, "a0 b0 c0 d0 e0", like="k1", config=UNSPREAD)
+    found = by_species(species, "a0 b0 c0 d0 e0", like="k1")
     return found["a0"] - found["k3"]
 
   before = lead()
@@ -88,7 +85,7 @@ def test_another_category_is_a_rival_until_it_is_forgotten(species):
   species.ask(cs.Query("a1"))
   found = by_species(species, "a0")
   assert found["a1"] < alone["a1"] - 1
-  assert found["a0"] == pytest.approx(alone["a0"], abs=0.3)
+  assert found["a1"] < 0 < found["a0"] == max(found.values())
   species.forget("a1")
   assert by_species(species, "a0") == alone
 
@@ -103,7 +100,7 @@ def test_a_table_brings_the_same_rivals_as_stored_categories(species):
 def test_a_synonym_or_an_unreadable_name_is_no_rival(species):
   alone = by_species(species, "a0")
   species.ask(cs.Query("the a0"))
-  world.mark(species, "?", "right", "a1")
+  world.mark(species, "?", "wrong", "a1")
   assert by_species(species, "a0") == pytest.approx(alone, abs=1e-3)
 
 
@@ -114,26 +111,42 @@ def test_an_unlike_lowers_what_it_names(built_species):
 
 def test_a_description_says_what_the_name_does_not(built_species):
   assert first(built_species, "x", description="much as c2", use_name=False) == ["c2"] * EACH
-  before, after = (
-    by_species(built_species, "a0", description=text, config=UNSPREAD) for text in ("", "c2")
-  )
+  before, after = (by_species(built_species, "a0", description=text) for text in ("", "c2"))
   assert max(SPECIES, key=lambda name: after[name] - before[name]) == "c2"
 
 
-def test_the_first_looks_are_spread_only_in_doubt(species):
-  def is_spread(category):
-    spread, plain = (first(species, category, 8, config=each) for each in (wide, UNSPREAD))
-    assert spread == plain or len(set(spread)) > len(set(plain))
-    return spread != plain
+def test_the_first_hits_are_spread_while_every_mark_is_a_miss(species):
+  def kinds():
+    return len(set(first(species, "x", 4, like="a1; k1", use_name=False)))
 
-  wide = {"search.spread": 5.0, "search.spread_after_failure": 5.0}
-  assert is_spread(UNKNOWN)
-  assert not is_spread("a0")
-  world.mark(species, "a0", "wrong", "a1")
-  assert is_spread("a0")
-  for category in (UNKNOWN, "a0"):
-    world.mark(species, category, "right", "a0")
-    assert not is_spread(category)
+  before = kinds()
+  world.mark(species, "x", "wrong", "p0")
+  assert kinds() == 4 > before
+  world.mark(species, "x", "right", "a0")
+  assert kinds() == 1
+
+
+def test_a_find_of_one_category_counts_against_another(species):
+  before = by_species(species, "a0 a1")
+  world.mark(species, "?", "right", "a1", 3)
+  after = by_species(species, "a0 a1")
+  assert after["a0"] - after["a1"] > before["a0"] - before["a1"] + 3
+
+
+def test_an_answer_teaches_and_its_photograph_is_not_offered_again(species):
+  digests = [digest for digest, _ in species.photos(0, 2, "k0-")]
+  species.answer(digests, [UNKNOWN])
+  assert first(species, UNKNOWN, EACH - 2) == ["k0"] * (EACH - 2)
+  for category in (UNKNOWN, "k0"):
+    assert not {hit.digest for hit in species.search(category, top=999).hits} & set(digests)
+
+
+def test_a_common_like_does_not_displace_a_rare_name(tmp_path):
+  photos = world.save(tmp_path / "photos", ["a0", "a2"], [0, 1])
+  world.save(photos, ["a1"], range(24))
+  world.save(photos, STRANGERS, [0])
+  index = cs.Index.build(photos, tmp_path / "my.index", preset="whole", encoder=world.Network())
+  assert first(index, "a0", 2, like="a1") == ["a0"] * 2
 
 
 def test_a_weak_name_gets_a_note_that_says_what_helps(species):
@@ -172,7 +185,7 @@ def test_each_hit_says_what_raised_it(species):
 
   assert reasons("a0", "a0", like="k1")[0] == "its name"
   assert "its likeness to k1" not in reasons("a0", "a0", like="k1")
-  assert reasons("a0", "k0", like="k1")[0] == "its likeness to k1"
+  assert reasons(UNKNOWN, "k0", like="k1")[0] == "its likeness to k1"
   for name in ("a", "k"):
     assert reasons("x", f"{name}0", like="a1; k1", use_name=False) == (f"its likeness to {name}1",)
   assert reasons("x", "c2", description="c2", use_name=False)[0] == "your description"

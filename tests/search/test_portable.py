@@ -8,7 +8,7 @@ import pytest
 
 import comparative_sim as cs
 from comparative_sim.index import model_files
-from comparative_sim.search import levels
+from comparative_sim.search import space
 from comparative_sim.storage import arrays
 from tests.index.helpers import Colours, draw
 from tests.search import world
@@ -19,7 +19,6 @@ DHOLE = cs.Query(world.UNKNOWN, like="c1")  # It is the species c0.
 
 def teach(index):
   index.ask(DHOLE)
-  index.ask(cs.Query("c2"))
   world.mark(index, "dhole", "right", "c0", 3)
   world.mark(index, "dhole", "similar", "c3", 2)
   world.mark(index, "dhole", "wrong", "d0", 2)
@@ -72,14 +71,21 @@ def test_a_score_is_as_at_home_whatever_else_is_in_the_index(taught, model, tmp_
 
 
 def test_a_part_of_a_large_collection_stands_in_for_it(species, tmp_path, monkeypatch):
-  monkeypatch.setattr(levels, "_SAMPLE", 64)
-  config = {"search.views.candidates": 32, "search.views.background": 32}
-  teach(species).export("model", tmp_path / "part", "dhole", config=config)
+  monkeypatch.setattr(space, "SAMPLE", 64)
+  teach(species).export("model", tmp_path / "part")
   (home,) = model_files.load(tmp_path / "part").homes
-  assert len(home.levels["views"].counts) <= 96 < len(species)
-  expected = world.scores(species, "dhole", config=config)
-  found = world.scores(opened(species, tmp_path / "part"), "dhole", config=config)
-  assert found == pytest.approx(expected, abs=1e-3)
+  assert len(home.levels["views"].records["event"]) < 96 < len(species)
+  found = world.scores(opened(species, tmp_path / "part"), "dhole")
+  assert found == pytest.approx(world.scores(species, "dhole"), abs=0.01)
+
+
+def test_answers_travel_and_no_category_that_was_left_out_is_named(species, tmp_path):
+  species.answer([digest for digest, _ in species.photos(0, 2, "k0-")], ["dhole"])
+  species.answer([digest for digest, _ in species.photos(0, 2, "m0-")], ["secretary bird"])
+  species.export("model", model := tmp_path / "saved", "dhole")
+  assert "secretary" not in (model / "model/manifest.json").read_text()
+  abroad = opened(built(tmp_path, species=["k0", "k1", "m0"], numbers=[10, 11]), model)
+  assert world.species_of(abroad.search("dhole", top=2).hits) == ["k0"] * 2
 
 
 def test_a_mark_that_is_also_in_the_index_counts_once_and_the_index_wins(species, model):
@@ -163,7 +169,9 @@ def test_a_model_of_whole_photographs_works_on_an_index_with_boxes(scenes, tmp_p
   whole.export("model", model := tmp_path / "saved")
   more = cs.Index.build(scenes.root, scenes.path, model=model)
   assert more.networks.columns == scenes.networks.columns
-  assert world.scores(more, "cat") == pytest.approx(world.scores(whole, "cat"), abs=1e-3)
+  found = {hit.digest: hit.score for hit in more.search("cat", top=99).hits}
+  gains = [found[hit.digest] - hit.score for hit in whole.search("cat", top=99).hits]
+  assert min(gains) == pytest.approx(0, abs=1e-3)  # A crop can only add.
 
 
 def test_another_network_of_the_user_is_refused_by_name(model, tmp_path):

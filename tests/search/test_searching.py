@@ -79,17 +79,6 @@ def test_every_source_counts_and_is_enough_by_itself(built_scenes, source):
   assert "its name" not in said
 
 
-def test_expansion_ends_with_the_first_wrong_mark(scenes):
-  def reasons():
-    hits = scenes.search("cat", config={"search.boxes.expansion": 2.0}).hits
-    return {reason for hit in hits for reason in hit.reasons}
-
-  assert "looking like other good hits" in reasons()
-  hit = scenes.search("cat").hits[0]
-  scenes.mark("cat", hit.digest, hit.box, "wrong")
-  assert "looking like other good hits" not in reasons()
-
-
 def test_stored_words_are_used_until_the_category_is_forgotten(species):
   plain = scores(species, "a0")
   species.ask(cs.Query("a0", unlike="a1"))
@@ -135,8 +124,13 @@ def test_a_name_must_fit_the_text_model_but_a_description_need_not(built_scenes)
     ({"use_name": False, "unlike": "a1"}, "nothing to go on"),
     ({"like": "a1", "unlike": "A1"}, "both like and unlike"),
     ({"top": 0}, "at least 1"),
-    ({"config": {"search.view_wieght": 1}}, "no config key.*search.view_weight"),
-    ({"config": {"search.views.gamma": "steep"}}, "must be a number"),
+    ({"config": {"search.crop_csot": 1}}, "no config key.*search.crop_cost"),
+    ({"config": {"search.gamma": "steep"}}, "must be a number"),
+    ({"config": {"search.views.gamma": 8}}, "'search.views.gamma' was removed"),
+    ({"config": {"search.view_weight": 1}}, "'search.view_weight' was removed"),
+    ({"config": {"kernel": np.dot}}, "'kernel' has no effect here.*'search.kernel'"),
+    ({"config": {"label.yes": 0.9}}, "'label.yes' has no effect here"),
+    ({"config": "paper"}, "has no effect here"),
   ],
   ids=str,
 )

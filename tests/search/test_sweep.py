@@ -8,13 +8,11 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 import comparative_sim as cs
-from comparative_sim import index_sweep as sweep
-from comparative_sim.annotations import reading
-from comparative_sim.index import truth
+from comparative_sim.search import sweep
 from tests.search import world
 
 QUERIES = [cs.Query(f"{f}0", f"{f}1", use_name=False) for f in "abc"]
-GRID = {"search.views.being_like": [0.0, 20.0], "search.views.dimensions": [12, 256]}
+GRID = {"search.claimed": [0.0, 20.0], "search.dimensions": [12, 256]}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def tags(built_species, tmp_path_factory):
   path = tmp_path_factory.mktemp("truth") / "tags.csv"
   names = (photo.id for _, photo in built_species.photos(0, -1))
   path.write_text("image,name\n" + "".join(f"{name},{name[:2]}\n" for name in names))
-  return truth.read(built_species, reading.DataSpec(path))
+  return path
 
 
 def photo_ap(ranking):
@@ -31,7 +29,7 @@ def photo_ap(ranking):
 
 
 def test_each_cell_is_scikit_learns_measure_of_that_search(built_species, tags, tmp_path):
-  sweep.write(tmp_path / "sweep.csv", sweep.sweep(built_species, QUERIES, tags, GRID))
+  sweep.write(tmp_path / "sweep.csv", built_species.sweep(QUERIES, tags, GRID))
   with (tmp_path / "sweep.csv").open(encoding="utf-8-sig") as file:
     rows = list(csv.DictReader(file))
   configs = [{key: type(GRID[key][0])(row[key]) for key in GRID} for row in rows]
@@ -46,9 +44,9 @@ def test_each_cell_is_scikit_learns_measure_of_that_search(built_species, tags, 
 
 
 def test_alone_a_category_has_no_rivals(built_species, tags):
-  queries, grid = [QUERIES[0], cs.Query("a2"), cs.Query("a3")], {"search.views.being_rival": [20]}
+  queries, grid = [QUERIES[0], cs.Query("a2"), cs.Query("a3")], {"search.claimed": [20]}
   (together,), (alone,) = (
-    sweep.sweep(built_species, queries, tags, grid, alone=alone) for alone in (False, True)
+    built_species.sweep(queries, tags, grid, alone=alone) for alone in (False, True)
   )
   (expected,) = built_species.search_all(queries[:1], top=999, config=alone.values)
   assert alone.measures[0].photo_ap == pytest.approx(photo_ap(expected))
@@ -59,16 +57,16 @@ def test_alone_a_category_has_no_rivals(built_species, tags):
   ("queries", "grid", "message"),
   [
     (QUERIES, {"seed": [0]}, "not a setting of search"),
-    (QUERIES, {"search.veiw_weight": [0]}, "no config key"),
-    (QUERIES, {"search.clear": range(40), "search.doubt": range(40)}, "1,600 cells"),
+    (QUERIES, {"search.crop_csot": [0]}, "no config key"),
+    (QUERIES, {"search.lead": range(40), "search.found": range(40)}, "1,600 cells"),
     ([cs.Query("serval")], GRID, "truth has no 'serval'"),
     (
       [cs.Query("a0", use_name=False), cs.Query("serval")],
-      {"search.clear": [0]},
+      {"search.lead": [0]},
       "nothing to go on",
     ),
   ],
 )
 def test_a_bad_sweep_gets_one_message(built_species, tags, queries, grid, message):
   with pytest.raises(cs.InputError, match=message):
-    sweep.sweep(built_species, queries, tags, grid)
+    built_species.sweep(queries, tags, grid)

@@ -1,0 +1,58 @@
+"""What likes are for, and what they must not do, with the real networks on real photographs."""
+
+import csv
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+import comparative_sim as cs
+
+# Names that mean little to the network, and likes that it knows.
+WEAK = ("bishop of llandaff", "colt's foot", "silverbush", "bolero deep blue")
+
+
+def table(path):
+  with path.open(encoding="utf-8-sig") as file:
+    return [[*row.values()][:2] for row in csv.DictReader(file)]
+
+
+def indexed(folder, source, images, **options):
+  for image in images:
+    (folder / "photos" / image).parent.mkdir(parents=True, exist_ok=True)
+    (folder / "photos" / image).symlink_to(source / image)
+  return cs.Index.build(folder / "photos", folder / "my.index", **options)
+
+
+def precision(index, truth, meant, category=None, **words):
+  hits = index.search(category or meant, top=len(index), by_event=True, **words).hits
+  is_right = [truth[hit.photo.id] == meant for hit in hits]
+  return average_precision_score(is_right, [hit.score for hit in hits])
+
+
+def test_likes_find_a_flower_whose_name_means_little(real_presets, real_data, tmp_path):
+  flowers = real_data / "flowers"
+  likes, truth = dict(table(flowers / "similar.csv")), dict(table(flowers / "tune.csv"))
+  near = [like.strip() for name in WEAK for like in likes[name].split(";")]
+  counts = dict.fromkeys(list(likes)[::4], 1) | dict.fromkeys((*WEAK, *near), 3)
+  images = [i for name, n in counts.items() for i in [i for i in truth if truth[i] == name][:n]]
+  index = indexed(tmp_path, flowers / "tune", images, preset="whole")
+  bare, helped = (
+    np.mean([precision(index, truth, name, like=likes[name] * has_likes) for name in WEAK])
+    for has_likes in (False, True)
+  )
+  assert helped > bare + 0.25
+
+
+def test_on_a_trap_likes_spare_a_good_name_and_replace_a_bad_one(real_presets, real_data, tmp_path):
+  with (real_data / "traps/netherlands.csv").open(encoding="utf-8-sig") as file:
+    rows = list(csv.DictReader(file))
+  truth = {row["image"]: row["name"] for row in rows}
+  mouflons = sorted({row["visit"] for row in rows if row["name"] == "mouflon"})
+  deer = [row["image"] for row in rows if "deer" in row["name"] or row["visit"] in mouflons[:2]]
+  boars = [row["image"] for row in rows if row["name"] == "wild boar"][:10]
+  index = indexed(tmp_path, real_data / "traps/netherlands", deer + boars)
+  bare, outnumbered = (
+    precision(index, truth, "mouflon", like=like) for like in ("", "red deer; roe deer")
+  )
+  assert outnumbered > bare - 0.1 > 0.4
+  assert precision(index, truth, "wild boar", "tasson", like="pig; warthog") > 0.8
