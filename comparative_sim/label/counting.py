@@ -36,10 +36,10 @@ class Count(NamedTuple):
     """The number of visits in words."""
     if self.estimate_events is None or self.high_events is None:
       return "not known"
-    if self.low_events == self.high_events == self.confirmed_events > 0:
+    if self.low_events == self.high_events == self.confirmed_events:
       return names.counted(self.confirmed_events, "visit")
     if self.is_probably_absent:
-      return f"probably not here; at most {names.counted(max(self.high_events, 1), 'visit')}"
+      return f"probably not here; at most {names.counted(self.high_events, 'visit')}"
     visits = names.counted(round(self.estimate_events), "visit")
     return f"about {visits} ({self.low_events:,} to {self.high_events:,})"
 
@@ -63,19 +63,23 @@ def count(season: Season, column: int) -> Count:
 
   # An absent thing still has best hits, and the best hits do not show how good the next ones are.
   has_floor = bool(judged.finds) and judged.asked >= _ENOUGH
+  is_left = bool(is_open.any())
   more = judged.calibration.totals(judged.log_odds[is_open], frames)
-  photographs = _summary(confirmed, more, has_floor)
+  photographs = _summary(confirmed, more, has_floor, is_left)
   more = judged.calibration.totals(best[~np.isnan(best) & ~has_find])
-  estimate, low, high = _summary(found, more, has_floor)
+  estimate, low, high = _summary(found, more, has_floor, is_left)
   events = min(estimate, photographs[0]), min(low, photographs[1]), min(high, photographs[2])
-  is_absent = not events[0] and (judged.rejections >= _ENOUGH or not is_open.any())
-  told = "" if is_absent or not is_open.any() else advice(season, judged)
+  is_absent = not events[0] and (judged.rejections >= _ENOUGH or not is_left)
+  told = "" if is_absent or not is_left else advice(season, judged)
   return Count(confirmed, found, checked, *photographs, *events, pending, told, is_absent)
 
 
-def _summary(confirmed: int, more: np.ndarray, has_floor: bool) -> tuple[float, int, int]:
+def _summary(
+  confirmed: int, more: np.ndarray, has_floor: bool, is_left: bool
+) -> tuple[float, int, int]:
   """Returns the median and the 95% interval of a total, given simulations of the further finds."""
   low, middle, high = np.quantile(more, (0.025, 0.5, 0.975)).tolist()
+  high = max(high, 0 if confirmed or not is_left else 1)  # One find can never be ruled out.
   return confirmed + middle, confirmed + math.floor(low) * has_floor, confirmed + math.ceil(high)
 
 

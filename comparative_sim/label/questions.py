@@ -57,8 +57,8 @@ def asked(season: Season, visits: Iterable[int]) -> Iterator[Question]:
     is_fixed = (places["box"][:, 2] > 0) & ~np.isnan(snapshot.motion["weight"][positions])
     clarity = np.where(is_fixed, places["objectness"], -np.inf)
     photographs = snapshot.photographs(positions)
-    is_gone = [*map(snapshot.is_gone, photographs)]
-    if all(is_gone):
+    is_gone = np.array([*map(snapshot.is_gone, photographs)])
+    if is_gone.all():
       continue
     order = np.lexsort((-shown, -clarity, is_gone)).tolist()
     frames = tuple(_frame(photographs[n], places[n], shown[n]) for n in order)
