@@ -141,6 +141,8 @@ def of_index(source: Source, *groups: str, **overrides: Any) -> ConfigDict:
 
 def with_choices(source: Source, choices: Mapping[str, Any]) -> ConfigDict:
   """As `get_config`, but a value that is chosen by hand is not tuned away."""
+  if key := next((k for k in choices if str(k).partition(".")[0] in _OF_AN_INDEX), None):
+    raise InputError(f"{key!r} has no effect here, since it is for work on an index. Leave it out.")
   untuned = {"tune": False} if choices.keys() & set(TUNED_KEYS) else {}
   return get_config(source, **{**untuned, **choices})
 

@@ -57,6 +57,12 @@ def test_a_setting_that_is_chosen_by_hand_is_not_tuned_away():
   assert [configuration.with_choices("sift", each).tune for each in choices] == [True, False, True]
 
 
+@pytest.mark.parametrize("key", ["search.budget", "label.draws"])
+def test_a_run_refuses_the_keys_of_an_index(key):
+  with pytest.raises(cs.InputError, match=f"'{key}' has no effect here"):
+    configuration.with_choices("sift", {key: 5})
+
+
 def test_the_result_is_locked():
   with pytest.raises(AttributeError, match="budget"):
     cs.get_config().bugdet = 8
