@@ -29,7 +29,7 @@ def declare(flags: options.Parser) -> None:
   flags.text("format", "NAME", about, type=str.lower, choices=_FORMATS, default="coco")
   flags.texts("category", "NAMES", 'Only these categories, as "a; b". By default, all.')
   flags.switch("predicted", "Also write what `label` decides, with its probability.")
-  flags.switch("keep_metadata", "Leave GPS positions, serial numbers and the like in the pictures.")
+  flags.switch("keep_metadata", "Leave GPS positions, serial numbers and the like in the export.")
   flags.switch("keep_people", "Do not leave out the photographs that show a person.")
   asking.declare_interval(flags)
   flags.path("project", "FILE", "For camtrapdp: the study's title, contributors and so on.")

@@ -18,7 +18,7 @@ from comparative_sim.annotations import sheets
 from comparative_sim.errors import InputError
 from comparative_sim.export import people
 from comparative_sim.export.project import Project
-from comparative_sim.export.survey import Detection, Sighting, Survey
+from comparative_sim.export.survey import Detection, Occurrence, Survey
 from comparative_sim.export.writing import Exported
 from comparative_sim.index import kinds
 from comparative_sim.index.photographs import Photograph
@@ -80,17 +80,17 @@ class _Visit(NamedTuple):
   period: _Period
   start: datetime.datetime
   end: datetime.datetime
-  sightings: Sequence[Sighting]
+  occurrences: Sequence[Occurrence]
 
 
 def write(
   folder: Path, survey: Survey, project: Project, exact_coordinates: bool, with_people: Set[int]
 ) -> Exported:
   """Writes the package. It lists the media files, but for those `with_people`, and holds none."""
-  dated = [each for each in survey.sightings if each.photograph.time]
+  dated = [each for each in survey.occurrences if each.photograph.time]
   found = sorted({each.category for each in dated if survey.is_wanted(each)})
   animals = [name for name in found if _type(name) == kinds.ANIMAL]
-  used = {each.photograph.station for each in dated or survey.sightings}
+  used = {each.photograph.station for each in dated or survey.occurrences}
   stations = [each for each in survey.stations if each.periods or each.name in used]
   notes = _require(stations, bool(dated), list(project.lacking(animals)))
 
@@ -98,8 +98,8 @@ def write(
   visits = list(_visits(dated, periods))
   is_off = {v.period.id for v in visits if v.period.distance(v.start) or v.period.distance(v.end)}
   if survey.categories is not None:
-    visits = [visit for visit in visits if any(map(survey.is_wanted, visit.sightings))]
-  shown = {s.photograph.number: (s.photograph, v.period) for v in visits for s in v.sightings}
+    visits = [visit for visit in visits if any(map(survey.is_wanted, visit.occurrences))]
+  shown = {s.photograph.number: (s.photograph, v.period) for v in visits for s in v.occurrences}
   hidden = {shown[number][0].photo.id for number in shown.keys() & with_people}
   files = {each.photo.id: (each, period) for each, period in shown.values()}  # A clip is one.
   tables = {
@@ -116,7 +116,7 @@ def write(
   descriptor = _descriptor(tables["deployments"], animals, project, exact_coordinates)
   (folder / FILE).write_text(json.dumps(descriptor, indent=2) + "\n", "ascii")
 
-  undated = {each.photograph.number for each in survey.sightings if not each.photograph.time}
+  undated = {each.photograph.number for each in survey.occurrences if not each.photograph.time}
   sentences = {
     f"Left out for lack of a time: {names.counted(len(undated), 'photograph')}.": undated,
     f"Visits lie outside the working dates of {_some(sorted(is_off))}, which the package flags. "
@@ -169,7 +169,7 @@ def _some(listed: Sequence[str]) -> str:
   return "; ".join(listed[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
-def _periods(stations: Sequence[Station], dated: Iterable[Sighting]) -> dict[str, list[_Period]]:
+def _periods(stations: Sequence[Station], dated: Iterable[Occurrence]) -> dict[str, list[_Period]]:
   times = collections.defaultdict(list)
   for each in dated:
     times[each.photograph.station].append(each.photograph.time or datetime.datetime.min)
@@ -183,15 +183,15 @@ def _periods(stations: Sequence[Station], dated: Iterable[Sighting]) -> dict[str
   return found
 
 
-def _visits(dated: Iterable[Sighting], periods: Mapping[str, list[_Period]]) -> Iterator[_Visit]:
+def _visits(dated: Iterable[Occurrence], periods: Mapping[str, list[_Period]]) -> Iterator[_Visit]:
   events = collections.defaultdict(list)
   for each in dated:
     events[each.photograph.event].append(each)
-  for sightings in events.values():
-    times = [each.photograph.time for each in sightings if each.photograph.time]
-    start, choices = min(times), periods[sightings[0].photograph.station]
+  for occurrences in events.values():
+    times = [each.photograph.time for each in occurrences if each.photograph.time]
+    start, choices = min(times), periods[occurrences[0].photograph.station]
     distances = [each.distance(start) for each in choices]
-    yield _Visit(choices[distances.index(min(distances))], start, max(times), sightings)
+    yield _Visit(choices[distances.index(min(distances))], start, max(times), occurrences)
 
 
 def _deployment(period: _Period, is_exact: bool, is_off: bool) -> Row:
@@ -237,10 +237,10 @@ def _type(category: str) -> str:
 def _observations(visit: _Visit, survey: Survey, project: Project) -> Iterator[Row]:
   """A visit is blank only if all its frames are, and unknown only if nothing in it has a name."""
   held = collections.defaultdict(list)
-  for each in visit.sightings:
+  for each in visit.occurrences:
     held[each.category].append(each)
   named = [name for name, some in held.items() if any(map(survey.is_wanted, some))]
-  event = f"e{visit.sightings[0].photograph.event}"
+  event = f"e{visit.occurrences[0].photograph.event}"
   for count, name in enumerate(named or [UNKNOWN if UNKNOWN in held else EMPTY], 1):
     best = Detection(held[name]).best
     if name == EMPTY:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from comparative_sim.export import subsets
 from comparative_sim.export.contents import Annotated, Contents
-from comparative_sim.export.pictures import Picture
+from comparative_sim.export.pictures import Copy
 
 FILE, FOLDER = "annotations.json", "annotations"
 VERSION = 2
@@ -17,7 +17,7 @@ def write(folder: Path, contents: Contents) -> None:
   _write(folder / FILE, contents, [(each.photograph.name, each) for each in contents.photographs])
 
 
-def write_subsets(folder: Path, contents: Contents, pictures: Sequence[Picture]) -> None:
+def write_subsets(folder: Path, contents: Contents, pictures: Sequence[Copy]) -> None:
   """Writes `annotations/instances_SUBSET.json`, which is where CVAT looks."""
   (folder / FOLDER).mkdir()
   for subset in subsets.ALL:

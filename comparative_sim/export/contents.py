@@ -40,7 +40,7 @@ class Judgement(NamedTuple):
   is_right: bool
 
 
-class Photograph(NamedTuple):
+class Original(NamedTuple):
   """A photograph of the index."""
 
   number: int  # It lasts, whatever happens to the file.
@@ -59,10 +59,10 @@ class Photograph(NamedTuple):
     return (0, 0, *self.size)
 
 
-class Source(NamedTuple):
+class ExportSource(NamedTuple):
   """What an index knows."""
 
-  photographs: Mapping[int, Photograph]  # By number, with the marked ones whose file is gone.
+  photographs: Mapping[int, Original]  # By number, with the marked ones whose file is gone.
   judgements: Sequence[Judgement]
   class_numbers: Mapping[str, int]  # From 0, and the same for good.
   roots: Sequence[Path]  # The indexed folders.
@@ -71,7 +71,7 @@ class Source(NamedTuple):
   files: Callable[[], Sequence[File]]
 
 
-class Request(NamedTuple):
+class ExportRequest(NamedTuple):
   """What to export. None stands for all categories, for all photographs, and for no predictions."""
 
   categories: Sequence[str] | None = None
@@ -90,7 +90,7 @@ class Rest(NamedTuple):
   photographs: Set[int] = frozenset()
 
 
-class Annotation(NamedTuple):
+class ExportedBox(NamedTuple):
   """A box on the upright picture."""
 
   category: str
@@ -110,8 +110,8 @@ class Annotation(NamedTuple):
 class Annotated(NamedTuple):
   """A photograph with its boxes, the confirmed ones first."""
 
-  photograph: Photograph
-  annotations: Sequence[Annotation]
+  photograph: Original
+  annotations: Sequence[ExportedBox]
   is_background: bool = False  # A person said that it holds none of the categories.
   is_unfinished: bool = False  # It probably holds an object that has no box here.
   is_empty: bool = False  # It is believed to hold nothing at all, of any category.
@@ -134,7 +134,10 @@ class Contents(NamedTuple):
 
 
 def annotated(
-  photographs: Iterable[Photograph], categories: Set[str], source: Source, request: Request
+  photographs: Iterable[Original],
+  categories: Set[str],
+  source: ExportSource,
+  request: ExportRequest,
 ) -> list[Annotated]:
   """Gives each photograph all its boxes of `categories`, so that none is taken for background.
 
@@ -150,7 +153,7 @@ def annotated(
   for photograph in sorted(photographs, key=lambda each: (each.name, each.frame or 0, each.number)):
     marks, known = judged[photograph.number], source.known.get(photograph.number, _NOTHING_KNOWN)
     confirmed = [
-      Annotation(mark.category, mark.box)
+      ExportedBox(mark.category, mark.box)
       for mark in marks
       if mark.is_right and mark.category in categories
     ]
@@ -194,17 +197,17 @@ def _by_photograph(items: Iterable[Judgement | Prediction]) -> Mapping[int, list
   return groups
 
 
-def _rules_out(mark: Judgement, photograph: Photograph) -> bool:
+def _rules_out(mark: Judgement, photograph: Original) -> bool:
   """A wrong box says nothing about the rest of the photograph. A wrong frame leaves no rest."""
   return not mark.is_right and tuple(mark.box) == photograph.whole
 
 
 def _unjudged(
-  photograph: Photograph,
+  photograph: Original,
   categories: Collection[str],
   marks: Sequence[Judgement],
   predictions: Iterable[Prediction],
-) -> list[Annotation]:
+) -> list[ExportedBox]:
   """Returns the predicted boxes on which no mark has spoken, the likeliest first."""
   found = []
   for each in sorted(predictions, key=lambda each: -each.probability):
@@ -212,13 +215,13 @@ def _unjudged(
       continue
     x, y, width, height = map(int, photograph.whole if each.box is None else each.box)
     box = (x, y, width, height)
-    annotation = Annotation(each.category, box, float(each.probability), each.decision)
+    annotation = ExportedBox(each.category, box, float(each.probability), each.decision)
     if not any(_overrides(mark, annotation, photograph) for mark in marks):
       found.append(annotation)
   return found
 
 
-def _overrides(mark: Judgement, predicted: Annotation, photograph: Photograph) -> bool:
+def _overrides(mark: Judgement, predicted: ExportedBox, photograph: Original) -> bool:
   marked, box = np.array([mark.box]), np.array(predicted.box)
   is_same_box = boxes.iou(marked, box)[0] >= _SAME_BOX_IOU
   if mark.category != predicted.category:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from comparative_sim.errors import InputError
 from comparative_sim.export import manifest, pictures, stripping
-from comparative_sim.export.contents import Request, Rest, Source
+from comparative_sim.export.contents import ExportRequest, ExportSource, Rest
 from comparative_sim.storage import ownership
 
 KEPT = "kept"
@@ -17,7 +17,7 @@ KEPT = "kept"
 class Destination:
   """A folder as an earlier export left it. Make it while no other export can write there."""
 
-  def __init__(self, path: Path, source: Source) -> None:
+  def __init__(self, path: Path, source: ExportSource) -> None:
     self.path, self._source = path, source
     self.manifest = manifest.read(path)
     written = ownership.read_hashes(path).items()
@@ -36,7 +36,7 @@ class Destination:
           "Export to another folder, or move that file."
         )
 
-  def rest(self, formats: Iterable[str], request: Request) -> Rest:
+  def rest(self, formats: Iterable[str], request: ExportRequest) -> Rest:
     """Returns what these formats hold here, unless `request` covers it all anyway."""
     rest = Rest()
     if request.categories is not None or request.photographs is not None:
@@ -69,7 +69,7 @@ class Destination:
           _strip(kept[-1])
     return kept
 
-  def _uncovered(self, format: str, request: Request) -> Rest:
+  def _uncovered(self, format: str, request: ExportRequest) -> Rest:
     scope = self.manifest.scopes.get(format)
     names = {number: name for name, number in self._source.class_numbers.items()}
     if not scope or not names.keys() >= set(scope.class_numbers) or self._is_foreign(scope):
@@ -113,7 +113,7 @@ def _strip(file: Path) -> None:
   draft.replace(file)
 
 
-def is_among_photographs(out: Path, entries: Sequence[str], source: Source) -> bool:
+def is_among_photographs(out: Path, entries: Sequence[str], source: ExportSource) -> bool:
   """Tells whether `out` is an indexed folder, or its `entries` hold indexed photographs.
 
   A folder within an indexed one is harmless, since indexing passes over the pictures of an export.

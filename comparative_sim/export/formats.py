@@ -19,7 +19,7 @@ from comparative_sim.export import (
   survey,
   writing,
 )
-from comparative_sim.export.contents import Prediction, Request
+from comparative_sim.export.contents import ExportRequest, Prediction
 from comparative_sim.export.project import Given, read_project
 from comparative_sim.export.writing import Exported
 from comparative_sim.index.collection import Collection
@@ -45,7 +45,7 @@ class Options(NamedTuple):
   """The keywords of `Index.export`, which are also the command's flags."""
 
   predicted: bool = False  # Add the boxes that the model decides on.
-  keep_metadata: bool = False  # Leave in the pictures what the camera recorded.
+  keep_metadata: bool = False  # Leave in the pictures and tables what the camera recorded.
   keep_people: bool = False  # Leave in the photographs that show a person.
   interval: float = survey.INTERVAL  # Minutes from which a detection is independent.
   exact_coordinates: bool = False
@@ -83,7 +83,7 @@ def write(
     return people.left_out(collection, wanted, among, seasons)
 
   if format in writing.FORMATS:
-    request = Request(wanted, people=with_people, keep_metadata=options.keep_metadata)
+    request = ExportRequest(wanted, people=with_people, keep_metadata=options.keep_metadata)
     if writing.FORMATS[format].on_pictures:
       request = request._replace(likely=_likely(collection, seasons))
     if options.predicted:
@@ -98,12 +98,14 @@ def write(
     if format == RECORDS:
       done = records.write(staging, seen, options.interval)
     else:
-      private = with_people(each.photograph.number for each in seen.sightings)
+      private = with_people(each.photograph.number for each in seen.occurrences)
       done = camtrapdp.write(staging, seen, about, options.exact_coordinates, private)
   return done._replace(path=out / entries[0])
 
 
-def _with_predictions(collection: Collection, season: Season, request: Request) -> Request:
+def _with_predictions(
+  collection: Collection, season: Season, request: ExportRequest
+) -> ExportRequest:
   categories: Sequence[str] = request.categories or [q.category for q in collection.queries()]
   predicted = list(predicting.predicted(season, categories))
   for name in {each.category for each in predicted} - collection.class_numbers().keys():

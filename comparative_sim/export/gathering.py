@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from comparative_sim.export import writing
-from comparative_sim.export.contents import Judgement, Photograph, Request, Source
+from comparative_sim.export.contents import ExportRequest, ExportSource, Judgement, Original
 from comparative_sim.export.selection import Lost
 from comparative_sim.export.writing import Exported
 from comparative_sim.index import marks, photographs
@@ -16,7 +16,7 @@ from comparative_sim.index.marks import Mark
 
 
 def write(
-  collection: Collection, format: str, out: Path, where: Filter | None, request: Request
+  collection: Collection, format: str, out: Path, where: Filter | None, request: ExportRequest
 ) -> Exported:
   """Writes the boxes of the photographs that a filter keeps, in one of `writing.FORMATS`."""
   undated = 0
@@ -35,7 +35,7 @@ def write(
   return done._replace(lost=(*done.lost, *waiting), undated=undated)
 
 
-def _source(collection: Collection, marked: Sequence[Mark]) -> Source:
+def _source(collection: Collection, marked: Sequence[Mark]) -> ExportSource:
   snapshot = collection.snapshot()
   plain = {each.number: _plain(each) for each in snapshot.photographs(np.arange(len(snapshot)))}
   judgements = []
@@ -44,7 +44,7 @@ def _source(collection: Collection, marked: Sequence[Mark]) -> Source:
     if number is None or not (mark.digest and mark.size):
       continue
     if number not in plain:
-      gone = Photograph(number, mark.image, None, mark.digest, mark.size, event=number)
+      gone = Original(number, mark.image, None, mark.digest, mark.size, event=number)
       found = collection.photograph(mark.digest)
       plain[number] = _plain(found) if found else gone
     judgements.append(Judgement(mark.category, number, mark.box, mark.verdict == marks.RIGHT))
@@ -57,11 +57,11 @@ def _source(collection: Collection, marked: Sequence[Mark]) -> Source:
     return found.number if found else None
 
   of_index = collection.class_numbers(), collection.roots, number_of, collection.known()
-  return Source(plain, judgements, *of_index, collection.files)
+  return ExportSource(plain, judgements, *of_index, collection.files)
 
 
-def _plain(each: photographs.Photograph) -> Photograph:
+def _plain(each: photographs.Photograph) -> Original:
   photo = each.photo
   size = (photo.width, photo.height)
   taken = each.event, each.time, each.camera, photo.frame, photo.frame_rate
-  return Photograph(each.number, photo.id, photo.path, each.digest, size, *taken)
+  return Original(each.number, photo.id, photo.path, each.digest, size, *taken)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from comparative_sim import names
-from comparative_sim.export.contents import MOST_PREDICTED, Annotated, Annotation, Contents
+from comparative_sim.export.contents import MOST_PREDICTED, Annotated, Contents, ExportedBox
 from comparative_sim.index import frames, kinds
 from comparative_sim.index.photographs import File
 from comparative_sim.index.roots import Root
@@ -103,7 +103,7 @@ def _detections(shown: Annotated, path: Path, species: Mapping[str, str]) -> lis
   if not shown.annotations:
     return []
   # The file is listed, so an animal that is left without a box would be erased.
-  unboxed = [Annotation(name, photograph.whole, MOST_PREDICTED) for name in shown.unboxed]
+  unboxed = [ExportedBox(name, photograph.whole, MOST_PREDICTED) for name in shown.unboxed]
   upright = seen = frames.Frame(photograph.size, None)
   if photograph.frame is None and photograph.path:
     upright = frames.Frame(photograph.size, images.header(photograph.path).orientation)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import ExifTags, Image
 
 from comparative_sim.export import stripping, subsets, table
-from comparative_sim.export.contents import Annotated, Photograph
+from comparative_sim.export.contents import Annotated, Original
 from comparative_sim.photos import images, metadata, videos
 from comparative_sim.progress import track
 
@@ -29,7 +29,7 @@ _CARRIED = (
 )
 
 
-class Picture(NamedTuple):
+class Copy(NamedTuple):
   """A photograph's copy in a training set."""
 
   path: PurePosixPath  # From the export's folder.
@@ -42,14 +42,14 @@ def write(
   photographs: Sequence[Annotated],
   earlier: Mapping[int, tuple[Path, str]],
   keep_metadata: bool,
-) -> list[Picture]:
+) -> list[Copy]:
   """Writes a picture of each photograph, and the table back to the originals.
 
   Args:
     folder: the export's.
     photographs: those without a file must be among `earlier`.
     earlier: the file and subset of each picture of an earlier export, by its photograph's number.
-    keep_metadata: if not, a picture holds only its pixels, and the table no serial number.
+    keep_metadata: if not, a picture holds only its pixels.
   """
   assigned = subsets.assign(photographs, {n: subset for n, (_, subset) in earlier.items()})
   for subset in {subsets.TRAIN, subsets.VAL, *assigned.values()}:
@@ -64,15 +64,29 @@ def write(
       file = _save(images.decode(original, photograph.size, frame=photograph.frame).picture, stem)
     else:
       file = _copy_plainly(original, photograph.size, stem, keep_metadata)
-    written.append(Picture(path := PurePosixPath(FOLDER, subset, file.name), subset, each))
-    camera = photograph.camera if keep_metadata else _without_serial(photograph.camera, original)
-    rows.append([str(path), subset, photograph.name, photograph.event, photograph.time, camera])
+    written.append(Copy(path := PurePosixPath(FOLDER, subset, file.name), subset, each))
+    taken = photograph.event, photograph.time, photograph.camera
+    rows.append([str(path), subset, photograph.name, *taken])
   header = ["picture", "subset", "image", "event", "time", "camera"]
   table.write_rows(folder / ORIGINALS, header, rows, [each.photograph for each in photographs])
   return written
 
 
-def _stem(photograph: Photograph) -> str:
+def without_serials(
+  photographs: Sequence[Annotated], earlier: Mapping[int, tuple[Path, str]]
+) -> list[Annotated]:
+  """Leaves only the make and model in each camera's name. One picture of each camera is read."""
+  plain: dict[str, str] = {}
+  found = []
+  for each in photographs:
+    photograph, camera = each.photograph, each.photograph.camera
+    if camera and not plain.get(camera):  # A clip, or an earlier copy, may not say.
+      plain[camera] = _without_serial(camera, photograph.path or earlier[photograph.number][0])
+    found.append(each._replace(photograph=photograph._replace(camera=plain.get(camera, ""))))
+  return found
+
+
+def _stem(photograph: Original) -> str:
   """Returns a name that suits every system and loader. The number makes it unique."""
   name = unicodedata.normalize("NFKD", str(PurePosixPath(photograph.name).with_suffix("")))
   words = re.findall(r"\w+", name.encode("ascii", "ignore").decode())
@@ -121,7 +135,7 @@ def _exif(original: Path) -> bytes:
 
 def _without_serial(camera: str, original: Path) -> str:
   """Returns those words of a camera's name that are its make and model."""
-  if camera and not videos.is_clip(original):
+  if not videos.is_clip(original):
     with images.opened(original) as image, metadata.forgiving():
       named = " ".join(str(image.getexif().get(tag, "")) for tag in (_Tag.Make, _Tag.Model))
       return " ".join(word for word in camera.split() if word in re.split(r"[\s\0]", named))

@@ -23,7 +23,7 @@ def write(folder: Path, survey: Survey, interval: float) -> Exported:
   return Exported(
     folder / FILE,
     boxes=0,
-    photographs=len({s.photograph.number for each in detections for s in each.sightings}),
+    photographs=len({s.photograph.number for each in detections for s in each.occurrences}),
     categories=tuple(sorted({each.category for each in detections})),
     predicted=len(detections) - confirmed,
     records=len(detections),
@@ -51,7 +51,7 @@ def notes(survey: Survey, detections: Sequence[Detection]) -> list[str]:
 
 def _row(each: Detection) -> list[object]:
   best, source = each.best, "mark" if each.is_confirmed else "model"
-  judgement = (len(each.sightings), round(best.probability, 4), source, best.photograph.photo.id)
+  judgement = (len(each.occurrences), round(best.probability, 4), source, best.photograph.photo.id)
   return [each.station, each.category, each.start, each.end, *judgement]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from comparative_sim import names
 from comparative_sim.errors import InputError
 from comparative_sim.export import contents
-from comparative_sim.export.contents import Annotated, Contents, Request, Rest, Source
+from comparative_sim.export.contents import Annotated, Contents, ExportRequest, ExportSource, Rest
 from comparative_sim.export.people import note as people_note
 from comparative_sim.index.photographs import File
 from comparative_sim.photos import images, videos
@@ -23,7 +23,7 @@ class Lost(NamedTuple):
   box: Box
 
 
-def chosen(source: Source, request: Request, rest: Rest) -> Contents:
+def chosen(source: ExportSource, request: ExportRequest, rest: Rest) -> Contents:
   """Returns the photographs of which a person or the model has said something."""
   asked = set(source.class_numbers if request.categories is None else request.categories)
   within = source.photographs.keys() if request.photographs is None else request.photographs
@@ -74,7 +74,7 @@ def without_people(chosen: Contents, people: Set[int]) -> Contents:
   )
 
 
-def files(source: Source, request: Request, chosen: Contents) -> list[File]:
+def files(source: ExportSource, request: ExportRequest, chosen: Contents) -> list[File]:
   """Returns the photographs' files, and the undecodable ones of the folders that were asked for."""
   every, within = source.files(), request.photographs
   numbers = {each.photograph.number for each in chosen.photographs}
@@ -90,7 +90,7 @@ def files(source: Source, request: Request, chosen: Contents) -> list[File]:
   return list(filter(is_listed, every))
 
 
-def is_intact(source: Source, number: int, path: Path | None = None) -> bool:
+def is_intact(source: ExportSource, number: int, path: Path | None = None) -> bool:
   """Tells whether its file, or another, still holds the picture that was indexed, by reading it."""
   photograph = source.photographs.get(number)
   if not photograph or not (file := path or photograph.path) or not file.is_file():
@@ -125,7 +125,11 @@ def available(
 
 
 def require_some(
-  found: Sequence[Annotated], lost: Sequence[Lost], request: Request, unboxed: int, people: int
+  found: Sequence[Annotated],
+  lost: Sequence[Lost],
+  request: ExportRequest,
+  unboxed: int,
+  people: int,
 ) -> None:
   """Refuses an export that would replace an earlier one with nothing, as on an unplugged disk."""
   if any(each.photograph.path and each.annotations for each in found):

@@ -27,7 +27,7 @@ _LONGEST_INTERVAL = 366 * 24 * 60
 _SECOND = datetime.timedelta(seconds=1)
 
 
-class Sighting(NamedTuple):
+class Occurrence(NamedTuple):
   """One thing that a photograph holds, by a person's word or the model's best guess."""
 
   photograph: Photograph
@@ -41,29 +41,29 @@ class Sighting(NamedTuple):
 
 
 class Detection(NamedTuple):
-  """Sightings of one category at one station, which count as one."""
+  """Occurrences of one category at one station, which count as one."""
 
-  sightings: Sequence[Sighting]  # In the order of time.
+  occurrences: Sequence[Occurrence]  # In the order of time.
 
   @property
-  def best(self) -> Sighting:
-    return max(self.sightings, key=lambda each: (each.is_marked, each.probability))
+  def best(self) -> Occurrence:
+    return max(self.occurrences, key=lambda each: (each.is_marked, each.probability))
 
   @property
   def category(self) -> str:
-    return self.sightings[0].category
+    return self.occurrences[0].category
 
   @property
   def station(self) -> str:
-    return self.sightings[0].photograph.station
+    return self.occurrences[0].photograph.station
 
   @property
   def start(self) -> datetime.datetime | None:
-    return self.sightings[0].photograph.time
+    return self.occurrences[0].photograph.time
 
   @property
   def end(self) -> datetime.datetime | None:
-    return self.sightings[-1].photograph.time
+    return self.occurrences[-1].photograph.time
 
   @property
   def hour(self) -> int | None:
@@ -71,13 +71,13 @@ class Detection(NamedTuple):
 
   @property
   def is_confirmed(self) -> bool:
-    return any(each.is_marked for each in self.sightings)
+    return any(each.is_marked for each in self.occurrences)
 
 
 class Survey(NamedTuple):
-  """The sightings in some photographs, and the effort that went into them."""
+  """The occurrences in some photographs, and the effort that went into them."""
 
-  sightings: Sequence[Sighting]
+  occurrences: Sequence[Occurrence]
   stations: Sequence[Station]  # Their `periods` are those that the photographs cover in full.
   categories: Many[str] | None  # Those that were asked for. None: all.
   notes: Sequence[str] = ()
@@ -85,13 +85,13 @@ class Survey(NamedTuple):
   def detections(self, interval: float) -> list[Detection]:
     """Returns the independent detections, by station, category and time.
 
-    A sighting starts one if it comes at least `interval` minutes after the last of its category
+    An occurrence starts one if it comes at least `interval` minutes after the last of its category
     at its station. An event is never split, and one with no time counts by itself.
     """
     gap, found = checked(interval), []
-    named = sorted(filter(self.is_wanted, self.sightings), key=_order)
+    named = sorted(filter(self.is_wanted, self.occurrences), key=_order)
     for _, alike in itertools.groupby(named, lambda each: _order(each)[:2]):
-      last, events = None, dict[int, list[Sighting]]()
+      last, events = None, dict[int, list[Occurrence]]()
       for each in alike:
         time, event = each.photograph.time, each.photograph.event
         if event in events:
@@ -102,13 +102,15 @@ class Survey(NamedTuple):
         group.append(each)
     return found
 
-  def is_wanted(self, sighting: Sighting) -> bool:
-    return sighting.is_named and (self.categories is None or sighting.category in self.categories)
+  def is_wanted(self, occurrence: Occurrence) -> bool:
+    return occurrence.is_named and (
+      self.categories is None or occurrence.category in self.categories
+    )
 
   def unnamed_events(self) -> int:
     """Counts the visits in which there is something, and nothing that has a name."""
-    events = {each.photograph.event for each in self.sightings if each.category == UNKNOWN}
-    return len(events - {each.photograph.event for each in self.sightings if each.is_named})
+    events = {each.photograph.event for each in self.occurrences if each.category == UNKNOWN}
+    return len(events - {each.photograph.event for each in self.occurrences if each.is_named})
 
 
 def checked(interval: float) -> datetime.timedelta:
@@ -123,8 +125,8 @@ def of(
   """Returns the survey of the `best` guesses for the photographs that a filter keeps."""
   snapshot, where = collection.snapshot(), where or Filter()
   columns = (best.owners, best.categories, best.probabilities, best.is_marked)
-  sightings = [
-    Sighting(best.photographs[owner], UNKNOWN if math.isnan(chance) else name, chance, is_marked)
+  occurrences = [
+    Occurrence(best.photographs[owner], UNKNOWN if math.isnan(chance) else name, chance, is_marked)
     for owner, name, chance, is_marked in zip(*(each.tolist() for each in columns), strict=True)
   ]
   is_chosen = snapshot.selected(where)[0]
@@ -137,7 +139,7 @@ def of(
     if each.name in chosen or (where == dates and any(_within(each, *where.period)))
   ]
   notes = [*best.notes, snapshot.time_note(np.flatnonzero(is_chosen))]
-  return Survey(sightings, stations, categories, [*dict.fromkeys(filter(None, notes))])
+  return Survey(occurrences, stations, categories, [*dict.fromkeys(filter(None, notes))])
 
 
 def is_working(station: Station, time: datetime.datetime | None) -> bool:
@@ -153,7 +155,7 @@ def _within(
       yield first, last
 
 
-def _order(each: Sighting) -> tuple[object, ...]:
+def _order(each: Occurrence) -> tuple[object, ...]:
   photograph = each.photograph
   time = photograph.time or datetime.datetime.max
   return photograph.station, each.category, time, photograph.event, photograph.photo.id

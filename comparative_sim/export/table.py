@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from comparative_sim.annotations import sheets
-from comparative_sim.export.contents import Annotation, Contents, Photograph
+from comparative_sim.export.contents import Contents, ExportedBox, Original
 
 FILE = "annotations.csv"
 
@@ -20,7 +20,7 @@ def write(folder: Path, contents: Contents) -> None:
 
 
 def write_rows(
-  path: Path, header: Sequence[str], rows: Sequence[list[object]], of: Sequence[Photograph]
+  path: Path, header: Sequence[str], rows: Sequence[list[object]], of: Sequence[Original]
 ) -> None:
   """Writes a row for each photograph. If any is of a clip, a last column says which frame."""
   if any(each.frame is not None for each in of):
@@ -29,7 +29,7 @@ def write_rows(
   sheets.write_csv(path, header, rows)
 
 
-def _row(photograph: Photograph, each: Annotation) -> list[object]:
+def _row(photograph: Original, each: ExportedBox) -> list[object]:
   probability = 1.0 if each.probability is None else round(each.probability, 4)
   judgement = (probability, each.decision, each.source)
   return [photograph.name, each.category, *each.box, *judgement, photograph.time, photograph.camera]

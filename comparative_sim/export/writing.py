@@ -23,13 +23,13 @@ from comparative_sim.export import (
 from comparative_sim.export.contents import (
   Annotated,
   Contents,
-  Request,
-  Source,
+  ExportRequest,
+  ExportSource,
   for_training,
   with_boxes,
 )
 from comparative_sim.export.destination import Destination
-from comparative_sim.export.pictures import Picture
+from comparative_sim.export.pictures import Copy
 from comparative_sim.storage import workdir
 
 
@@ -57,7 +57,7 @@ class _Format(NamedTuple):
   entries: Sequence[str]  # Its files and folders, the main one first.
   takes: Callable[[Iterable[Annotated]], list[Annotated]]
   on_originals: Callable[[Path, Contents], None] | None
-  on_pictures: Callable[[Path, Contents, Sequence[Picture]], None] | None = None
+  on_pictures: Callable[[Path, Contents, Sequence[Copy]], None] | None = None
 
 
 FORMATS = {
@@ -73,7 +73,7 @@ FORMATS = {
 _PICTURE_ENTRIES = (pictures.FOLDER, pictures.ORIGINALS)
 
 
-def write(format: str, out: Path, source: Source, request: Request) -> Exported:
+def write(format: str, out: Path, source: ExportSource, request: ExportRequest) -> Exported:
   """Writes one of `FORMATS` into the folder `out`, or brings an earlier export there up to date."""
   has_pictures = _has_pictures(format, out, source)
   main, *others = FORMATS[format].entries
@@ -102,6 +102,8 @@ def write(format: str, out: Path, source: Source, request: Request) -> Exported:
     with_people = len(taken) - len(chosen.photographs)
     photographs, lost = selection.available(chosen.photographs, is_intact, earlier)
     selection.require_some(photographs, lost, request, unboxed, with_people)
+    if not request.keep_metadata and (has_pictures or format == "csv"):
+      photographs = pictures.without_serials(photographs, earlier)
     chosen = chosen._replace(photographs=photographs)
     if format == "megadetector":
       chosen = chosen._replace(files=selection.files(source, request, chosen))
@@ -142,7 +144,7 @@ def archive(folder: Path, path: Path) -> Path:
   return path
 
 
-def _has_pictures(format: str, out: Path, source: Source) -> bool:
+def _has_pictures(format: str, out: Path, source: ExportSource) -> bool:
   entries, _, on_originals, on_pictures = FORMATS[format]
   if not on_pictures:
     return False
@@ -156,7 +158,7 @@ def _has_pictures(format: str, out: Path, source: Source) -> bool:
 
 
 def _renewed(
-  earlier: manifest.Manifest, formats: Iterable[str], written: Contents, copies: Sequence[Picture]
+  earlier: manifest.Manifest, formats: Iterable[str], written: Contents, copies: Sequence[Copy]
 ) -> manifest.Manifest:
   scope = manifest.Scope(
     [written.class_numbers[name] for name in written.categories],
@@ -171,7 +173,7 @@ def _renewed(
   return manifest.Manifest(scopes, origins or earlier.origins)
 
 
-def _summary(path: Path, written: Contents, copies: Sequence[Picture]) -> Exported:
+def _summary(path: Path, written: Contents, copies: Sequence[Copy]) -> Exported:
   confirmed = Counter(box.is_confirmed for each in written.photographs for box in each.annotations)
   counts = Counter({subsets.TRAIN: 0, subsets.VAL: 0})
   counts.update(each.subset for each in copies)

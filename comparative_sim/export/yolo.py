@@ -8,12 +8,12 @@ import yaml
 from comparative_sim.annotations import sheets
 from comparative_sim.export import pictures, subsets
 from comparative_sim.export.contents import Contents
-from comparative_sim.export.pictures import Picture
+from comparative_sim.export.pictures import Copy
 
 FILE, FOLDER, PREDICTIONS = "data.yaml", "labels", "predictions.csv"
 
 
-def write_subsets(folder: Path, contents: Contents, written: Sequence[Picture]) -> None:
+def write_subsets(folder: Path, contents: Contents, written: Sequence[Copy]) -> None:
   """Writes the labels. Their lines have no room for a probability, so a table holds that."""
   for subset in {subsets.TRAIN, subsets.VAL, *(each.subset for each in written)}:
     (folder / FOLDER / subset).mkdir(parents=True)

@@ -10,7 +10,7 @@ from comparative_sim.features import motion
 from comparative_sim.index import catalogue, inventory, photographs, sampling
 from comparative_sim.index.bursts import Spool
 from comparative_sim.index.catalogue import Catalogue, Database
-from comparative_sim.index.inventory import Entry, Scan
+from comparative_sim.index.inventory import FileEntry, Scan
 from comparative_sim.index.pictures import Source, seconds
 from comparative_sim.index.snapshot import USES_FILE_DATES
 from comparative_sim.photos import images, parallel, videos
@@ -21,7 +21,7 @@ _DAMAGED = "Parts of it cannot be decoded. The rest is searched."
 
 class _Read(NamedTuple):
   listed: Listed
-  entries: list[Entry]
+  entries: list[FileEntry]
   thumbnails: Mapping[int, bytes]  # By frame, of those that were just sampled.
   error: InputError | None = None
 
@@ -84,7 +84,7 @@ def _read(scan: Scan, listed: Listed, known: Mapping[bytes, str | None]) -> _Rea
     chosen, damage = _choice(clip) if damage is None else ({}, damage)
     columns = {"frame_rate": clip.frame_rate, "seconds": clip.seconds, "damage": damage or None}
     sources = (Source(path, frame=number) for number in sorted({*frames, *chosen}))
-    entries = [Entry(s.digest, s.identity(), columns | {"frame": s.frame}) for s in sources]
+    entries = [FileEntry(s.digest, s.identity(), columns | {"frame": s.frame}) for s in sources]
     return _Read(listed, entries, chosen)
   except InputError as error:
     return _Read(listed, [], {}, error)

@@ -43,7 +43,7 @@ from comparative_sim.index.photographs import Photograph
 from comparative_sim.index.pictures import Given, Source
 from comparative_sim.index.portable import Portable
 from comparative_sim.index.roots import Roots
-from comparative_sim.index.snapshot import SEARCHABLE, Rows, Snapshot
+from comparative_sim.index.snapshot import SEARCHABLE, CatalogueRows, Snapshot
 from comparative_sim.photos.regions import Photo
 
 
@@ -188,7 +188,7 @@ class Collection:
         stamps = [vectors.stamp(self.path / vectors.FOLDER / name) for (name,) in files]
         if self._snapshot and self._snapshot[0] == (contents.revision, stamps):
           return self._snapshot[1]
-        rows = Rows.read(database, self.path, contents.networks)
+        rows = CatalogueRows.read(database, self.path, contents.networks)
       found = Snapshot(rows, contents.roots, contents.networks)
       self._snapshot = (contents.revision, stamps), found
     if found.verified:  # The index was copied, most likely. No later search need read all of it.
@@ -416,7 +416,7 @@ class Collection:
 
     It is not exported, unless that very picture is or becomes a photograph of the index.
     """
-    example = mark_edits.Example.of(Source.of(picture), box, verdict)
+    example = mark_edits.OutsideExample.of(Source.of(picture), box, verdict)
     with self._catalogue.writing() as database:
       return self._as_marks(database, [mark_edits.add_example(database, category, example)])[0]
 

@@ -38,7 +38,7 @@ from comparative_sim.index.frames import Frame
 from comparative_sim.index.inventory import Scan
 from comparative_sim.index.pictures import printable
 from comparative_sim.index.portable import Portable
-from comparative_sim.index.snapshot import COPIES, SEARCHABLE, Rows, Snapshot
+from comparative_sim.index.snapshot import COPIES, SEARCHABLE, CatalogueRows, Snapshot
 from comparative_sim.photos import files, images, videos
 from comparative_sim.photos.regions import Photo
 
@@ -241,7 +241,7 @@ class _Run:
     if not (wanted := self._tasks(is_wanted).keys()):
       return
     with self._stored.reading() as database:
-      rows = Rows.read(database, self._folder, self._networks)
+      rows = CatalogueRows.read(database, self._folder, self._networks)
       snapshot = Snapshot(rows, roots.load(database, self._folder), self._networks)
       cut = database.execute("SELECT photograph FROM files WHERE damage NOT NULL AND frame IS NULL")
       cut_short = {number for (number,) in cut}

@@ -39,7 +39,7 @@ class Omission(NamedTuple):
   reason: str
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
   """A photograph that was found in a file. A clip has several."""
 
   digest: bytes
@@ -87,12 +87,14 @@ def format_1_size(database: Database) -> tuple[int, int]:
 
 def record(database: Database, scan: Scan, result: Result) -> int | None:
   """Enters a still that was read, and returns its photograph. A fault must be a lasting one."""
-  found = result.identity and Entry(result.digest, result.identity, {}, result.former_orientation)
+  found = result.identity and FileEntry(
+    result.digest, result.identity, {}, result.former_orientation
+  )
   return next(iter(enter(database, scan, result.key, [found] if found else [], result.fault)), None)
 
 
 def enter(
-  database: Database, scan: Scan, listed: Listed, entries: Sequence[Entry], fault: str
+  database: Database, scan: Scan, listed: Listed, entries: Sequence[FileEntry], fault: str
 ) -> list[int]:
   """Replaces a file's rows, and returns its photographs. One without entries has the `fault`."""
   name = scan.stored(listed.name)

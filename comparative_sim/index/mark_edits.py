@@ -55,7 +55,7 @@ class Renamed(NamedTuple):
   conflicts: list[tuple[Mark, Mark]]  # A mark that stands, and an earlier one that it contradicts.
 
 
-class Example(NamedTuple):
+class OutsideExample(NamedTuple):
   """A picture from outside the index, ready to be kept."""
 
   digest: bytes
@@ -65,7 +65,7 @@ class Example(NamedTuple):
   crop: Crop
 
   @classmethod
-  def of(cls, source: Source, box: Sequence[int] | None, verdict: str) -> "Example":
+  def of(cls, source: Source, box: Sequence[int] | None, verdict: str) -> "OutsideExample":
     identity = source.identity()
     size = identity.frame.size or (0, 0)
     inside = checked((0, 0, *size) if box is None else box, verdict, size)
@@ -129,7 +129,7 @@ def mark(
   return mark_table.put(database, new)
 
 
-def add_example(database: Database, category: str, example: Example) -> StoredMark:
+def add_example(database: Database, category: str, example: OutsideExample) -> StoredMark:
   pixels, frame, *_ = example.identity
   number = identities.identify(database, example.digest, pixels, frame, "")
   record = photographs.record(database, number)

@@ -22,7 +22,7 @@ _LEAST_CONTRAST = 8  # Grey levels. A lamp that is still off, or too bright, lea
 _STRIP = motion.SIDE // 8  # Rows in which a camera may print the time.
 
 
-class Sample(NamedTuple):
+class SampledFrame(NamedTuple):
   """A frame, and what moves in it."""
 
   number: int
@@ -33,16 +33,16 @@ class Sample(NamedTuple):
   has_background: bool = True
 
 
-def choose(clip: videos.Clip) -> tuple[list[Sample], bool]:
+def choose(clip: videos.Clip) -> tuple[list[SampledFrame], bool]:
   """Returns the frames that show the most and the emptiest one, and whether all were sound."""
   count = min(max(round(clip.seconds * _SAMPLES_A_SECOND), _LEAST_SAMPLES), clip.frame_count)
   most = min(3 + int(clip.seconds // _SECONDS_A_FRAME), _MOST_FRAMES)
   wanted, size = np.arange(count) * clip.frame_count // count, (motion.SIDE, motion.SIDE)
   samples = (
-    Sample(number, np.array(videos.upright(clip, frame, size)), not frame.is_corrupt)
+    SampledFrame(number, np.array(videos.upright(clip, frame, size)), not frame.is_corrupt)
     for number, frame in videos.frames(clip, wanted.tolist())
   )
-  kept: list[Sample] = []
+  kept: list[SampledFrame] = []
   sound = 0
   for part in np.array_split(wanted, math.ceil(count / _STRETCH)):
     stretch = list(itertools.islice(samples, len(part)))
@@ -52,7 +52,7 @@ def choose(clip: videos.Clip) -> tuple[list[Sample], bool]:
   return _best(kept, most), sound == count
 
 
-def _weighed(stretch: list[Sample]) -> Iterator[Sample]:
+def _weighed(stretch: list[SampledFrame]) -> Iterator[SampledFrame]:
   """Each is compared with others from all over its stretch, since an animal may be slow."""
   step = math.ceil(len(stretch) / _BURST)
   for burst in (stretch[first::step] for first in range(step)):
@@ -66,7 +66,7 @@ def _weighed(stretch: list[Sample]) -> Iterator[Sample]:
         yield each._replace(weight=seen.weight, box=seen.things[0].box) if seen.things else each
 
 
-def _best(samples: list[Sample], most: int) -> list[Sample]:
+def _best(samples: list[SampledFrame], most: int) -> list[SampledFrame]:
   """Returns the heaviest samples, and the lightest, which is the background of the others.
 
   Two that are close in time, or have the thing in one place, would tell the same twice.

@@ -83,7 +83,7 @@ class _Copy(NamedTuple):
   better_time: int | None  # Its own, if it has a sidecar or a time and the main file has not.
 
 
-class Rows(NamedTuple):
+class CatalogueRows(NamedTuple):
   """All that a snapshot needs from the catalogue, so that no writer waits for the rest."""
 
   photographs: list[_Row]
@@ -93,7 +93,7 @@ class Rows(NamedTuple):
   stations: Sequence[Deployment]
 
   @classmethod
-  def read(cls, database: Database, index: Path, networks: Networks) -> "Rows":
+  def read(cls, database: Database, index: Path, networks: Networks) -> "CatalogueRows":
     found = database.execute(
       "SELECT photographs.number, photographs.digest, pixels, width, height, "
       f"photographs.orientation, coalesce(time, iif(?, file_time, NULL), {_NO_TIME}), camera, "
@@ -117,7 +117,7 @@ class Rows(NamedTuple):
 class Snapshot:
   """The photographs that have a file, in the order of their numbers, with their vectors."""
 
-  def __init__(self, rows: Rows, roots: Roots, networks: Networks):
+  def __init__(self, rows: CatalogueRows, roots: Roots, networks: Networks):
     self.networks, self._roots = networks, roots
     self._rows, self._stored = rows.photographs, rows.parts
     self._copies: dict[int, list[_Copy]] = {}

@@ -223,9 +223,8 @@ class Timeline:
     first, frames = fault.frames[0], fault.frames
     files = (self._file[each] for each in dict.fromkeys((first, frames[-1])))
     ends = (self._id(self._files.roots[n], os.fsdecode(self._files.names[n])) for n in files)
-    camera = f"the camera {self._cameras[first]!r}" if self._cameras[first] else "the camera"
-    return (
-      f"The clock of {camera} at {self.stations[first]} {fault.kind}: it says "
+    return (  # Reports repeat this, so it must not name the camera, with its serial number.
+      f"The clock of the camera at {self.stations[first]} {fault.kind}: it says "
       f"{self._clock[first].item()}. The time of {names.counted(len(frames), 'photograph')} is "
       f"not believed ({' to '.join(ends)})."
     )

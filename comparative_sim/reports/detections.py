@@ -57,13 +57,13 @@ def write(path: Path, survey: Survey, interval: float, accuracy: str = "") -> No
       )
     )
   by_station = _grouped(detections, "station")
-  times = [each.photograph.time for each in survey.sightings if each.photograph.time]
+  times = [each.photograph.time for each in survey.occurrences if each.photograph.time]
   rendering.write(
     path,
     "season.html",
     counted=names.counted,
     whole=_line("", detections, survey.stations),
-    photographs=len({each.photograph.number for each in survey.sightings}),
+    photographs=len({each.photograph.number for each in survey.occurrences}),
     period=(min(times), max(times)) if times else None,
     interval=interval,
     accuracy=accuracy,

@@ -4,7 +4,7 @@ import datetime
 
 from PIL import Image
 
-from comparative_sim.export.survey import Sighting
+from comparative_sim.export.survey import Occurrence
 from comparative_sim.index import marks
 from comparative_sim.index.photographs import Photograph
 from comparative_sim.index_api import Index
@@ -43,8 +43,8 @@ def build(folder):
   return index
 
 
-def sighting(number, minutes, category="fox", station="a", probability=None, event=None):
+def occurrence(number, minutes, category="fox", station="a", probability=None, event=None):
   """A person has confirmed it, unless it has a `probability`."""
   time, photo = START + datetime.timedelta(minutes=minutes), Photo(f"{number}.jpg", None, 4, 3)
   photograph = Photograph(number, "", photo, time, "", event or number, (), station)
-  return Sighting(photograph, category, probability or 1.0, probability is None)
+  return Occurrence(photograph, category, probability or 1.0, probability is None)

@@ -12,7 +12,7 @@ from comparative_sim.export import camtrapdp
 from comparative_sim.export.project import Project, read_project
 from comparative_sim.export.survey import Survey
 from comparative_sim.index.stations import Station
-from tests.export.study import sighting
+from tests.export.study import occurrence
 from tests.export.world import files
 
 PROJECT = """title: 2024
@@ -93,17 +93,17 @@ def test_the_user_can_say_all_that_lacked_and_ask_for_exact_places(study, out, t
 
 def test_a_visit_is_one_observation_of_each_species_in_it(tmp_path, validate):
   roe = "Chevreuil européen (Capreolus capreolus)"
-  sightings = [
-    sighting(1, 0, "empty", probability=0.9),
-    sighting(2, 1, roe, probability=0.6, event=1),
-    sighting(3, 2, roe, probability=0.8, event=1),
-    sighting(4, 60, "empty"),
-    sighting(5, 61, "empty", probability=0.7, event=4),
-    sighting(6, 120, "unknown", probability=0.5),
-    sighting(7, 180, "unknown", probability=math.nan),
+  occurrences = [
+    occurrence(1, 0, "empty", probability=0.9),
+    occurrence(2, 1, roe, probability=0.6, event=1),
+    occurrence(3, 2, roe, probability=0.8, event=1),
+    occurrence(4, 60, "empty"),
+    occurrence(5, 61, "empty", probability=0.7, event=4),
+    occurrence(6, 120, "unknown", probability=0.5),
+    occurrence(7, 180, "unknown", probability=math.nan),
   ]
   station = Station("a", (), 0.0, 0.0, time_zone=datetime.UTC)
-  done = camtrapdp.write(tmp_path, Survey(sightings, [station], None), Project(), False, set())
+  done = camtrapdp.write(tmp_path, Survey(occurrences, [station], None), Project(), False, set())
   validate(tmp_path)
   columns = [
     "observationType",
@@ -122,7 +122,7 @@ def test_a_visit_is_one_observation_of_each_species_in_it(tmp_path, validate):
 
 def test_one_message_lists_all_that_is_missing(tmp_path):
   stations = [Station("a", (), 1.0, 2.0), Station("b", ())]
-  survey = Survey([sighting(1, 0), sighting(2, 0, station="b")], stations, None)
+  survey = Survey([occurrence(1, 0), occurrence(2, 0, station="b")], stations, None)
   with pytest.raises(InputError) as error:
     camtrapdp.write(tmp_path, survey, Project(), False, set())
   for part in ("longitude, for b\n", "time_zone, for a; b", "start and end", "title", "of fox"):

@@ -172,7 +172,7 @@ def predicted(world):
 
 
 def test_predictions_in_a_table(world, predicted, out):
-  done = world.export("csv", out, predicted=predicted)
+  done = world.export("csv", out, predicted=predicted, keep_metadata=True)
   assert (done.boxes, done.predicted, done.photographs) == (2, 3, 5)
   assert [[row[0], *row[4:]] for row in rows(done.path)] == [
     ["image", "width", "height", "probability", "decision", "source", "time", "camera"],

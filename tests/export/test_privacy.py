@@ -100,6 +100,12 @@ def test_the_pictures_hold_their_pixels_and_no_more(format, tagged, out):
     assert copy.getpixel((20, 40))[0] > 240
 
 
+def test_a_table_of_predictions_has_serial_numbers_only_on_request(tagged, out):
+  assert "Acme Trail 1\n" in tagged.export("csv", out, predicted=[]).path.read_text()
+  assert b"SECRET" not in everything(out)
+  assert "SECRET7" in tagged.export("csv", out, predicted=[], keep_metadata=True).path.read_text()
+
+
 @pytest.mark.skipif(not shutil.which("exiftool"), reason="exiftool is not installed")
 def test_exiftool_finds_only_how_the_pixels_are_stored(tagged, out):
   tagged.export("yolo", out)

@@ -14,7 +14,7 @@ from comparative_sim.export.survey import Survey
 from comparative_sim.index.filters import Filter
 from comparative_sim.index.stations import Station
 from comparative_sim.reports import detections
-from tests.export.study import HOSTILE, START, sighting
+from tests.export.study import HOSTILE, START, occurrence
 
 
 def table(path):
@@ -39,17 +39,17 @@ def test_a_slow_trigger_and_paired_cameras_give_one_detection_each(study, out, c
 
 
 def test_the_models_guesses_are_counted_and_said_to_be_guesses(tmp_path):
-  sightings = [
-    sighting(1, 0, probability=0.6),
-    sighting(2, 5, probability=0.8),
-    sighting(3, 35, probability=0.9),
-    sighting(4, 36),
-    sighting(5, 90, "empty"),
-    sighting(6, 95, "unknown", probability=0.7),
+  occurrences = [
+    occurrence(1, 0, probability=0.6),
+    occurrence(2, 5, probability=0.8),
+    occurrence(3, 35, probability=0.9),
+    occurrence(4, 36),
+    occurrence(5, 90, "empty"),
+    occurrence(6, 95, "unknown", probability=0.7),
   ]
   days = [START + datetime.timedelta(days) for days in (1, 2, 5, 7)]
   station = Station("a", (), periods=(tuple(days[:2]), tuple(days[2:])))
-  done = records.write(tmp_path, Survey(sightings, [station], None), 30)
+  done = records.write(tmp_path, Survey(occurrences, [station], None), 30)
   assert [row[4:] for row in table(done.path)] == [
     [2, 0.8, "model", "2.jpg"],
     [2, 1, "mark", "4.jpg"],
@@ -64,14 +64,14 @@ def test_the_models_guesses_are_counted_and_said_to_be_guesses(tmp_path):
   st.lists(st.tuples(st.integers(0, 200), st.sampled_from("xy"), st.sampled_from("ab"))),
   st.integers(1, 40),
 )
-def test_detections_are_the_connected_groups_of_near_sightings(rows, interval):
+def test_detections_are_the_connected_groups_of_near_occurrences(rows, interval):
   groups = [{number} for number in range(len(rows))]
   for (i, one), (j, other) in itertools.combinations(enumerate(rows), 2):
     if one[1:] == other[1:] and abs(one[0] - other[0]) < interval:
       for member in (joined := groups[i] | groups[j]):
         groups[member] = joined
-  survey = Survey([sighting(number, *row) for number, row in enumerate(rows)], [], None)
-  found = [sorted(s.photograph.number for s in d.sightings) for d in survey.detections(interval)]
+  survey = Survey([occurrence(number, *row) for number, row in enumerate(rows)], [], None)
+  found = [sorted(s.photograph.number for s in d.occurrences) for d in survey.detections(interval)]
   assert sorted(found) == sorted(map(sorted, {*map(frozenset, groups)}))
 
 
@@ -101,8 +101,8 @@ def test_a_rate_takes_the_trap_days_of_what_was_chosen(study, out):
 def test_a_rate_counts_idle_stations_and_only_detections_with_known_effort(tmp_path):
   period = ((START, START + datetime.timedelta(25)),)
   stations = [Station("a", (), periods=period), Station("b", ()), Station("c", (), periods=period)]
-  sightings = [sighting(1, 0), sighting(2, 60, probability=0.5), sighting(3, -60)]
-  survey = Survey([*sightings, sighting(4, 0, station="b")], stations, None)
+  occurrences = [occurrence(1, 0), occurrence(2, 60, probability=0.5), occurrence(3, -60)]
+  survey = Survey([*occurrences, occurrence(4, 0, station="b")], stations, None)
   detections.write(tmp_path / "page.html", survey, 30)
   assert (
     "<td>4<small>3</small></td>\n<td>4.00<small>2.00</small>"

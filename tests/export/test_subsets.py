@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comparative_sim.export import subsets
-from comparative_sim.export.contents import Annotated, Annotation, Photograph
+from comparative_sim.export.contents import Annotated, ExportedBox, Original
 from tests.export.world import BOX, SIZE
 
 FRAMES = st.lists(st.tuples(st.integers(1, 12), st.sampled_from("abc")), min_size=1, max_size=25)
@@ -11,7 +11,7 @@ FRAMES = st.lists(st.tuples(st.integers(1, 12), st.sampled_from("abc")), min_siz
 
 def annotated(frames):
   return [
-    Annotated(Photograph(number, "", None, "", SIZE, event), [Annotation(category, BOX)])
+    Annotated(Original(number, "", None, "", SIZE, event), [ExportedBox(category, BOX)])
     for number, (event, category) in enumerate(frames)
   ]
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from comparative_sim.export import writing
-from comparative_sim.export.contents import Judgement, Photograph, Request, Source
+from comparative_sim.export.contents import ExportRequest, ExportSource, Judgement, Original
 from comparative_sim.index.answers import Known
 from comparative_sim.index.photographs import File
 from comparative_sim.index.roots import Root
@@ -49,9 +49,7 @@ class World:
     else:
       scene(number).save(path)
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    self.photographs[number] = Photograph(
-      number, name, path, digest, SIZE, event or number, **about
-    )
+    self.photographs[number] = Original(number, name, path, digest, SIZE, event or number, **about)
     for category, box in marks:
       self.mark(category, number, box)
     return number
@@ -72,8 +70,8 @@ class World:
   def export(self, format, out, **request):
     numbers = {each.digest: number for number, each in self.photographs.items()}
     of_index = self.class_numbers, [self.root], numbers.get, self.known, self.files
-    source = Source(self.photographs, self.judgements, *of_index)
-    return writing.write(format, out, source, Request(**request))
+    source = ExportSource(self.photographs, self.judgements, *of_index)
+    return writing.write(format, out, source, ExportRequest(**request))
 
 
 def files(folder):

@@ -160,7 +160,7 @@ def test_a_reset_is_reported_and_its_bursts_stay_bursts():
   found = timeline(card([0, "1992-01-01T00:05:00", "1992-01-01T00:05:01", "1992-01-03", "NaT"]))
   assert found.events.tolist() == [1, 2, 2, 4, 5]
   assert found.warnings() == [
-    "The clock of the camera 'Acme' at site was reset: it says 1992-01-01 00:05:00. The time of 3 "
+    "The clock of the camera at site was reset: it says 1992-01-01 00:05:00. The time of 3 "
     "photographs is not believed (site/IMG_0001.JPG to site/IMG_0003.JPG)."
   ]
   assert found.note(slice(None)) == (
