@@ -1,10 +1,11 @@
-"""Times queries on a large index, and measures the recall of its first pass.
+"""Times queries on a large index, and compares their hits with those of scoring every box.
 
   python experiments/search_speed.py --seeds=a.index,b.index --similar=similar.csv --index=big.index
 
 No network describes the large index. Each of its photographs is made up: the records of a real
 photograph of the seeds are mixed with those of another, and noise is added. With the default
-preset, 100,000 photographs take 7 GB. The steps are `build`, `recall` and `time`.
+preset, 100,000 hand-held photographs take 7 GB. A fixed camera's visits stay whole.
+ The steps are `build`, `recall` and `time`.
 """
 
 import hashlib
@@ -20,32 +21,40 @@ import comparative_sim as cs
 from comparative_sim import names
 from comparative_sim.annotations import similarity
 from comparative_sim.index import catalogue, vectors
-from comparative_sim.search import ranking, scoring
+from comparative_sim.search import ranking, retrieval
 
 INDEX = flags.DEFINE_string("index", None, "The large index. It is built if it is not there.")
 SEEDS = flags.DEFINE_list("seeds", [], "Real indexes of one preset, from which it is built.")
 SIZE = flags.DEFINE_integer("size", 100_000, "Its photographs.")
 SIMILAR = flags.DEFINE_list("similar", None, "Tables of the seeds' categories and their likes.")
 QUERIES = flags.DEFINE_integer("queries", 4, "Categories for each kind of query.")
-SEED = flags.DEFINE_integer(
-  "seed", 2, "Draws the categories. The settings were chosen with 0 and 1."
-)
+SEED = flags.DEFINE_integer("seed", 2, "Draws the categories.")
 STEPS = flags.DEFINE_list("steps", ["build", "recall", "time"], "What to do.")
 
 KINDS = ("name", "name and likes", "likes alone", "one example", "name, likes and 24 marks")
 TOP = 50
+NAMES = 30
 MOST_MIXED = 0.4  # The largest share of the second photograph.
 NOISE = 0.3  # Of each number's standard deviation.
+START = 1_600_000_000  # The first photograph's time.
 BLOCK = 2000  # Photographs that are written at once.
 
 
 def build(path, seeds, size):
   snapshots = [cs.Index(seed).snapshot() for seed in seeds]
   networks, random = snapshots[0].networks, np.random.default_rng(0)
-  real = [
-    (s.records_of(p.number), p.photo) for s in snapshots for p in s.photographs(range(len(s)))
-  ]
-  real = [each for each in real if each[0].keys() == networks.part_types.keys()]
+  real, visits = [], {}
+  for number, snapshot in enumerate(snapshots):
+    for each in snapshot.photographs(range(len(snapshot))):
+      visits.setdefault((number, each.event), []).append(len(real))
+      real.append((snapshot.records_of(each.number), each.photo))
+  visits = list(visits.values())
+  drawn = (visits[number] for number in random.integers(len(visits), size=size))
+  frames = (
+    (day, second, own) for day, visit in enumerate(drawn) for second, own in enumerate(visit)
+  )
+  frames = list(itertools.islice(frames, size))
+  others, shares = random.integers(len(real), size=size), random.uniform(0, MOST_MIXED, size)
   noises = {
     name: noise_for(np.concatenate([parts[name] for parts, _ in real]), random)
     for name, dtype in networks.part_types.items()
@@ -56,29 +65,26 @@ def build(path, seeds, size):
     # A folder that is not there counts as an unplugged drive, whose photographs are still listed.
     catalogue.insert(database, "roots", absolute=bytes(path / "none"), relative=b"none", prefix=b"")
     vectors.store_recipes(database, networks.recipes)
-    pairs = random.integers(len(real), size=(size, 2))
-    for number, (first, _) in enumerate(pairs, 1):
-      enter(database, number, real[first][1])
+    for number, (visit, second, own) in enumerate(frames, 1):
+      enter(database, number, real[own][1], START + 1000 * visit + second)
     for name, part in vectors.load(database, path, networks.part_types).items():
-      shares = np.random.default_rng(1).uniform(0, MOST_MIXED, size)
       for start in range(0, size, BLOCK):
-        block = zip(pairs[start : start + BLOCK], shares[start:], strict=False)
         made = [
-          mixed(real[a][0][name], real[b][0][name], share, noises.get(name), random)
-          for (a, b), share in block
+          mixed(real[own][0][name], real[others[v]][0][name], shares[v], noises.get(name), v)
+          for v, _, own in frames[start : start + BLOCK]
         ]
         spans = vectors.append(part, made)
         spans["photograph"] = start + 1 + np.arange(len(made))
         vectors.store_spans(database, part, spans)
   seconds = time.process_time()
   cs.Index(path)._prepare()
-  print(f"Its first pass took {time.process_time() - seconds:.0f} s of processor time to make.")
+  print(f"Its cache took {time.process_time() - seconds:.0f} s of processor time to make.")
 
 
-def enter(database, number, photo):
+def enter(database, number, photo, taken):
   digest, name = hashlib.sha256(b"%d" % number).digest(), b"%07d.jpg" % number
   shared = {"number": number, "name": name, "digest": digest, "orientation": 1}
-  file = {"root": 1, "size": 0, "mtime_ns": 0, "camera": "", "is_twin": 0}
+  file = {"root": 1, "size": 0, "mtime_ns": 0, "camera": "", "is_twin": 0, "time": taken}
   frame = {"width": photo.width, "height": photo.height, "was_indexed": 1}
   catalogue.insert(database, "files", **shared, **file, photograph=number)
   catalogue.insert(database, "photographs", **shared, **frame, pixels=digest, file=number)
@@ -91,12 +97,15 @@ def noise_for(records, random):
   return NOISE * deviations * random.standard_normal((100_000, len(deviations)), np.float32)
 
 
-def mixed(own, other, share, noise, random):
-  """Returns a part of a made-up photograph, which has the boxes of the first real one."""
+def mixed(own, other, share, noise, visit):
+  """Returns a part of a made-up photograph, which has the boxes of the first real one.
+
+  The frames of a visit get the same noise, so those that share their vectors go on doing so.
+  """
   if noise is None or not len(own):
     return own
   other = other if len(other) == len(own) else np.resize(other if len(other) else own, len(own))
-  start, made = random.integers(len(noise) - len(own)), own.copy()
+  start, made = 7919 * visit % (len(noise) - len(own)), own.copy()
   weights = np.float32(share) * other["step"] / own["step"]
   values = own["values"] * np.float32(1 - share) + other["values"] * weights[:, None]
   values += noise[start : start + len(own)]
@@ -143,33 +152,27 @@ def each_query(index):
 
 
 def best_scores(searches):
-  """Returns every photograph's exact score [Q, P]. Each row is read once for all the searches."""
-  snapshot, levels = searches[0].snapshot, searches[0].category.levels
-  best = np.zeros((len(searches), len(snapshot)), np.float32)
-  for block in np.array_split(np.arange(len(snapshot)), -(-len(snapshot) // 256)):
-    shared = {name: Remembering(level) for name, level in levels.items()}
+  """Returns every photograph's exact score [Q, P]. Each box is read once for all the searches."""
+  boxes, count = searches[0].scorer.boxes, len(searches[0].snapshot)
+  best, read = np.zeros((len(searches), count), np.float32), {}
+  if boxes:
+    rows, original = boxes.sample.rows, boxes.level.records
+    boxes.level.records = lambda numbers: numbers
+
+    def remembered(numbers):
+      if (key := numbers.tobytes()) not in read:
+        read[key] = rows(original(numbers))
+      return read[key]
+
+    boxes.sample.rows = remembered
+  for block in np.array_split(np.arange(count), -(-count // 256)):
+    read.clear()
     for own, search in zip(best, searches, strict=True):
-      category = search.category._replace(levels=shared)
-      own[block] = scoring.of_photographs(category, block).scores.max(1)
+      found = retrieval.scored(search, block)
+      own[found.positions] = found.scores.max(1)
+  if boxes:
+    del boxes.sample.rows, boxes.level.records
   return best
-
-
-class Remembering:
-  """A level that reads the same rows only once."""
-
-  def __init__(self, level):
-    self._level, self._known = level, {}
-
-  def __getattr__(self, name):
-    return getattr(self._level, name)
-
-  def __len__(self):
-    return len(self._level)
-
-  def rows(self, numbers):
-    if (key := numbers.tobytes()) not in self._known:
-      self._known[key] = self._level.rows(numbers)
-    return self._known[key]
 
 
 def shared_with_exact(search, best):
@@ -187,7 +190,7 @@ def shared_with_exact(search, best):
 def recall(index):
   kinds, searches = zip(*((k, *index.learn([q])) for k, q in each_query(index)), strict=True)
   shares = np.array(list(map(shared_with_exact, searches, best_scores(searches))))
-  print(f"Of the exact top {TOP}, the first pass finds {shares.mean():.1%}.")
+  print(f"Of the exact top {TOP}, a search finds {shares.mean():.1%}.")
   for kind in KINDS:
     own = shares[np.array(kinds) == kind]
     print(f"  {kind:26}{own.mean():7.1%} over {len(own)} queries, and {own.min():.0%} at worst")
@@ -206,6 +209,22 @@ def read(networks, texts):
       networks.embed_texts(column, texts)
 
 
+def questions(index):
+  """Returns the seconds for an answer and the next questions, once there are a hundred answers."""
+  try:
+    for query in categories()[:NAMES]:
+      index.ask(query)
+    found, asked = [], index.questions(106)
+    for number, question in enumerate(asked):
+      index.answer(question.digests, [question.guesses[0][0]])
+      found += [timed(index.questions)[0]] if number >= 100 else []
+    return found[1:]
+  finally:
+    index.unanswer([answer.digest for answer in index.answers()])
+    for stored in index.queries():
+      index.forget(stored.category)
+
+
 def times(index):
   *_, spare = categories()
   cold, _ = timed(index.search_all, [spare])
@@ -221,6 +240,7 @@ def times(index):
   # Words are cached on the disk, so these must be ones that no run has had.
   words = [timed(read, index.networks, [f"cat {uuid.uuid4().hex[:4]}"])[0] for _ in range(4)]
   rows = warm | {"a mark, and ranking again": again, "more for a new word": words[1:]}
+  rows[f"a question, {NAMES} names"] = questions(index)
   print(f"The first query in a process takes {cold[0]:.1f} s. Then, in seconds:")
   print(f"  {'':26} Median   Most  Median processor time")
   for kind, seconds in rows.items():

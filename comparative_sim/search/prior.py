@@ -78,7 +78,7 @@ class Prior:
     each = np.minimum(config.margin * near, config.near_enough)
     found = np.full((len(texts), 1), config.found, np.float32)
     if not words.is_calibrated:  # Standard scores are the lower, the commoner a thing is.
-      found = (self.peaks[:, None] - config.lead / 2).clip(found - config.lead, found)
+      found = (self.peaks[:, None] - config.lead).clip(found - config.lead, found)
     each += config.like_words * np.minimum(texts, found)[self._likes]
     shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
     claim = _log_sum(np.maximum(words.likes, words.rivals), texts - found)

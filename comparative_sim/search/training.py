@@ -75,6 +75,8 @@ def train(
   if is_linear:  # A plane cannot go round each near miss, so together they count as one.
     others /= np.maximum(others.sum(1, keepdims=True), 1)
   others *= np.where((examples > 0) & (not is_linear), 1, config.wrong_weight)
+  # With nothing else to go on, similar rows are the only lead, and must be free to rise.
+  others *= ~evidence.is_similar | (examples > 0) | (scores[:, : own.shape[1]] > -config.margin)
   similar = evidence.weights(evidence.is_similar)
   similar /= np.maximum(similar.sum(1, keepdims=True), 1)
   own, others, similar = (table.padded(each.T, _LEAST_ROWS).T for each in (own, others, similar))

@@ -120,7 +120,7 @@ def test_categories_in_one_call_are_as_one_by_one(species):
   for query, together in zip(queries, species.learn(queries), strict=True):
     (alone,) = species.learn([query])
     np.testing.assert_allclose(
-      together.scorer.rows[together.number], alone.scorer.rows[0], atol=0.3
+      together.scorer.rows[together.number], alone.scorer.rows[0], atol=0.02
     )
 
 

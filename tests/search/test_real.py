@@ -9,6 +9,7 @@ import comparative_sim as cs
 
 # Names that mean little to the network, and likes that it knows.
 WEAK = ("bishop of llandaff", "colt's foot", "silverbush", "bolero deep blue")
+LIKES = "red deer; mouflon"
 
 
 def table(path):
@@ -44,15 +45,14 @@ def test_likes_find_a_flower_whose_name_means_little(real_presets, real_data, tm
 
 
 def test_on_a_trap_likes_spare_a_good_name_and_replace_a_bad_one(real_presets, real_data, tmp_path):
-  with (real_data / "traps/netherlands.csv").open(encoding="utf-8-sig") as file:
-    rows = list(csv.DictReader(file))
-  truth = {row["image"]: row["name"] for row in rows}
-  mouflons = sorted({row["visit"] for row in rows if row["name"] == "mouflon"})
-  deer = [row["image"] for row in rows if "deer" in row["name"] or row["visit"] in mouflons[:2]]
-  boars = [row["image"] for row in rows if row["name"] == "wild boar"][:10]
-  index = indexed(tmp_path, real_data / "traps/netherlands", deer + boars)
-  bare, outnumbered = (
-    precision(index, truth, "mouflon", like=like) for like in ("", "red deer; roe deer")
+  truth = dict(table(real_data / "traps/netherlands.csv"))
+  rare = {"roe deer": 10, "wild boar": 10, "red deer": 25, "mouflon": 25}  # Frames, five a visit.
+  images = [i for name, n in rare.items() for i in [i for i in truth if truth[i] == name][:n]]
+  index = indexed(tmp_path, real_data / "traps/netherlands", images)
+  bare, outnumbered, unguarded = (
+    precision(index, truth, "roe deer", like=like, config=config)
+    for like, config in [("", None), (LIKES, None), (LIKES, {"search.lead": -50})]
   )
-  assert outnumbered > bare - 0.1 > 0.4
-  assert precision(index, truth, "wild boar", "tasson", like="pig; warthog") > 0.8
+  assert outnumbered > bare - 0.1 > unguarded
+  bare, helped = (precision(index, truth, "wild boar", "tasson", like=like) for like in ("", "pig"))
+  assert helped > bare + 0.3
