@@ -79,7 +79,8 @@ def _of_guesses(done: exports.Exported) -> Iterator[str]:
 
 def _of_model(done: exports.Exported) -> Iterator[str]:
   categories = names.counted(len(done.categories), "category")
-  yield f"Wrote a model of {categories}, from {names.counted(done.boxes, 'mark')}, to {done.path}."
+  judged = names.counted(done.photographs, "judged photograph")
+  yield f"Wrote a model of {categories}, from {judged}, to {done.path}."
   for path in done.kept:
     yield f"The earlier model held other categories or marks as well, so it is kept as {path}."
   first = layout.command("index", data="PHOTOS", index="new.index", model=done.path)

@@ -62,9 +62,12 @@ def main(args: options.Arguments) -> str:
   if not (done := update(args, args.model, file_dates=args.file_dates, stations=args.stations)):
     return ""
   given = {"index": args.index, **({"model": args.model} if args.model else {})}
-  first = layout.command("search", **given, category="NAME", out="found")
-  first = layout.command("label", **given, out="labels") if args.model else first
-  return f"{done}\nNext: {first}\n  or: {layout.command('review', **given)}"
+  first = layout.command("review", **given, similar="CHECKLIST")
+  second = layout.command("search", **given, category="NAME", out="found")
+  if args.model:
+    first = layout.command("label", **given, out="labels")
+    second = layout.command("review", **given)
+  return f"{done}\nNext: {first}\n  or: {second}"
 
 
 def update(args: options.Arguments, model: Path | None, **given: Any) -> str:
@@ -83,6 +86,7 @@ def update(args: options.Arguments, model: Path | None, **given: Any) -> str:
   others = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(done.passed_over.items()))
   sentences = {
     f"Frames of {names.counted(len(set(clips)), 'clip')} among them: {len(clips):,}.": clips,
+    f"Stations: {len(index.stations()):,}.": given.get("stations"),
     f"Photographs whose vectors were damaged: {done.repaired:,}.": done.repaired,
     f"Copies, RAW files and Live Photos' clips, which count once: {done.copies:,}.": done.copies,
     f"Files that are gone: {done.removed:,}.": done.removed,

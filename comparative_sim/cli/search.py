@@ -183,7 +183,8 @@ def _command(spell: Callable[..., str], verb: str, args: options.Arguments, **mo
   words = {flag: "; ".join(getattr(args, flag)) for flag in ("category", "like", "unlike")}
   words["description"] = args.description
   has_words = verb == "search" or bool(args.category)  # `review` takes them only with a category.
-  kept = {flag: getattr(args, flag) for flag in ("folder", "after", "before", "camera", "config")}
+  filters = ("folder", "station", "after", "before", "camera")
+  kept = {flag: getattr(args, flag) for flag in (*filters, "config")}
   kept |= {flag: Path(kept[flag]) for flag in ("folder", "config") if kept[flag]}
   kept |= {f"config.{key}": str(value) for key, value in args.overrides.items()}
   flags = {"index": args.index, "model": args.model, **(words if has_words else {}), **kept, **more}

@@ -144,9 +144,9 @@ def require_some(
     raise InputError(f"There is nothing else to export. {people_note(people)}")
   among = "" if request.photographs is None else " among the chosen photographs"
   nor = "" if request.predicted is None else ", and the model is sure of none"
-  cure = f" {unboxed_note(unboxed)}" if unboxed else ""
+  cure = unboxed_note(unboxed) if unboxed else "Mark some with `review --category=NAME`."
   raise InputError(
-    f"No box{among} has been marked right yet{nor}, so there is nothing to export.{cure}"
+    f"No box{among} has been marked right yet{nor}, so there is nothing to export. {cure}"
   )
 
 

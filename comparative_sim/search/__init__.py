@@ -1,1 +1,1 @@
-"""What is asked of an index: the prior from words, the learner, hits, labels and exports."""
+"""What is asked of an index: the prior from words, the one learner, its scores and its hits."""

@@ -15,7 +15,7 @@ def test_a_category_goes_on_without_its_photographs(cli, results, tmp_path, monk
   for hit, verdict in zip(home.search("serval").hits, ["right", "wrong"], strict=False):
     home.mark("serval", hit.digest, hit.box, verdict)
   said = cli.export(index=home.path, format="model", out=(model := tmp_path / "saved"))
-  assert "1 category, from 2 marks" in said
+  assert "1 category, from 2 judged photographs" in said
   for folder in (home.path, tmp_path / "march"):
     shutil.rmtree(folder)
 
@@ -47,6 +47,9 @@ class Stopped:
   """A server whose page is closed at once."""
 
   address = "nowhere"
+
+  def warm_up(self, where):
+    pass
 
   def run(self):
     pass
