@@ -57,8 +57,8 @@ def packed(collection: Collection, searches: Sequence[Search]) -> Portable:
   here = Home(dict(_excerpts(local[0])) if local else {})
   mentioned = {names.fold(name) for q in queries for name in (q.category, *q.like, *q.unlike)}
   marks: dict[str, list[Carried]] = {name: [] for name in sorted(mentioned | {EMPTY})}
-  for name, *rest in searches[0].scorer.shown:
-    marks.get(name, []).append(Carried(*rest))
+  for name, verdict, digest, described in searches[0].scorer.shown:
+    marks.get(name, []).append(Carried(verdict, digest, described))
   rivals = [*earlier.rivals, *(query.category for query in collection.queries() if query.use_name)]
   return Portable(
     {names.fold(q.category): Lesson(q, earlier.home_of(q.category) or here) for q in queries},

@@ -53,9 +53,10 @@ class Method:
   @classmethod
   def of(cls, config: ConfigDict, kernel: str | None = None) -> "Method":
     chosen, gamma = kernel or config.kernel, float(config.gamma)
-    named = {"name": "custom", "function": chosen} if callable(chosen) else {"name": chosen}
+    name, function = ("custom", chosen) if callable(chosen) else (chosen, None)
     numbers = (float(config[key]) for key in ("regularization", "baseline2", "steps"))
-    return cls(core.Kernel(gamma=gamma, **named), LOSSES.get(config.loss, config.loss), *numbers)
+    made = core.Kernel(name, gamma=gamma, function=function)
+    return cls(made, LOSSES.get(config.loss, config.loss), *numbers)
 
 
 def learn(features: Array, problem: Problem, method: Method) -> jax.Array:

@@ -17,6 +17,7 @@ from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search import evidence, training, words
 from comparative_sim.search.boxes import Boxes
 from comparative_sim.search.evidence import Evidence, Shown
+from comparative_sim.search.levels import Level
 from comparative_sim.search.prior import Hypotheses, Prior
 from comparative_sim.search.space import Rows
 from comparative_sim.search.table import Table
@@ -35,6 +36,10 @@ class Scorer:
   boxes: Boxes | None
   weighed: Callable[[], tuple[Prior, Hypotheses]]  # The words, and what they say of the views.
   config: ConfigDict
+
+  @property
+  def levels(self) -> list[Level]:
+    return [source.level for source in (self.views, self.boxes) if source]
 
   @functools.cached_property
   def of_views(self) -> Evidence:
@@ -101,8 +106,7 @@ class Search:
   @property
   def searchable(self) -> np.ndarray:
     """[P] it has views or boxes."""
-    sources = filter(None, (self.scorer.views, self.scorer.boxes))
-    return np.any([each.level.counts > 0 for each in sources], 0)
+    return np.any([level.counts > 0 for level in self.scorer.levels], 0)
 
   @property
   def probe(self) -> Rows | None:

@@ -57,7 +57,8 @@ class Searcher:
 
     With `alone`, each is learned as if it had been asked by itself.
     """
-    given, found = outside.read(self._index.networks, examples, queries, config), []
+    given = outside.read(self._index.networks, examples, queries, config)
+    found: list[Search] = []
     for group in [[query] for query in queries] if alone else [queries] * bool(queries):
       named = {names.fold(n) for q in group for n in (q.category, *q.like, *q.unlike)}
       searches = self._searches(group, [each for each in given if each.category in named], config)
@@ -219,9 +220,8 @@ def _has_lead(search: Search) -> bool:
   query, scorer = search.query, search.scorer
   if names.fold(query.category) == EMPTY:
     return bool(scorer.views)
-  sources = filter(None, (scorer.views, scorer.boxes))
   has_words = query.use_name or texts.has_words(query.description) or query.like
-  if has_words and any(column.reads_text for each in sources for column in each.level.columns):
+  if has_words and any(column.reads_text for level in scorer.levels for column in level.columns):
     return True
   wanted = {(names.fold(name), RIGHT) for name in (query.category, *query.like)}
   wanted.add((names.fold(query.category), SIMILAR))

@@ -32,7 +32,7 @@ class Rows(NamedTuple):
   meaning: np.ndarray
   appearance: np.ndarray  # [N, D] of unit length
 
-  def take(self, which: np.ndarray | slice) -> "Rows":
+  def take(self, which: np.ndarray | slice | int) -> "Rows":
     return Rows(*(np.asarray(part[which], np.float32) for part in self))
 
 

@@ -133,7 +133,7 @@ class Views:
   def _checksums(self, views: np.ndarray) -> np.ndarray:
     blocks = np.split(views, range(_BLOCK, len(views), _BLOCK)) if len(views) else []
     read = (self.level.records(block)[self.level.columns[0].name] for block in blocks)
-    lines = (line for each in read for line in each.view(np.uint8).reshape(len(each), -1))
+    lines = (line.data for each in read for line in each.view(np.uint8).reshape(len(each), -1))
     return np.fromiter(map(zlib.crc32, lines), np.int64, len(views))
 
   def _pooled(self, visits: np.ndarray) -> Records:
