@@ -207,9 +207,14 @@ class Snapshot:
     return found
 
   @functools.cached_property
+  def has_background(self) -> np.ndarray:
+    """[P] it was compared with a fixed background."""
+    return ~np.isnan(self.motion["weight"])
+
+  @functools.cached_property
   def is_trap(self) -> bool:
     """Whether a good part of the photographs is from fixed cameras."""
-    return bool(4 * np.count_nonzero(~np.isnan(self.motion["weight"])) > len(self))
+    return bool(4 * np.count_nonzero(self.has_background) > len(self))
 
   def event_keys(self, numbers: Iterable[int | None]) -> np.ndarray:
     """Returns a key of each photograph's event that other indexes do not use, or 0 if unknown."""

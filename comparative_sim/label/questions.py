@@ -54,7 +54,7 @@ def asked(season: Season, visits: Iterable[int]) -> Iterator[Question]:
     own, places = scores.frames[positions], _places(snapshot, positions)
     shown = own[:, likeliest[0]] if likeliest[0] < own.shape[1] else own.max(1)
     # Before a fixed camera, the pixels tell better than the score which frame shows the thing.
-    is_fixed = (places["box"][:, 2] > 0) & ~np.isnan(snapshot.motion["weight"][positions])
+    is_fixed = (places["box"][:, 2] > 0) & snapshot.has_background[positions]
     clarity = np.where(is_fixed, places["objectness"], -np.inf)
     photographs = snapshot.photographs(positions)
     is_gone = np.array([*map(snapshot.is_gone, photographs)])

@@ -48,7 +48,7 @@ class Prior:
     """[C + 1, 1] what the likes lose, unless they find far more in the collection than the name."""
     likes = np.where(self.words.likes, self.peaks, ABSENT).max(1, keepdims=True)
     lead = np.vstack([likes - self._best.get("fit", likes), [0]])
-    return np.float32(self._config.distrust * np.logaddexp(0, self._config.lead - lead))
+    return (self._config.distrust * np.logaddexp(0, self._config.lead - lead)).astype(np.float32)
 
   def of(self, rows: Table) -> Hypotheses:
     if rows is self._reference:
@@ -123,7 +123,7 @@ class Prior:
     learned = learner.learn_each(rows, rows, others, problems, self._method)
     own, _, means = (np.asarray(each)[: len(texts)] for each in learned)
     coefficients = np.eye(len(texts), dtype=np.float32)[..., None] * own
-    return core.Machine(np.vstack(centers), coefficients.reshape(len(texts), -1)), means
+    return core.Machine(np.concatenate(centers), coefficients.reshape(len(texts), -1)), means
 
 
 def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -63,7 +63,9 @@ def train(
   said = prior(Table(Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))))
   # Likes fade as examples come in, and come back as the name's hits turn out wrong.
   examples = own.sum(1, keepdims=True)
-  alpha, at_first = (np.float32(core.alpha(n, 1, config.B, config.C)) for n in (examples, 0))
+  alpha, at_first = (
+    np.asarray(core.alpha(n, 1, config.B, config.C), np.float32) for n in (examples, 0)
+  )
   claimed = special.expit(said.name[:, : own.shape[1]])
   right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, others))
   doubts = doubts * (1 + right) / (1 + right + wrong) + np.log(at_first / alpha)

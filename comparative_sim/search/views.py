@@ -38,7 +38,7 @@ class Views:
     self.seen = np.flatnonzero(level.counts)
     self._events = np.unique(snapshot.events, return_inverse=True)[1]
     motion = snapshot.motion
-    has_background = self._most(~np.isnan(motion["weight"]))
+    has_background = self._most(snapshot.has_background)
     self.is_pooled = has_background & (level.counts > 0)  # [P]
     self._weights = np.nan_to_num(motion["weight"]) + _STILL
     # [P] 0 for the frame that shows its visit best, and less for the others.
