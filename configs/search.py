@@ -22,17 +22,17 @@ def get_config() -> ConfigDict:
   # Words.
   config.centring = 0.5  # The share of a text's mean over the collection that is taken off.
   config.found = 1.0  # The network's own score from which a text has found what it names.
-  config.near_enough = 1.0  # Nearness to a like counts up to this.
+  config.near_enough = 3.0  # Nearness to a like counts up to this.
   config.like_words = 0.75  # The weight of the likes' own scores.
   config.claimed = 5.0  # The loss for being one of the likes, or another category.
-  config.agreement = 0.1  # How much likeness counts while the name is believed,
-  config.like_name = 0.5  # and how much the name counts while the likes are.
-  config.like_level = 5.0  # The score of the likes' best row, if the name means nothing.
-  config.lead = 4.0  # The likes are believed if their best score leads the name's by this.
-  config.distrust = 3.5  # What they lose for each unit by which it does not.
+  config.agreement = 0.15  # How much likeness counts while the name is believed,
+  config.like_name = 0.65  # and how much the name counts while the likes are.
+  config.like_level = 4.0  # The score of the likes' best row, if the name means nothing.
+  config.lead = 6.5  # The likes are believed if their best score leads the name's by this.
+  config.distrust = 2.5  # What they lose for each unit by which it does not.
 
   # Eq. 2 and 3.
-  config.kernel = "rbf"  # Or "linear", or a function of two rows. Boxes are always linear.
+  config.kernel = "rbf"  # Or "linear", or a function of two rows, which the likes then use too.
   config.gamma = 2.0  # Of "rbf".
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
@@ -48,7 +48,7 @@ def get_config() -> ConfigDict:
   # Boxes. A box's score is in standard deviations over the collection.
   config.objectness = 0.3  # The weight of being a distinct thing.
   config.box_weight = 2.0  # The log odds for each standard deviation,
-  config.box_level = 2.5  # counted from so many.
+  config.box_level = 3.5  # counted from so many.
 
   config.examples = 64  # How many are read of a category. Each may cost a pass.
   config.close_looks = 4  # How many of those are cut out too, and how many are read of a like.

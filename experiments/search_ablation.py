@@ -18,7 +18,7 @@ CHANGES = {
   WORDS: {
     "dimensions": 64, "shrinkage": 1000, "neighbours": 0, "sharpness": 0, "own_weight": 1000,
     "attention": 0, "crop_cost": 0, "centring": 0, "found": -3, "near_enough": 1000,
-    "like_words": 0, "claimed": 0, "agreement": 0, "like_name": 0, "like_level": -50, "lead": 0,
+    "like_words": 0, "claimed": 0, "agreement": 0, "like_name": 0, "like_level": -50, "lead": -50,
     "distrust": 0, "A": 0, "baseline2": True, "kernel": "linear",
   },
   ROOMS: {

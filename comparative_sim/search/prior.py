@@ -16,6 +16,7 @@ from comparative_sim.search.table import Table
 from comparative_sim.search.words import ABSENT, Words
 
 _LIKES_AT_ONCE = 16
+_OWN = 4.0  # How far below its best score a like's own rows may lie.
 
 
 class Hypotheses(NamedTuple):
@@ -35,6 +36,10 @@ class Prior:
     self._likes = np.flatnonzero(words.likes.any(0))
     texts = reference.texts(words.vectors)
     self.peaks = texts.max(1)  # [T] each text's best score
+    self._found = np.full((len(texts), 1), config.found, np.float32)
+    if not words.is_calibrated:  # Standard scores are the lower, the commoner a thing is.
+      self._found = (self.peaks[:, None] - _OWN).clip(self._found - _OWN, self._found)
+    self._claimed = self._claims(words.vectors @ background.meaning.T).mean(1, keepdims=True)
     self.decisive = [texts.argmax(1)]  # The rows of the reference on which all of this rests.
     self._machines = [
       self._machine(texts[self._likes[start : start + _LIKES_AT_ONCE]], background)
@@ -45,10 +50,13 @@ class Prior:
 
   @property
   def doubts(self) -> np.ndarray:
-    """[C + 1, 1] what the likes lose, unless they find far more in the collection than the name."""
+    """[C + 1, 1] what the likes lose, unless they find far more in the collection than the name.
+
+    The more of the collection other names claim, the more it means that a row is left over.
+    """
     likes = np.where(self.words.likes, self.peaks, ABSENT).max(1, keepdims=True)
-    lead = np.vstack([likes - self._best.get("fit", likes), [0]])
-    return (self._config.distrust * np.logaddexp(0, self._config.lead - lead)).astype(np.float32)
+    lacking = self._config.lead * (1 - self._claimed) - (likes - self._best.get("fit", likes))
+    return (self._config.distrust * np.logaddexp(0, np.vstack([lacking, [0]]))).astype(np.float32)
 
   def of(self, rows: Table) -> Hypotheses:
     if rows is self._reference:
@@ -76,19 +84,20 @@ class Prior:
     # A like's look-alike is near each of the likes, and no name claims it.
     near = np.vstack([rows.outputs(m, self._method.kernel) - mean for m, mean in self._machines])
     each = np.minimum(config.margin * near, config.near_enough)
-    found = np.full((len(texts), 1), config.found, np.float32)
-    if not words.is_calibrated:  # Standard scores are the lower, the commoner a thing is.
-      found = (self.peaks[:, None] - config.lead).clip(found - config.lead, found)
-    each += config.like_words * np.minimum(texts, found)[self._likes]
+    each += config.like_words * np.minimum(texts[self._likes], self._found[self._likes])
     shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
-    claim = _log_sum(np.maximum(words.likes, words.rivals), texts - found)
-    likeness = (shares @ each - config.claimed * (1 + np.tanh(claim / 2)) / 2) * has_likes
+    likeness = (shares @ each - config.claimed * self._claims(texts)) * has_likes
     likeness -= self._most("likeness", likeness)
 
     self._most("fit", texts[:count] + config.agreement * likeness)
     own = likeness + config.like_name * name * is_named
     likes[:-1] = np.where(has_likes, own - self._most("likes", own) + config.like_level, ABSENT)
     return Hypotheses(np.vstack([name + config.agreement * likeness, empty]), likes, match)
+
+  def _claims(self, texts: np.ndarray) -> np.ndarray:
+    """Tells from 0 to 1 [C, N] whether a row is one of the likes, or another category."""
+    others = np.maximum(self.words.likes, self.words.rivals)
+    return (1 + np.tanh(_log_sum(others, texts - self._found) / 2)) / 2
 
   def _most(self, key: str, values: np.ndarray) -> np.ndarray:
     """Returns the largest [C, 1] that some `values` [C, N] are in the reference."""
@@ -99,7 +108,8 @@ class Prior:
 
   @functools.cached_property
   def _method(self) -> learner.Method:
-    return learner.Method.of(self._config)
+    """Likeness is a broad relation, which a narrow kernel would miss."""
+    return learner.Method.of(self._config, None if callable(self._config.kernel) else "linear")
 
   def _machine(self, texts: np.ndarray, background: Rows) -> tuple[core.Machine, np.ndarray]:
     """Trains likes by Eq. 2's pairs. A like's likeliest rows, by its `texts` [L, N], are similar.

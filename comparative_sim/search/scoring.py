@@ -25,6 +25,8 @@ from comparative_sim.search.training import Trained
 from comparative_sim.search.views import Views
 from comparative_sim.search.words import ABSENT
 
+_LITTLE = -3.0  # If a name scores no more anywhere, the user is told. It changes no score.
+
 
 @dataclasses.dataclass(eq=False)
 class Scorer:
@@ -131,10 +133,8 @@ class Search:
   @property
   def means_little(self) -> bool:
     """Whether it has only its name to go on, and nothing in the collection matches that well."""
-    scorer, config = self.scorer, self.scorer.config
+    scorer = self.scorer
     if not (self.query.use_name and scorer.views and self.number < len(scorer.asked)):
       return False
-    peak = scorer.weighed()[0].peaks[self.number]
-    return (
-      ABSENT < peak < config.found - config.lead and not scorer.of_views.is_own[self.number].any()
-    )
+    is_weak = ABSENT < scorer.weighed()[0].peaks[self.number] < _LITTLE
+    return is_weak and not scorer.of_views.is_own[self.number].any()
