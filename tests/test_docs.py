@@ -165,3 +165,14 @@ def test_the_reference_gives_each_call_as_it_is():
     real = inspect.signature(getattr(cs.Index, name)).parameters.values()
     real = [p.replace(annotation=p.empty) for p in real if p.name != "self"]
     assert list(given) == real[: len(given)], name
+
+
+def test_the_manuals_new_loss_is_swept_against_the_hinge(photos):
+  cs.Index.build("photos", "my.index", preset="whole")
+  Path("tags.csv").write_text("image,name\nnorth/0.jpg,serval\nsouth/1.jpg,genet\n")
+  for name, number in (("serval", 2), ("genet", 3)):
+    Path("crops", name).mkdir(parents=True)
+    Path("crops", name, "0.jpg").write_bytes(Path(f"photos/north/{number}.jpg").read_bytes())
+  found = run_python("docs/search.md")
+  assert [cell.values["search.loss"] for cell in found["cells"]][::2] == ["hinge", found["ramp"]]
+  assert all(0 < cell.mean.photo_ap <= 1 for cell in found["cells"])

@@ -1,5 +1,6 @@
 """The model's decisions as boxes, for an export. P: photographs."""
 
+import collections
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,10 +19,15 @@ _SURELY_EMPTY = 0.9  # More than a `yes`, since saying so erases another program
 
 def predicted(season: Season, categories: Sequence[str]) -> Iterator[Prediction]:
   """Yields the best box of each `yes` and `unsure`, unless a person has confirmed a box there."""
+  advised = collections.defaultdict(list)
+  for category in categories:
+    advised[counting.count(season, season.column(category)).advice].append(repr(category))
+  for advice in filter(None, advised):
+    progress.log.warning(
+      f"The predictions for {', '.join(advised[advice])} are incomplete. {advice}"
+    )
   for category in categories:
     column = season.column(category)
-    if advice := counting.count(season, column).advice:
-      progress.log.warning(f"The predictions for {category!r} are incomplete. {advice}")
     probabilities, decisions = labels.decided(season, column)
     is_open = season.allowed & ~np.isnan(probabilities) & ~_has_box(season, column)
     yield from _boxed(season, category, is_open & (decisions != NO))
