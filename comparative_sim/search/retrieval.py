@@ -104,8 +104,8 @@ def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
     seen = np.nan_to_num(frames[:, 0]) - search.doubt
   if not (boxes and probe):
     return seen
-  best = np.where(boxes.level.counts > 0, boxes.bounds(probe, allowed), -np.inf)
-  return np.logaddexp(seen, _within(seen, best)) if views else best
+  has_boxes, best = boxes.level.counts > 0, boxes.bounds(probe, allowed)
+  return seen + has_boxes * _gain(search, best, True) if views else best
 
 
 def _seen(search: Search, positions: np.ndarray) -> Found:
@@ -136,7 +136,7 @@ def _of_views(search: Search, positions: np.ndarray) -> Found:
 
 
 def _of_boxes(search: Search, positions: np.ndarray) -> Found:
-  """A box counts as the subject of a view that fits, or on its own score, whichever is likelier."""
+  """Scores photographs that have boxes."""
   assert search.scorer.boxes
   level = search.scorer.boxes.level
   numbers = level.padded(positions)
@@ -156,13 +156,18 @@ def _of_boxes(search: Search, positions: np.ndarray) -> Found:
       np.where(chosen == view if view else True, favour, -np.inf).argmax(1),
     )
     is_subject[best] |= chosen[best] == view
-  scores = np.logaddexp(np.where(is_subject, of_view, -np.inf), _within(of_view, own))
+  scores = of_view + _gain(search, own, is_subject)
   return Found(positions, places["box"], scores, rows, numbers)
 
 
-def _within(view: np.ndarray, box: np.ndarray) -> np.ndarray:
-  """A box's own odds count as far as its view may hold the category."""
-  return box - np.logaddexp(0, -view)
+def _gain(search: Search, own: np.ndarray, is_subject: np.ndarray | bool) -> np.ndarray:
+  """Returns what boxes add to their views' scores, given their `own`.
+
+  Where the words fit some view well, views are close-ups, and the thing is a view's subject.
+  Otherwise they are scenes, and the thing is in a box that fits.
+  """
+  close_up, scene = -np.logaddexp(0, np.float32([-search.fit, search.fit]))
+  return np.logaddexp(np.where(is_subject, close_up, -np.inf), scene + own)
 
 
 def _prominence(places: np.ndarray) -> np.ndarray:

@@ -131,6 +131,13 @@ class Search:
     return found
 
   @property
+  def fit(self) -> float:
+    """The network's own log odds for the view that its name or a like fits best. 0: no words."""
+    prior = self.scorer.weighed()[0]
+    best = max([prior.peaks[self.number], *prior.peaks[prior.words.likes[self.number] > 0]])
+    return float(best) if best > ABSENT else 0.0
+
+  @property
   def means_little(self) -> bool:
     """Whether it has only its name to go on, and nothing in the collection matches that well."""
     scorer = self.scorer
