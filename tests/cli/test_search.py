@@ -18,6 +18,7 @@ import comparative_sim as cs
 from comparative_sim.index import marks
 from comparative_sim.photos import images
 from comparative_sim.review import server
+from comparative_sim.search import scoring
 from tests import networks
 from tests.index.helpers import draw
 
@@ -101,9 +102,9 @@ def test_the_command_the_page_and_python_rank_alike(cli, worded, results):
   assert of_command(**{"config.search.crop_cost": 9}) == of_python(config=changed) != of_python()
 
 
-def test_the_notes_are_printed(cli, worded):
-  doubting = {"config.search.doubt": 50, "config.search.box_doubt": 50}
-  said = cli.search(category="cat without spots", **worded, **doubting)
+def test_the_notes_are_printed(cli, worded, monkeypatch):
+  monkeypatch.setattr(scoring, "_LITTLE", 1000)  # Random networks score a name at random.
+  said = cli.search(category="cat without spots", **worded)
   assert "seems to mean little" in said
   assert "--unlike" in said
 

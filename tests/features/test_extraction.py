@@ -60,7 +60,9 @@ def test_rows_are_in_the_order_of_the_regions(photos):
 
 def test_an_image_is_decoded_once_and_then_never(photos, monkeypatch):
   loads, load = [], images.load
-  monkeypatch.setattr(images, "load", lambda photo: loads.append(photo.id) or load(photo))
+  monkeypatch.setattr(
+    images, "load", lambda photo, **how: loads.append(photo.id) or load(photo, **how)
+  )
   several = {kind: descriptors.create(kind, {}, [], 0) for kind in ("phog", "colour", "geometry")}
   first, second = (extraction.describe(photos, several) for _ in range(2))
   assert sorted(loads) == [photo.id for photo in photos]
@@ -104,7 +106,7 @@ def test_damaged_cache_entries_are_computed_again(photos, cache_folder, kind):
 def test_large_photographs_are_held_one_at_a_time(photos, monkeypatch, kind):
   held, counts = weakref.WeakValueDictionary(), []
 
-  def load(photo):
+  def load(photo, whole):
     held[photo.id] = pixels = np.zeros((64, 96, 3), np.uint8)
     time.sleep(0.01)  # Lets the other threads start.
     counts.append(len(held))
