@@ -166,7 +166,7 @@ def _gain(search: Search, own: np.ndarray, is_subject: np.ndarray | bool) -> np.
   Where the words fit some view well, views are close-ups, and the thing is a view's subject.
   Otherwise they are scenes, and the thing is in a box that fits.
   """
-  close_up, scene = -np.logaddexp(0, np.float32([-search.fit, search.fit]))
+  close_up, scene = -np.logaddexp(0, np.array([-search.fit, search.fit], np.float32))
   return np.logaddexp(np.where(is_subject, close_up, -np.inf), scene + own)
 
 
