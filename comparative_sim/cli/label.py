@@ -62,8 +62,9 @@ def main(args: options.Arguments) -> str:
     *progress.notes,
   ]
   if progress.named < progress.visits:
-    model = {"model": args.model} if args.model else {}
-    review = layout.command("review", index=args.index, **model)
+    # Until a visit is named, only a checklist makes the page open on the questions.
+    given = {"index": args.index, "similar": args.similar, "model": args.model}
+    review = layout.command("review", **{flag: value for flag, value in given.items() if value})
     lines.append(f"To improve the guesses and narrow the counts, answer some questions: {review}")
   return "\n".join(lines)
 
@@ -85,14 +86,14 @@ def _summary(labelled: labels.Labelled, events: Sequence[int]) -> Iterator[str]:
 
 
 def _amount(photographs: int, events: int) -> str:
-  return f"{names.counted(photographs, 'photograph')} in {names.counted(events, 'event')}"
+  return f"{names.counted(photographs, 'photograph')} in {names.counted(events, 'visit')}"
 
 
 def _total(count: Count) -> str:
   if count.estimate is None or count.estimate_events is None or count.is_probably_absent:
     return count.sentence
   photographs = names.counted(round(count.estimate), "photograph")
-  events = names.counted(round(count.estimate_events), "event")
+  events = names.counted(round(count.estimate_events), "visit")
   return (
     f"about {photographs} ({count.low:,} to {count.high:,}) in {events} ({count.low_events:,} to "
     f"{count.high_events:,}), "

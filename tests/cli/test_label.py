@@ -26,7 +26,7 @@ def test_it_says_what_python_finds(cli, results, flags):
     *serval.decisions,
   ]
   assert (
-    f"genet: {genet.count.sentence}" in said and "Confirmed:  3 photographs in 3 events" in said
+    f"genet: {genet.count.sentence}" in said and "Confirmed:  3 photographs in 3 visits" in said
   )
   assert f"({serval.count.low} to {serval.count.high})" in said
 
