@@ -156,6 +156,7 @@ def best_scores(searches):
   boxes, count = searches[0].scorer.boxes, len(searches[0].snapshot)
   best, read = np.zeros((len(searches), count), np.float32), {}
   if boxes:
+    assert all(search.probe for search in searches)  # Trains them while the boxes read as usual.
     rows, original = boxes.sample.rows, boxes.level.records
     boxes.level.records = lambda numbers: numbers
 

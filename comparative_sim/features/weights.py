@@ -303,9 +303,10 @@ def _on_disk(model: str, filename: str) -> Path | None:
 
 
 def _cached(name: str, revision: str, filename: str) -> Path | None:
-  with _hub(name, filename) as hub, contextlib.suppress(hub.errors.LocalEntryNotFoundError):
-    return Path(hub.hf_hub_download(name, filename, revision=revision, local_files_only=True))
-  return None
+  """A download with `local_files_only` would still ask the hub how to fill in its headers."""
+  with _hub(name, filename) as hub:
+    path = hub.try_to_load_from_cache(name, filename, revision=revision)
+  return Path(path) if isinstance(path, str) else None
 
 
 def _downloaded(model: str, filename: str) -> Path | None:
