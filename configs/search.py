@@ -25,7 +25,7 @@ def get_config() -> ConfigDict:
   config.near_enough = 3.0  # Nearness to a like counts up to this.
   config.like_words = 0.75  # The weight of the likes' own scores.
   config.claimed = 5.0  # The loss for being one of the likes, or another category.
-  config.agreement = 0.15  # How much likeness counts while the name is believed,
+  config.agreement = 0.1  # How much likeness counts while the name is believed,
   config.like_name = 0.65  # and how much the name counts while the likes are.
   config.like_level = 4.0  # The score of the likes' best row, if the name means nothing.
   config.lead = 6.5  # The likes are believed if their best score leads the name's by this.
