@@ -112,11 +112,15 @@ def copy(folder, name="copy", files=()):
   return copied
 
 
-def test_a_download_is_announced_and_then_the_hub_is_left_alone(hub, caplog, tiny_dinov2):
+def test_a_download_is_announced_and_then_the_hub_is_left_alone(
+  hub, caplog, monkeypatch, tiny_dinov2
+):
   safetensors.numpy.save_file({"zeros": np.zeros(3_000_000, "u1")}, tiny_dinov2 / weights.TENSORS)
   with caplog.at_level(logging.INFO, "comparative_sim"):
     first = create("maker/model").fingerprint
     hub.requests.clear()
+    # To make its headers, the client asks the hub for a list, once in a process.
+    monkeypatch.delattr("huggingface_hub.file_download.build_hf_headers")
     assert create("maker/model").fingerprint == first and not hub.requests
   assert caplog.text.count("Downloading model.safetensors of maker/model (3 MB)") == 1
 
