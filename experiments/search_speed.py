@@ -4,8 +4,8 @@
 
 No network describes the large index. Each of its photographs is made up: the records of a real
 photograph of the seeds are mixed with those of another, and noise is added. With the default
-preset, 100,000 hand-held photographs take 7 GB. A fixed camera's visits stay whole.
- The steps are `build`, `recall` and `time`.
+preset, 100,000 hand-held photographs take 6 GB. A fixed camera's visits stay whole.
+The steps are `build`, `recall` and `time`.
 """
 
 import hashlib
