@@ -132,7 +132,6 @@ def test_a_name_must_fit_the_text_model_but_a_description_need_not(built_scenes)
     ({"config": {"label.yes": 0.9}}, "'label.yes' has no effect here"),
     ({"config": "paper"}, "has no effect here"),
   ],
-  ids=str,
 )
 def test_a_bad_question_gets_one_message(built_species, keywords, message):
   with pytest.raises(cs.InputError, match=message):
