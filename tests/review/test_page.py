@@ -36,6 +36,8 @@ def save(tab, **fields):
 
 def closed(tab):
   expect(tab("dialog[open]")).to_have_count(0)
+  # The page hears that a dialog has closed only with the next frame.
+  tab.page.evaluate("new Promise((go) => requestAnimationFrame(() => setTimeout(go)))")
   tab.settle()
 
 

@@ -52,6 +52,7 @@ def test_asking_for_more_reaches_every_photograph_and_keeps_the_first_hits(scene
 @pytest.mark.parametrize("step", [1, 2])
 def test_boxes_are_scored_only_where_they_can_win(scenes, enlarge, monkeypatch, step):
   enlarge()
+  monkeypatch.setattr(retrieval, "_BLOCK", 1)  # A larger one would round the count up.
   scored, original = [], retrieval.scored
   monkeypatch.setattr(retrieval, "scored", lambda s, p: (scored.append(len(p)), original(s, p))[1])
   allowed = np.arange(len(scenes)) % step == 0

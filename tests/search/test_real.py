@@ -1,6 +1,7 @@
 """What likes are for, and what they must not do, with the real networks on real photographs."""
 
 import csv
+import functools
 
 import numpy as np
 from sklearn.metrics import average_precision_score
@@ -49,10 +50,12 @@ def test_on_a_trap_likes_spare_a_good_name_and_replace_a_bad_one(real_presets, r
   rare = {"roe deer": 10, "wild boar": 10, "red deer": 25, "mouflon": 25}  # Frames, five a visit.
   images = [i for name, n in rare.items() for i in [i for i in truth if truth[i] == name][:n]]
   index = indexed(tmp_path, real_data / "traps/netherlands", images)
-  bare, outnumbered, unguarded = (
-    precision(index, truth, "roe deer", like=like, config=config)
-    for like, config in [("", None), (LIKES, None), (LIKES, {"search.lead": -50})]
+  score = functools.partial(precision, index, truth)
+  for name in ("roe deer", "wild boar"):  # These likes would do harm, if they were believed.
+    assert score(name, like=LIKES) > score(name) - 0.1 > score(name, like=LIKES, use_name=False)
+  # Among so few visits, one unknown name can be right by luck.
+  unknown, likes = ("tasson", "blorf", "species 12", "zwijntje", "qx-7"), "pig; warthog"
+  bare, helped = (
+    np.mean([score("wild boar", name, like=like) for name in unknown]) for like in ("", likes)
   )
-  assert outnumbered > bare - 0.1 > unguarded
-  bare, helped = (precision(index, truth, "wild boar", "tasson", like=like) for like in ("", "pig"))
-  assert helped > bare + 0.3
+  assert helped > score("wild boar", like=likes, use_name=False) - 0.1 > bare

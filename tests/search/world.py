@@ -78,4 +78,7 @@ def scores(index, category, **keywords):
 def by_species(index, category, **keywords):
   """Returns the mean score of each species."""
   found = scores(index, category, **keywords)
-  return {s: np.mean([v for (name, _), v in found.items() if name[:2] == s]) for s in SPECIES}
+  left = {name[:2] for name, _ in found}  # A species may have been marked to the last.
+  return {
+    s: np.mean([v for (n, _), v in found.items() if n[:2] == s]) for s in SPECIES if s in left
+  }
