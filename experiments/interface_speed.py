@@ -74,7 +74,9 @@ def verbs(path, scratch):
   def run(cache, verb, *words):
     out = [f"--out={next(outs)}"] if verb in ("search", "label", "export") else []
     command = [sys.executable, "-m", "comparative_sim", verb, f"--index={path}", *words, *out]
-    options = {"env": os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}, "text": True}
+    as_by_default = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    variables = os.environ | as_by_default | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+    options = {"env": variables, "text": True}
     with subprocess.Popen(
       command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
     ) as job:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
-from scipy import special, stats
+from scipy import special
 
 SEEN = -3.0  # The log odds from which a find does not count as overlooked.
 
@@ -64,10 +64,7 @@ def sharpness(chances: Callable[[float], np.ndarray], yes: np.ndarray, no: np.nd
     yes: [N, K] the weight of each verdict that a photograph holds a category.
     no: [N, K] likewise, that it does not.
   """
-  factors, fits = (
-    np.exp(_SHARPNESSES),
-    stats.norm.logpdf(_SHARPNESSES, scale=_SHARPNESS_SPREAD),
-  )
+  factors, fits = np.exp(_SHARPNESSES), -0.5 * (_SHARPNESSES / _SHARPNESS_SPREAD) ** 2
   for number, each in enumerate(factors):
     # A rare surprise is an overlooked find, or a slip of the hand, and says nothing of this.
     held = chances(each).clip(special.expit(2 * SEEN), special.expit(-2 * SEEN))
@@ -93,7 +90,7 @@ def fitted(
   overlooked = share * (visits @ special.expit(BINS) + 1) + 1 / (finds + 1) ** 2
   most = visits.sum() * (0.1 if finds else 0.02)
   centre = np.log(min(overlooked, most) / (visits @ _spread(config.temper))) if most else 0
-  rates = special.softmax(stats.norm.logpdf(_RATES, centre, config.overlooked_spread))
+  rates = special.softmax(-0.5 * ((_RATES - centre) / config.overlooked_spread) ** 2)
   rates[0] += 1  # It is as likely that none is overlooked.
   prior = np.outer(special.softmax(-np.abs(_SHIFTS) / config.shift), rates / 2).ravel()
   if not finds:  # It may well be absent, unless the learner is confident of some visits.

@@ -8,7 +8,6 @@ import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from comparative_sim.errors import InputError
 from comparative_sim.label import questions
@@ -78,6 +77,8 @@ def wrong_among(visits: int, right: int, wrong: int, skipped: int) -> tuple[floa
   Its ends are cautious in the way of Clopper and Pearson's. A visit that was passed over may be a
   hard one, so it counts as wrong for the upper end.
   """
+  from scipy import stats  # Slow to import, and only a spot check needs it.
+
   fewest = stats.betabinom.ppf(0.025, visits, wrong, right + skipped + 1) if wrong else 0
   return fewest, stats.betabinom.ppf(0.975, visits, wrong + skipped + 1, right) if right else visits
 
