@@ -37,8 +37,8 @@ _SEARCH_SIZES = {
   "budget": (1, 2048),
 }
 _SEARCH_RANGES = {  # Any other is a weight, from 0 up.
-  **dict.fromkeys(("found", "like_level", "lead", "box_level", "C"), (-50, 50)),
-  **dict.fromkeys(("shrinkage", "own_weight", "margin", "regularization", "gamma"), (0.001, 1000)),
+  **dict.fromkeys(("found", "like_level", "general", "box_level", "C"), (-50, 50)),
+  **dict.fromkeys(("own_weight", "margin", "regularization", "gamma"), (0.001, 1000)),
 }
 _SEARCH_KEYS = {
   f"search.{key}": key for key, value in search.get_config().items() if type(value) in (int, float)

@@ -11,25 +11,29 @@ def get_config() -> ConfigDict:
   config = ConfigDict(type_safe=False)
 
   # Rows. Each network's vectors are whitened over the collection, and then joined.
-  config.dimensions = 256  # Principal components that are kept of a network.
-  config.shrinkage = 2.0  # Added to each variance, in units of a typical one.
+  config.dimensions = 128  # Principal components that are kept of a network.
   config.neighbours = 8  # How many rows stand for a kind: in smoothing, and as a like's own.
   config.sharpness = 12.0  # A neighbour weighs exp(this x (cosine - 1)),
   config.own_weight = 0.02  # and the row itself this.
-  config.attention = 0.6  # How much a visit favours the views that clearly show something.
+  config.attention = 1.2  # How much a visit favours the views that clearly show something.
   config.crop_cost = 3.0  # What a crop, or one view of a visit, loses when it speaks alone.
 
   # Words.
-  config.centring = 0.5  # The share of a text's mean over the collection that is taken off.
-  config.found = 1.0  # The network's own score from which a text has found what it names.
-  config.near_enough = 3.0  # Nearness to a like counts up to this.
-  config.like_words = 0.75  # The weight of the likes' own scores.
-  config.claimed = 5.0  # The loss for being one of the likes, or another category.
-  config.agreement = 0.1  # How much likeness counts while the name is believed,
-  config.like_name = 0.65  # and how much the name counts while the likes are.
-  config.like_level = 4.0  # The score of the likes' best row, if the name means nothing.
-  config.lead = 6.5  # The likes are believed if their best score leads the name's by this.
-  config.distrust = 2.5  # What they lose for each unit by which it does not.
+  config.centring = 0.55 # The share of a text's mean over the collection that is taken off.
+  config.lead = 1.0  # The lead from which one text fits some rows better than another.
+
+  # Likeness.
+  config.like_words = 0.4  # The weight of the likes' own scores, beside their machines'.
+  config.found = -1.0  # The network's own score from which a like is in the collection.
+  config.being_like = 7.5  # The loss for being that like itself,
+  config.exactness = 4.0  # which falls with this power of the nearness to it.
+  config.like_name = 0.4  # The weight of a trusted name.
+  config.like_level = 3.0  # The score of the best row.
+
+  # The log odds that a name is meaningful.
+  config.trust = 0.5  # For each unit by which it fits its hits better than a general word does,
+  config.agreement = 4.5  # and for each unit of its correlation with the likes.
+  config.general = -4.9  # If such a general word scores this, the likes count in any case.
 
   # Eq. 2 and 3.
   config.kernel = "rbf"  # Or "linear", or a function of two rows, which the likes then use too.
@@ -39,7 +43,7 @@ def get_config() -> ConfigDict:
   config.margin = 24.0  # The log odds that the loss sees as 1.
   config.regularization = 1.0  # lambda
   config.wrong_weight = 0.3  # Of a negative, until its category has an example.
-  config.A = 2.0
+  config.A = 0.8
   config.B = 1.0
   config.C = 0.0
   config.baseline2 = False  # Similar rows are further positives, in place of the pairs.

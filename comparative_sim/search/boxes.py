@@ -63,7 +63,7 @@ class Boxes:
     with self._coding:  # It may take minutes, which no second thread should spend too.
       if not self._coded:
         generations = [part.generation for part in self.level.parts]
-        key = cache.key(generations, self._config.dimensions, self._config.shrinkage)
+        key = cache.key(generations, self._config.dimensions)
         path = self._folder / "boxes.codes"
         self._coded = first_pass.FirstPass(self.level, self.sample.space, path, key)
       return self._coded

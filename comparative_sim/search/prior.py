@@ -1,4 +1,4 @@
-"""What words say of a view: either the name is right, or the thing is near its likes.
+"""What words say of a view: its name is right, or the thing is near its likes.
 
 C: categories, T: texts, L: the distinct likes, N: rows.
 """
@@ -8,55 +8,56 @@ from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
+from scipy import special
 
 from comparative_sim import core
 from comparative_sim.search import learner, table
-from comparative_sim.search.space import Rows
+from comparative_sim.search.space import Rows, unit
 from comparative_sim.search.table import Table
 from comparative_sim.search.words import ABSENT, Words
 
 _LIKES_AT_ONCE = 16
-_OWN = 4.0  # How far below its best score a like's own rows may lie.
 
 
 class Hypotheses(NamedTuple):
-  """Log odds [C + 1, N], of which the likelier counts. The last category is `empty`."""
+  """Two guesses at the log odds [C + 1, N]. The last category is `empty`."""
 
   name: np.ndarray
   likes: np.ndarray
   match: np.ndarray  # [N] the best of the names' own scores
 
 
+class _Belief(NamedTuple):
+  """What a collection says of the words. Each is from 0 to 1."""
+
+  trust: np.ndarray  # [C, 1] the name means something.
+  doubt: np.ndarray  # [C, 1] the likes' share of the score
+  is_found: np.ndarray  # [L, 1] the like is in the collection,
+  rivals: np.ndarray  # [C, T] and is another thing there than the name finds.
+
+
 class Prior:
-  """The words of some categories, weighed against a collection."""
+  """The words of some categories, weighed against a collection.
+
+  A category's score is `(1 - doubt) x name + doubt x likes`.
+  """
 
   def __init__(self, words: Words, reference: Table, background: Rows, config: ConfigDict):
     self.words, self._reference, self._config = words, reference, config
-    self._means = words.vectors @ background.meaning.mean(0)
-    self._likes = np.flatnonzero(words.likes.any(0))
-    texts = reference.texts(words.vectors)
+    texts, ordinary = reference.texts(words.vectors), words.vectors @ background.meaning.T
+    self._means, self._likes = ordinary.mean(1, keepdims=True), np.flatnonzero(words.likes.any(0))
     self.peaks = texts.max(1)  # [T] each text's best score
-    self._found = np.full((len(texts), 1), config.found, np.float32)
-    if not words.is_calibrated:  # Standard scores are the lower, the commoner a thing is.
-      self._found = (self.peaks[:, None] - _OWN).clip(self._found - _OWN, self._found)
-    self._claimed = self._claims(words.vectors @ background.meaning.T).mean(1, keepdims=True)
     self.decisive = [texts.argmax(1)]  # The rows of the reference on which all of this rests.
-    self._machines = [
-      self._machine(texts[self._likes[start : start + _LIKES_AT_ONCE]], background)
-      for start in range(0, len(self._likes), _LIKES_AT_ONCE)
-    ]
+    self.doubts = np.zeros((len(words.is_named) + 1, 1), np.float32)  # [C + 1, 1]
     self._best: dict[str, np.ndarray] = {}
+    if len(self._likes):
+      self._machines = [
+        self._machine(texts[self._likes[start : start + _LIKES_AT_ONCE]], background)
+        for start in range(0, len(self._likes), _LIKES_AT_ONCE)
+      ]
+      self._belief = self._weighed(texts, ordinary)
+      self.doubts[:-1] = self._belief.doubt
     self._of_reference = self._hypotheses(reference, texts)
-
-  @property
-  def doubts(self) -> np.ndarray:
-    """[C + 1, 1] what the likes lose, unless they find far more in the collection than the name.
-
-    The more of the collection other names claim, the more it means that a row is left over.
-    """
-    likes = np.where(self.words.likes, self.peaks, ABSENT).max(1, keepdims=True)
-    lacking = self._config.lead * (1 - self._claimed) - (likes - self._best.get("fit", likes))
-    return (self._config.distrust * np.logaddexp(0, np.vstack([lacking, [0]]))).astype(np.float32)
 
   def of(self, rows: Table) -> Hypotheses:
     if rows is self._reference:
@@ -69,35 +70,74 @@ class Prior:
     is_named, has_likes = words.is_named[:, None], words.likes.any(1, keepdims=True)
 
     # The name competes in a softmax with the other categories, and with "anything else".
-    centred = texts - np.float32(config.centring) * self._means[:, None]
+    centred = texts - np.float32(config.centring) * self._means
     name = centred[:count] - _log_sum(np.maximum(words.rivals, words.generic), centred)
-    name = np.where(is_named, name, np.float32(np.where(has_likes, ABSENT, -config.margin)))
+    name = np.where(is_named, name, np.float32(-config.margin))
     anything = np.maximum(words.rivals, words.generic).max(0, keepdims=True, initial=0)
     anything[0, :count] = words.is_named
-    anything[0, -2] += not anything.any()
+    anything[0, -2] = not anything[0, :-2].any()
     empty = texts[-1:] - _log_sum(anything, texts)
     match = texts[:count].max(0, initial=ABSENT)
-    likes = np.full((count + 1, len(rows)), ABSENT, np.float32)
     if not has_likes.any():
-      return Hypotheses(np.vstack([name, empty]), likes, match)
+      return Hypotheses(name := np.vstack([name, empty]), name, match)
 
-    # A like's look-alike is near each of the likes, and no name claims it.
+    # A look-alike is near each of its likes, but is none of them, and no other category either.
+    listed, belief = words.likes[:, self._likes], self._belief
     near = np.vstack([rows.outputs(m, self._method.kernel) - mean for m, mean in self._machines])
-    each = np.minimum(config.margin * near, config.near_enough)
-    each += config.like_words * np.minimum(texts[self._likes], self._found[self._likes])
-    shares = words.likes[:, self._likes] / np.maximum(words.likes.sum(1, keepdims=True), 1)
-    likeness = (shares @ each - config.claimed * self._claims(texts)) * has_likes
-    likeness -= self._most("likeness", likeness)
+    likeness = _shares(listed) @ (config.margin * near + config.like_words * texts[self._likes])
+    closeness = (near / np.maximum(self._most("near", near), 1e-6)).clip(0, 1)
+    is_like = np.minimum(listed @ (belief.is_found * closeness**config.exactness), 1)
+    is_like *= special.expit(_log_sum(words.likes, texts) - texts[:count])
+    likeness -= config.being_like * is_like + _softplus(_log_sum(words.rivals, texts))
 
-    self._most("fit", texts[:count] + config.agreement * likeness)
-    own = likeness + config.like_name * name * is_named
-    likes[:-1] = np.where(has_likes, own - self._most("likes", own) + config.like_level, ABSENT)
-    return Hypotheses(np.vstack([name + config.agreement * likeness, empty]), likes, match)
+    likes = likeness + config.like_name * belief.trust * name
+    likes = np.where(has_likes, likes - self._most("likes", likes) + config.like_level, name)
+    name -= belief.trust * _softplus(_log_sum(belief.rivals, centred) - centred[:count])
+    name = np.where(is_named, name, likes)
+    return Hypotheses(np.vstack([name, empty]), np.vstack([likes, empty]), match)
 
-  def _claims(self, texts: np.ndarray) -> np.ndarray:
-    """Tells from 0 to 1 [C, N] whether a row is one of the likes, or another category."""
-    others = np.maximum(self.words.likes, self.words.rivals)
-    return (1 + np.tanh(_log_sum(others, texts - self._found) / 2)) / 2
+  def _weighed(self, texts: np.ndarray, ordinary: np.ndarray) -> _Belief:
+    """Judges the words by their scores of the reference [T, N] and of the background [T, G]."""
+    words, config, own = self.words, self._config, np.arange(len(self.words.is_named))
+    by_name, by_like = (self._fits(each, texts, ordinary) for each in (own, self._likes))
+
+    # A meaningful name fits its hits better than a general word does, and varies with its likes.
+    general = special.logsumexp(by_name, 1, words.general, keepdims=True)
+    swings = unit(ordinary - self._means)
+    agreement = (_shares(words.likes) * (swings[own] @ swings.T)).sum(1, keepdims=True)
+    lead = by_name[own, own, None] - general - config.lead
+    trust = special.expit(config.trust * lead + config.agreement * agreement)
+    trust *= words.is_named[:, None]
+
+    # Where a general word such as "bird" fits well, that is what such pictures are usually called,
+    # so the network knows their kinds poorly. Likes that are in the collection then always count.
+    is_found = _step(self.peaks[self._likes, None] - config.found)
+    is_fine = _step(general - config.general) * words.is_calibrated
+    is_fine *= (words.likes[:, self._likes] * is_found.T).max(1, keepdims=True)
+    doubt = (1 - trust * (1 - is_fine)) * words.likes.any(1, keepdims=True)
+
+    # A like that is not there has the category itself as its hits, and must not compete with it.
+    rivals = words.likes * (1 - words.rivals)
+    leads = by_like[np.arange(len(self._likes)), self._likes] - by_like[:, own].T
+    rivals[:, self._likes] *= _step(leads - config.lead)
+    return _Belief(*(each.astype(np.float32) for each in (trust, doubt, is_found, rivals)))
+
+  def _fits(self, asked: np.ndarray, texts: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+    """Returns the mean score [n, T] of every text on the hits of those that are `asked` [n].
+
+    Hits are drawn by a softmax, from a text's likeliest rows and the background.
+    """
+    best = self._likeliest(texts[asked])
+    scores = np.hstack([texts[asked[:, None], best], ordinary[asked]])
+    of_best, of_rest = np.split(special.softmax(scores, 1), [best.shape[1]], 1)
+    return np.einsum("nk,tnk->nt", of_best, texts[:, best]) + of_rest @ ordinary.T
+
+  def _likeliest(self, texts: np.ndarray) -> np.ndarray:
+    """Returns the numbers [T, n] of the reference's rows that some `texts` [T, N] fit best."""
+    count = min(max(self._config.neighbours, 1), texts.shape[1])
+    best = np.sort(np.argpartition(-texts, count - 1, 1)[:, :count], 1)
+    self.decisive.append(best.ravel())
+    return best
 
   def _most(self, key: str, values: np.ndarray) -> np.ndarray:
     """Returns the largest [C, 1] that some `values` [C, N] are in the reference."""
@@ -117,11 +157,9 @@ class Prior:
     Returns:
       Their machines as one, and the mean [L, 1] of each over the background.
     """
-    config, count = self._config, min(max(self._config.neighbours, 1), texts.shape[1])
-    best = np.sort(np.argpartition(-texts, count - 1, 1)[:, :count], 1)
-    self.decisive.append(best.ravel())
+    config, best = self._config, self._likeliest(texts)
     shares = np.exp(np.take_along_axis(texts, best, 1) - texts.max(1, keepdims=True))
-    shares = table.padded(shares / shares.sum(1, keepdims=True), 4)[:, None]
+    shares, count = table.padded(_shares(shares), 4)[:, None], best.shape[1]
     centers = self._reference.rows.take(best).appearance
     others = np.resize(background.appearance, (learner.BACKGROUND, centers.shape[2]))
     none = np.zeros((len(shares), 1, count + len(others)), np.float32)
@@ -141,3 +179,17 @@ def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
   used = masks.any(0)
   odds = np.exp(scores[used].clip(ABSENT, -ABSENT))
   return np.log(masks[:, used] @ odds + np.float32(np.exp(ABSENT)))
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+  return weights / np.maximum(weights.sum(1, keepdims=True), 1)
+
+
+def _step(values: np.ndarray) -> np.ndarray:
+  """Rises smoothly from 0 to 1, as the `values` go from about -1 to 1."""
+  return (1 + np.tanh(values)) / 2
+
+
+def _softplus(values: np.ndarray) -> np.ndarray:
+  """NumPy's logaddexp takes five times as long."""
+  return np.maximum(values, 0) + np.log1p(np.exp(-np.minimum(np.abs(values), 20)))

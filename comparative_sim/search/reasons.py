@@ -4,7 +4,6 @@ import collections
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
 from comparative_sim.search import hits
 from comparative_sim.search.evidence import Evidence
@@ -35,15 +34,17 @@ def _of_views(search: Search, rows: np.ndarray) -> Gains:
   prior, everywhere = scorer.weighed()
   chosen = np.append(rows, np.linspace(0, len(scorer.views) - 1, _ORDINARY).astype(int))
   own = Hypotheses(*(each[..., chosen] for each in everywhere))
-  said = scorer.trained.words(own)[number]
-  taught = scorer.rows[number, chosen] - said
-  said, taught = (each[:count] - each[count:].mean() for each in (said, taught))
-  by_name = special.expit(own.name - own.likes + scorer.trained.doubts)[number, :count]
-  yield from _of_name(search, said * by_name)
+  trained = scorer.trained
+  by_name, said = (
+    trained.words(own._replace(likes=each))[number] for each in (0 * own.likes, own.likes)
+  )
+  parts = by_name, said - by_name, scorer.rows[number, chosen] - said
+  by_name, by_likes, taught = (each[:count] - each[count:].mean() for each in parts)
+  yield from _of_name(search, by_name)
   if search.query.like and (likes := np.flatnonzero(prior.words.likes[number:][:1])).size:
     fits = scorer.views.table.rows.take(rows).meaning @ prior.words.vectors[likes].T
     nearest = (prior.words.texts[like] for like in likes[fits.argmax(1)])
-    yield [hits.likeness_to([like]) for like in nearest], said * (1 - by_name)
+    yield [hits.likeness_to([like]) for like in nearest], by_likes
   yield [_teacher(search, scorer.of_views)] * count, taught
 
 

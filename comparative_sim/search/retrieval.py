@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from comparative_sim.features import columns
 from comparative_sim.search import space
@@ -148,31 +149,36 @@ def _of_boxes(search: Search, positions: np.ndarray) -> Found:
   # A box is in the whole photograph too, so its crop counts only if that is the better view.
   chosen = np.where(np.take_along_axis(seen.scores, shown_in, 1) > seen.scores[:, :1], shown_in, 0)
   of_view, rows = (np.take_along_axis(each, chosen, 1) for each in (seen.scores, seen.rows))
-  # A view is of one thing. Its other boxes are parts of that, or what stands around it.
-  favour, is_subject = own + _prominence(places), np.zeros(own.shape, bool)
+  # A view's best box says whether the thing is in it. Its subject, which also counts being a
+  # distinct thing, says better where. Other boxes are parts of that, or what stands around it.
+  gains, favour = _gain(search, own, False), own + _prominence(search, places)
   for view in range(seen.scores.shape[1]):
-    best = (
-      np.arange(len(own)),
-      np.where(chosen == view if view else True, favour, -np.inf).argmax(1),
-    )
-    is_subject[best] |= chosen[best] == view
-  scores = of_view + _gain(search, own, is_subject)
+    is_candidate = chosen == view if view else np.isfinite(own)
+    subjects = np.where(is_candidate, favour, -np.inf).argmax(1)
+    here = np.flatnonzero(chosen[np.arange(len(own)), subjects] == view)
+    best = np.where(chosen == view, own, -np.inf).max(1)
+    gains[here, subjects[here]] = _gain(search, best[here], True)
+  scores = of_view + gains
   return Found(positions, places["box"], scores, rows, numbers)
 
 
-def _gain(search: Search, own: np.ndarray, is_subject: np.ndarray | bool) -> np.ndarray:
+def _gain(search: Search, own: np.ndarray, is_subject: bool) -> np.ndarray:
   """Returns what boxes add to their views' scores, given their `own`.
 
   Where the words fit some view well, views are close-ups, and the thing is a view's subject.
   Otherwise they are scenes, and the thing is in a box that fits.
   """
   close_up, scene = -np.logaddexp(0, np.array([-search.fit, search.fit], np.float32))
-  return np.logaddexp(np.where(is_subject, close_up, -np.inf), scene + own)
+  return np.logaddexp(close_up, scene + own) if is_subject else scene + own
 
 
-def _prominence(places: np.ndarray) -> np.ndarray:
-  """Returns how likely each box [P, W] is to be its photograph's subject, in log odds."""
+def _prominence(search: Search, places: np.ndarray) -> np.ndarray:
+  """Returns how likely each box [P, W] is to be its photograph's subject, in log odds.
+
+  In a close-up, that is a large one.
+  """
   boxes = places["box"].astype(np.float32)
   frames = (boxes[..., :2] + boxes[..., 2:]).max(1, keepdims=True).prod(-1)
   shares = (boxes[..., 2:].prod(-1) + 1) / (frames + 1)
-  return space.sound(places["objectness"]) + np.log(np.minimum(shares, _LARGE))
+  distinctness = search.scorer.config.box_weight * space.sound(places["objectness"])
+  return distinctness + special.expit(search.fit) * np.log(shares.clip(0, _LARGE))

@@ -85,7 +85,7 @@ class Scorer:
     vectors *= config.box_weight
 
     def prior(rows: Table) -> Hypotheses:
-      return Hypotheses(name := rows.texts(vectors), np.full_like(name, ABSENT), name[0])
+      return Hypotheses(name := rows.texts(vectors), name, name[0])
 
     machine, _, slopes, _ = training.train(
       prior, 0 * vectors[:, :1], given, sample.background, config, is_linear=True
@@ -132,9 +132,12 @@ class Search:
 
   @property
   def fit(self) -> float:
-    """The network's own log odds for the view that its name or a like fits best. 0: no words."""
+    """The network's own log odds for the view that its words fit best. 0: no words."""
     prior = self.scorer.weighed()[0]
-    best = max([prior.peaks[self.number], *prior.peaks[prior.words.likes[self.number] > 0]])
+    if self.number == len(self.scorer.asked):
+      return 0.0
+    own, doubt = prior.peaks[self.number], prior.doubts[self.number, 0]
+    best = own + doubt * (prior.peaks[prior.words.likes[self.number] > 0].max(initial=own) - own)
     return float(best) if best > ABSENT else 0.0
 
   @property

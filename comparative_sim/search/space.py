@@ -18,7 +18,7 @@ from comparative_sim.features.columns import BOXES, EVENT, MOTION, Column, Descr
 # EVENT and MOTION.
 Records = Mapping[str, np.ndarray]
 
-KEYS = ("dimensions", "shrinkage", "neighbours", "sharpness", "own_weight", "attention")
+KEYS = ("dimensions", "neighbours", "sharpness", "own_weight", "attention")
 SAMPLE = 8192  # Rows from which a collection's spread is estimated.
 _NEIGHBOURHOOD = 2048  # So many of those can be neighbours.
 _SURELY = 20.0  # The log odds that something is there, in a photograph that a person took.
@@ -170,7 +170,7 @@ def _estimate(columns: Sequence[Column], sample: Records, config: ConfigDict) ->
     # Views may be of few kinds, which vary in few directions, and whitening would flatten the kinds
     # themselves. So their typical variance is one of the strong ones.
     strong = variances[:-1].clip(0) + 1e-12
-    floor = config.shrinkage * np.average(strong, weights=None if column.of_boxes else strong)
+    floor = np.average(strong, weights=None if column.of_boxes else strong)
     whitening = (axes / np.sqrt(variances.clip(0) + floor))[:, ::-1][:, : config.dimensions]
     whitenings.append(np.ascontiguousarray(whitening, np.float32))
   return Space(columns, means, whitenings)

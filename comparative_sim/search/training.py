@@ -26,13 +26,11 @@ class Trained(NamedTuple):
   machine: core.Machine  # With coefficients [C, B].
   kernel: core.Kernel
   slopes: np.ndarray  # [C, 1] the weight of the words, at most 1
-  doubts: np.ndarray  # [C, 1] what the likes' hypothesis loses
+  doubts: np.ndarray  # [C, 1] the likes' share of that
 
   def words(self, hypotheses: Hypotheses) -> np.ndarray:
     """Returns the words' part [C, N] of the scores."""
-    name, likes = hypotheses.name, hypotheses.likes - self.doubts
-    gaps = np.minimum(np.abs(name - likes), 20)  # NumPy's logaddexp takes five times as long.
-    return self.slopes * (np.maximum(name, likes) + np.log1p(np.exp(-gaps)))
+    return self.slopes * ((1 - self.doubts) * hypotheses.name + self.doubts * hypotheses.likes)
 
   def scores(self, hypotheses: Hypotheses, rows: Table) -> np.ndarray:
     """Returns the scores [C, N] of some `rows`, given what the words say of those."""
@@ -49,7 +47,7 @@ def train(
 ) -> Trained:
   """Trains all categories in one call. A linear machine has the axes as its centres.
 
-  `doubts` [C, 1] are those of the likes, before any evidence.
+  `doubts` [C, 1] are the likes' shares of the prior, before any evidence.
   """
   method, marked = learner.Method.of(config, "linear" if is_linear else None), evidence.rows
   own, others = evidence.weights(evidence.is_own), evidence.weights(evidence.is_other)
@@ -68,7 +66,7 @@ def train(
   )
   claimed = special.expit(said.name[:, : own.shape[1]])
   right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, others))
-  doubts = doubts * (1 + right) / (1 + right + wrong) + np.log(at_first / alpha)
+  doubts = (1 - (1 - doubts) * (1 + right) / (1 + right + wrong)) * alpha / at_first
   scores = untrained._replace(doubts=doubts).words(said)
 
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the

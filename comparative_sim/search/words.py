@@ -20,6 +20,19 @@ from comparative_sim.search.space import Records, Sample, unit
 
 ABSENT = -60.0  # The score of a text that was not given.
 GENERIC = (ANIMAL, "object")  # A name must fit a picture better than these do.
+# What people call a thing whose own name they do not know.
+GENERAL: tuple[str, ...] = (
+  *GENERIC,
+  "bird",
+  "insect",
+  "fish",
+  "reptile",
+  "plant",
+  "flower",
+  "fungus",
+  "food",
+)
+GENERAL += ("vehicle", "furniture")
 SCENERY = ("ground", "vegetation", "empty landscape")  # What an empty frame shows.
 
 _SYNONYM = 0.97  # The cosine from which two names are one.
@@ -39,7 +52,8 @@ class Words(NamedTuple):
   is_named: np.ndarray  # [C] it has a name or a description.
   likes: np.ndarray  # [C, T] 1 for each of its likes,
   rivals: np.ndarray  # [C, T] for its unlikes and the other categories,
-  generic: np.ndarray  # [C, T] and for what stands for everything else.
+  generic: np.ndarray  # [C, T] for what stands for everything else,
+  general: np.ndarray  # [C, T] and for the words that a meaningful name fits better than.
   synonyms: list[set[str]]  # [C] the other categories that mean the same, by folded name
   is_calibrated: bool  # The scores are a network's own log odds.
 
@@ -51,8 +65,9 @@ def of_views(
   reader = _Reader(sample, networks)
   others = reader.readable(others)
   generic = GENERIC if reader.is_calibrated else ()
+  general = GENERAL if generic and any(query.like for query in asked) else ()
   given = (text for query in asked for text in (*query.like, *query.unlike))
-  texts = list({names.fold(text): text for text in (*generic, *others, *given)}.values())
+  texts = list({names.fold(text): text for text in (*generic, *general, *others, *given)}.values())
   texts = texts if reader.columns else []
   vectors = reader.vectors(texts)
   own = np.vstack([vectors[:0], *map(reader.name, asked)])
@@ -68,17 +83,20 @@ def of_views(
     among([query.like for query in asked]),
     (among([others]) & ~is_same) | among([query.unlike for query in asked]),
     among([generic]) & ~is_same,
+    among([general]) & ~is_same,
   )
-  likes, rivals, rest = (np.pad(m, ((0, 0), (len(asked), 2))).astype(np.float32) for m in masks)
-  # With no generic word to go by, a name must stand out from its own scores.
-  rest[:, -2] = ~rest.any(1)
+  likes, rivals, rest, kinds = (np.pad(m, ((0, 0), (len(asked), 3))).astype("f") for m in masks)
+  # Where no such word fits, as in a cluttered scene, a name must still stand out from its scores.
+  rest[:, -2], kinds[:, -3] = 1, ~kinds.any(1)
+  levels = (reader.constant(_MEAN + deviations * _DEVIATION) for deviations in (3, 1))
   return Words(
-    [*(query.category for query in asked), *texts, "", ""],
-    np.vstack([own, vectors, reader.constant(_MEAN + _DEVIATION), reader.scenery()]),
+    [*(query.category for query in asked), *texts, "", "", ""],
+    np.vstack([own, vectors, *levels, reader.scenery()]),
     own[:, -1] != ABSENT,
     likes,
     rivals,
     rest,
+    kinds,
     [set(folded[each]) for each in is_same],
     reader.is_calibrated,
   )
