@@ -22,11 +22,10 @@ def get_config() -> ConfigDict:
   config.centring = 0.55 # The share of a text's mean over the collection that is taken off.
   config.lead = 1.0  # The lead from which one text fits some rows better than another.
 
-  # Likeness.
-  config.like_words = 0.4  # The weight of the likes' own scores, beside their machines'.
+  # Likes.
+  config.likeness = 0.4  # The weight of their machines and of their own scores.
   config.found = -1.0  # The network's own score from which a like is in the collection.
-  config.being_like = 7.5  # The loss for being that like itself,
-  config.exactness = 4.0  # which falls with this power of the nearness to it.
+  config.exactness = 3.0  # A row is that like itself as far as this power of its nearness says.
   config.like_name = 0.4  # The weight of a trusted name.
   config.like_level = 3.0  # The score of the best row.
 
@@ -43,7 +42,7 @@ def get_config() -> ConfigDict:
   config.margin = 24.0  # The log odds that the loss sees as 1.
   config.regularization = 1.0  # lambda
   config.wrong_weight = 0.3  # Of a negative, until its category has an example.
-  config.A = 0.8
+  config.A = 2.0
   config.B = 1.0
   config.C = 0.0
   config.baseline2 = False  # Similar rows are further positives, in place of the pairs.

@@ -84,11 +84,12 @@ class Prior:
     # A look-alike is near each of its likes, but is none of them, and no other category either.
     listed, belief = words.likes[:, self._likes], self._belief
     near = np.vstack([rows.outputs(m, self._method.kernel) - mean for m, mean in self._machines])
-    likeness = _shares(listed) @ (config.margin * near + config.like_words * texts[self._likes])
+    each = config.margin * near + texts[self._likes] - self._means[self._likes]
     closeness = (near / np.maximum(self._most("near", near), 1e-6)).clip(0, 1)
     is_like = np.minimum(listed @ (belief.is_found * closeness**config.exactness), 1)
     is_like *= special.expit(_log_sum(words.likes, texts) - texts[:count])
-    likeness -= config.being_like * is_like + _softplus(_log_sum(words.rivals, texts))
+    likeness = config.likeness * (_shares(listed) @ each) * (1 - is_like)
+    likeness -= _softplus(_log_sum(words.rivals, texts))
 
     likes = likeness + config.like_name * belief.trust * name
     likes = np.where(has_likes, likes - self._most("likes", likes) + config.like_level, name)
@@ -112,7 +113,9 @@ class Prior:
     # Where a general word such as "bird" fits well, that is what such pictures are usually called,
     # so the network knows their kinds poorly. Likes that are in the collection then always count.
     is_found = _step(self.peaks[self._likes, None] - config.found)
-    is_fine = _step(general - config.general) * words.is_calibrated
+    is_fine = _step(general - config.general)
+    if not words.is_calibrated:  # Standard scores say neither.
+      is_found, is_fine = np.ones_like(is_found), np.zeros_like(is_fine)
     is_fine *= (words.likes[:, self._likes] * is_found.T).max(1, keepdims=True)
     doubt = (1 - trust * (1 - is_fine)) * words.likes.any(1, keepdims=True)
 

@@ -12,7 +12,7 @@ from comparative_sim.search import sweep
 from tests.search import world
 
 QUERIES = [cs.Query(f"{f}0", f"{f}1", use_name=False) for f in "abc"]
-GRID = {"search.claimed": [0.0, 20.0], "search.dimensions": [12, 256]}
+GRID = {"search.likeness": [0.0, 2.0], "search.dimensions": [12, 256]}
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_each_cell_is_scikit_learns_measure_of_that_search(built_species, tags, 
 
 
 def test_alone_a_category_has_no_rivals(built_species, tags):
-  queries, grid = [QUERIES[0], cs.Query("a2"), cs.Query("a3")], {"search.claimed": [20]}
+  queries, grid = [QUERIES[0], cs.Query("a2"), cs.Query("a3")], {"search.likeness": [2]}
   (together,), (alone,) = (
     built_species.sweep(queries, tags, grid, alone=alone) for alone in (False, True)
   )
