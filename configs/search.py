@@ -16,10 +16,10 @@ def get_config() -> ConfigDict:
   config.sharpness = 12.0  # A neighbour weighs exp(this x (cosine - 1)),
   config.own_weight = 0.02  # and the row itself this.
   config.attention = 1.2  # How much a visit favours the views that clearly show something.
-  config.crop_cost = 3.0  # What a crop, or one view of a visit, loses when it speaks alone.
+  config.crop_cost = 2.0  # What a crop, or one view of a visit, loses when it speaks alone.
 
   # Words.
-  config.centring = 0.55 # The share of a text's mean over the collection that is taken off.
+  config.centring = 0.55  # The share of a text's mean over the collection that is taken off.
   config.lead = 1.0  # The lead from which one text fits some rows better than another.
 
   # Likes.
@@ -40,6 +40,7 @@ def get_config() -> ConfigDict:
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
   config.margin = 24.0  # The log odds that the loss sees as 1.
+  config.slack = 0.5  # The share of that which a negative is let off.
   config.regularization = 1.0  # lambda
   config.wrong_weight = 0.3  # Of a negative, until its category has an example.
   config.A = 2.0

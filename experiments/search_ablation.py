@@ -16,15 +16,15 @@ from absl import app
 WORDS, ROOMS = ("trap", "species"), ("rooms",)
 CHANGES = {
   WORDS: {
-    "dimensions": 64, "shrinkage": 1000, "neighbours": 0, "sharpness": 0, "own_weight": 1000,
-    "attention": 0, "crop_cost": 0, "centring": 0, "found": -3, "near_enough": 1000,
-    "like_words": 0, "claimed": 0, "agreement": 0, "like_name": 0, "like_level": -50, "lead": -50,
-    "distrust": 0, "A": 0, "baseline2": True, "kernel": "linear",
+    "dimensions": 32, "neighbours": 0, "sharpness": 0, "own_weight": 1000, "attention": 0,
+    "crop_cost": 0, "centring": 0, "lead": 50, "likeness": 0, "found": 50, "exactness": 1000,
+    "like_name": 0, "like_level": -3, "trust": 0, "agreement": 0, "general": 50, "A": 0,
+    "baseline2": True, "kernel": "linear",
   },
   ROOMS: {
     "objectness": 0, "box_weight": 1, "box_level": 50, "gamma": 0.5, "loss": "logistic",
-    "budget": 4, "margin": 8, "regularization": 10, "wrong_weight": 1, "B": 0, "C": 5, "steps": 0,
-    "examples": 1,
+    "budget": 4, "margin": 8, "slack": 0, "regularization": 10, "wrong_weight": 1, "B": 0, "C": 5,
+    "steps": 0, "examples": 1,
   },
 }  # fmt: skip
 

@@ -22,7 +22,7 @@ from comparative_sim.search.space import Rows, Space
 with epy.lazy_imports():  # A small index never needs it.
   import faiss
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # Of the file, which is a FAISS index and then an .npz archive.
 _PARTS = 128  # Of a code. Each part has four bits for two numbers.
 _TRAINING_ROWS = 16_384
 _BLOCK_ROWS = 2048  # So many are coded at once, while they are in the processor's cache.
@@ -91,14 +91,15 @@ class FirstPass:
     if self._is_stored:
       return
     codes, draft = self.codes, self._path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    arrays: dict[str, Any] = codes._asdict() | {"scanner": faiss.serialize_index(codes.scanner)}
-    del arrays["space"]
+    arrays: dict[str, Any] = codes._asdict()
+    del arrays["space"], arrays["scanner"]
     for field in Space._fields[1:]:
       arrays |= {f"{field}{n}": value for n, value in enumerate(getattr(codes.space, field))}
     with contextlib.suppress(OSError):
       self._path.parent.mkdir(exist_ok=True)
       try:
         with draft.open("wb") as file:
+          faiss.write_index(codes.scanner, faiss.PyCallbackIOWriter(file.write))
           np.savez(file, format_version=FORMAT_VERSION, **arrays)
         draft.replace(self._path)
       finally:
@@ -107,22 +108,19 @@ class FirstPass:
 
 
 def _load(path: Path, key: str, level: Level) -> Codes | None:
+  """Inside the archive, the codes would be copied twice more."""
   try:
-    with np.load(path) as stored:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
       if stored["format_version"] != FORMAT_VERSION or stored["key"] != key:
         return None
       numbers = range(len(level.columns))
       means, whitenings = ([stored[f"{f}{n}"] for n in numbers] for f in Space._fields[1:])
-      return Codes(
-        key,
-        int(stored["learned_from"]),
-        Space(level.columns, means, whitenings),
-        stored["projection"],
-        stored["adjoint"],
-        stored["entries"],
-        faiss.deserialize_index(stored["scanner"]),
-      )
-  except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+      arrays = [stored[name] for name in ("projection", "adjoint", "entries")]
+      learned_from, space = int(stored["learned_from"]), Space(level.columns, means, whitenings)
+      file.seek(0)
+      scanner = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+      return Codes(key, learned_from, space, *arrays, scanner)
+  except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
     return None
 
 

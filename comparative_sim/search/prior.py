@@ -17,6 +17,7 @@ from comparative_sim.search.table import Table
 from comparative_sim.search.words import ABSENT, Words
 
 _LIKES_AT_ONCE = 16
+_PROBABLY = 0.85  # That a like is in the collection, where the network cannot say.
 
 
 class Hypotheses(NamedTuple):
@@ -115,7 +116,7 @@ class Prior:
     is_found = _step(self.peaks[self._likes, None] - config.found)
     is_fine = _step(general - config.general)
     if not words.is_calibrated:  # Standard scores say neither.
-      is_found, is_fine = np.ones_like(is_found), np.zeros_like(is_fine)
+      is_found, is_fine = np.full_like(is_found, _PROBABLY), np.zeros_like(is_fine)
     is_fine *= (words.likes[:, self._likes] * is_found.T).max(1, keepdims=True)
     doubt = (1 - trust * (1 - is_fine)) * words.likes.any(1, keepdims=True)
 

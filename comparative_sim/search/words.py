@@ -21,18 +21,8 @@ from comparative_sim.search.space import Records, Sample, unit
 ABSENT = -60.0  # The score of a text that was not given.
 GENERIC = (ANIMAL, "object")  # A name must fit a picture better than these do.
 # What people call a thing whose own name they do not know.
-GENERAL: tuple[str, ...] = (
-  *GENERIC,
-  "bird",
-  "insect",
-  "fish",
-  "reptile",
-  "plant",
-  "flower",
-  "fungus",
-  "food",
-)
-GENERAL += ("vehicle", "furniture")
+_LIVING = ("bird", "insect", "fish", "reptile", "plant", "flower", "fungus")
+GENERAL = (*GENERIC, *_LIVING, "food", "vehicle", "furniture")
 SCENERY = ("ground", "vegetation", "empty landscape")  # What an empty frame shows.
 
 _SYNONYM = 0.97  # The cosine from which two names are one.

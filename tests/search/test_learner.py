@@ -32,8 +32,8 @@ def unit(rows):
   return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
-def hinges(problem, baseline2):
-  """Returns Eq. 2's loss as weights [H] and signs [H, N]: sum(weights * hinge(signs @ scores))."""
+def hinges(problem, baseline2, slack):
+  """Returns Eq. 2's weights [H], signs [H, N] and margins [H], of the hinges on signs @ scores."""
   slots = np.eye(len(problem.prior))
   marked, rest = np.split(slots, [len(problem.own)])
   similar, shares = (
@@ -45,18 +45,21 @@ def hinges(problem, baseline2):
     terms += [(shares, similar), (np.full(len(rest), problem.alpha / len(rest)), -rest)]
   else:
     terms += [(shares.repeat(len(rest)) / len(rest), np.vstack(similar[:, None] - rest))]
-  return tuple(map(np.concatenate, zip(*terms, strict=True)))
+  weights, signs = map(np.concatenate, zip(*terms, strict=True))
+  margins = np.ones(len(weights))
+  margins[len(marked) :][: len(slots)] -= slack
+  return weights, signs, margins
 
 
-def solved(weights, signs, prior, gram, regularization):
+def solved(weights, signs, margins, prior, gram, regularization):
   """Returns the best scores. The dual is a quadratic within bounds."""
 
   def values(dual):
     return gram @ (signs.T @ (weights * dual)) / regularization
 
   def negative(dual):
-    slack, gain = 1 - signs @ prior, signs @ values(dual)
-    return weights * dual @ (gain / 2 - slack), weights * (gain - slack)
+    lack, gain = margins - signs @ prior, signs @ values(dual)
+    return weights * dual @ (gain / 2 - lack), weights * (gain - lack)
 
   start, bounds = np.zeros(len(weights)), optimize.Bounds(0, 1)
   exactly = {"ftol": 1e-13, "gtol": 1e-10}
@@ -64,14 +67,14 @@ def solved(weights, signs, prior, gram, regularization):
   return prior + values(best)
 
 
-@pytest.mark.parametrize("baseline2", [0.0, 1.0])
-def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(baseline2):
+@pytest.mark.parametrize(("slack", "baseline2"), [(0.0, 0.0), (0.0, 1.0), (0.5, 0.0)])
+def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(slack, baseline2):
   random, roles = np.random.default_rng(0), np.repeat(np.eye(3), [3, 4, 5], 1)
   rows = unit(random.normal(size=(12 + learner.BACKGROUND, 6)))
   prior = random.normal(-0.5, 0.3, len(rows)) + np.pad(roles[0], (0, learner.BACKGROUND))
   others = np.append(roles[1] + roles[2], np.full(learner.BACKGROUND, 0.01))
   problem = learner.Problem(prior, roles[0], others, roles[1] / 4, 1.5)
-  method = learner.Method(core.Kernel("rbf", 1.0), core.hinge, 0.5, baseline2, 3000)
+  method = learner.Method(core.Kernel("rbf", 1.0), core.hinge, 0.5, slack, baseline2, 3000)
   centers, batch = rows[:8], jax.tree.map(lambda each: np.float32(each)[None], problem)
   found = learner.learn_all(np.pad(centers, ((0, 4), (0, 0))), rows[:12], rows[12:], batch, method)
   machine = core.Machine(centers, found.coefficients[0, :8])
@@ -80,7 +83,7 @@ def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(baseline2):
   # Four marks are no centres, and count all the same. The prior is a part of the kernel.
   across = rbf_kernel(rows, centers, 1.0).astype(float)
   gram = across @ np.linalg.solve(across[:8], across.T) + np.outer(prior, prior)
-  exact = solved(*hinges(problem, baseline2), prior, gram, method.regularization)
+  exact = solved(*hinges(problem, baseline2, slack), prior, gram, method.regularization)
   assert np.abs(exact - prior).max() > 0.3
   np.testing.assert_allclose(scores, exact, atol=0.03)
 
@@ -105,12 +108,12 @@ def test_old_marks_teach_after_more_than_the_budget_has_come(species):
 
 def test_likes_that_are_only_words_train_the_machine(built_species):
   def lead(**changes):
-    config = {"search.like_words": 0} | {f"search.{key}": value for key, value in changes.items()}
+    config = {f"search.{key}": value for key, value in changes.items()}
     found = by_species(built_species, "x", like="a1", use_name=False, config=config)
     return found["a0"] - found["k0"]
 
-  assert lead() > 0.5
-  assert lead(A=0) == pytest.approx(0, abs=0.1)
+  assert lead() > lead(A=0) + 0.5
+  assert lead(steps=0) == pytest.approx(lead(A=0), abs=1e-3)
 
 
 def test_categories_in_one_call_are_as_one_by_one(species):

@@ -54,7 +54,10 @@ def test_no_marked_hit_comes_back_and_any_marks_can_be_taken_back(built_scenes, 
   finally:
     for mark in built_scenes.marks():
       built_scenes.unmark(mark.id)
-  assert built_scenes.search("cat", top=24).hits == before
+    after = built_scenes.search("cat", top=24).hits
+    for query in built_scenes.queries():  # Other tests share this index.
+      built_scenes.forget(query.category)
+  assert after == before
 
 
 def test_a_confirmed_photograph_can_be_searched_for_more(scenes):
