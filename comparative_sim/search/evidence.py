@@ -34,7 +34,8 @@ class Evidence(NamedTuple):
   events: np.ndarray  # [M] keys
   is_own: np.ndarray  # [C, M] it is the category,
   is_other: np.ndarray  # [C, M] it is not,
-  is_similar: np.ndarray  # [C, M] and it is like it.
+  is_similar: np.ndarray  # [C, M] it is like it, which the words do not say,
+  is_like: np.ndarray  # [C, M] or it is one of the likes that they name.
 
   def without(self, is_hidden: np.ndarray) -> "Evidence":
     """Returns the same rows, with nothing known of some [M]."""
@@ -72,15 +73,16 @@ def of_level(
     return found
 
   finds = having({name for name, _ in said}, RIGHT)
-  parts = []
+  reads_text, parts = any(column.reads_text for column in sample.columns), []
   for name, query, same in zip(own, asked, synonyms, strict=True):
     # A right box and a wrong one can share a view, which then does hold the category.
     is_own = having([name], RIGHT)
     if name == EMPTY:
       is_own &= ~having({other for other, _ in said} - {EMPTY}, RIGHT)
     is_other = having([name], WRONG, SIMILAR) | (finds & ~having({*same} - {name}, RIGHT))
-    is_similar = having([name], SIMILAR) | having(map(names.fold, query.like), RIGHT)
-    parts.append((is_own, is_other & ~is_own, is_similar & ~is_own))
+    is_like = having(map(names.fold, query.like), RIGHT)
+    is_similar = having([name], SIMILAR) | (is_like & (not reads_text))
+    parts.append((is_own, *(each & ~is_own for each in (is_other, is_similar, is_like))))
   keys = [each[EVENT]["key"] if EVENT in each else 0 for each in described]
   events = np.array([key or n + 1 for n, key in enumerate(keys)], np.int64)
   return Evidence(sample.rows_of(described), events, *np.array(parts).transpose(1, 0, 2))

@@ -49,7 +49,7 @@ class Prior:
     self._means, self._likes = ordinary.mean(1, keepdims=True), np.flatnonzero(words.likes.any(0))
     self.peaks = texts.max(1)  # [T] each text's best score
     self.decisive = [texts.argmax(1)]  # The rows of the reference on which all of this rests.
-    self.doubts = np.zeros((len(words.is_named) + 1, 1), np.float32)  # [C + 1, 1]
+    self.doubts = np.append(~words.is_named, 0).astype(np.float32)[:, None]  # [C + 1, 1]
     self._best: dict[str, np.ndarray] = {}
     if len(self._likes):
       self._machines = [
@@ -118,7 +118,7 @@ class Prior:
     if not words.is_calibrated:  # Standard scores say neither.
       is_found, is_fine = np.full_like(is_found, _PROBABLY), np.zeros_like(is_fine)
     is_fine *= (words.likes[:, self._likes] * is_found.T).max(1, keepdims=True)
-    doubt = (1 - trust * (1 - is_fine)) * words.likes.any(1, keepdims=True)
+    doubt = (1 - trust * (1 - is_fine)) * (words.likes.any(1) | ~words.is_named)[:, None]
 
     # A like that is not there has the category itself as its hits, and must not compete with it.
     rivals = words.likes * (1 - words.rivals)

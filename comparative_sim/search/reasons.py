@@ -75,7 +75,7 @@ def _teacher(search: Search, shown: Evidence) -> str:
   """Returns what the machine has mainly learned from."""
   if shown.is_own[search.number].any():
     return hits.YOUR_EXAMPLES
-  if not shown.is_similar[search.number].any():
+  if not (shown.is_similar | shown.is_like)[search.number].any():
     return "differing from the wrong hits"
   has_marks = any(mark.verdict == "similar" for mark in search.marks) or not search.query.like
   return "what you marked as similar" if has_marks else hits.likeness_to(search.query.like)

@@ -87,7 +87,7 @@ class Scorer:
     def prior(rows: Table) -> Hypotheses:
       return Hypotheses(name := rows.texts(vectors), name, name[0])
 
-    machine, _, slopes, _ = training.train(
+    machine, _, slopes, *_ = training.train(
       prior, 0 * vectors[:, :1], given, sample.background, config, is_linear=True
     )
     return Rows(slopes * vectors, np.asarray(machine.coefficients @ machine.centers))

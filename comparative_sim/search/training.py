@@ -20,6 +20,20 @@ from comparative_sim.search.table import Table
 _LEAST_ROWS = 64  # Marked rows are padded to a power of two from this, so that few shapes compile.
 
 
+class Likeness(NamedTuple):
+  """What similar rows say. Likeness is a broad relation, so their machines are linear."""
+
+  directions: np.ndarray  # [C, D]
+  means: np.ndarray  # [C, 1] of their outputs over the background
+
+  def of(self, rows: Table) -> np.ndarray | float:
+    """Returns its part [C, N] of the scores."""
+    if not self.directions.any():
+      return 0.0
+    machine = core.Machine(self.directions, np.eye(len(self.means), dtype=np.float32))
+    return rows.outputs(machine, core.Kernel("linear")) - self.means
+
+
 class Trained(NamedTuple):
   """A score is the words' plus F, in log odds."""
 
@@ -27,6 +41,7 @@ class Trained(NamedTuple):
   kernel: core.Kernel
   slopes: np.ndarray  # [C, 1] the weight of the words, at most 1
   doubts: np.ndarray  # [C, 1] the likes' share of that
+  likeness: Likeness
 
   def words(self, hypotheses: Hypotheses) -> np.ndarray:
     """Returns the words' part [C, N] of the scores."""
@@ -34,7 +49,8 @@ class Trained(NamedTuple):
 
   def scores(self, hypotheses: Hypotheses, rows: Table) -> np.ndarray:
     """Returns the scores [C, N] of some `rows`, given what the words say of those."""
-    return self.words(hypotheses) + rows.outputs(self.machine, self.kernel, keeps=True)
+    found = self.words(hypotheses) + self.slopes * self.doubts * self.likeness.of(rows)
+    return found + rows.outputs(self.machine, self.kernel, keeps=True)
 
 
 def train(
@@ -51,14 +67,14 @@ def train(
   """
   method, marked = learner.Method.of(config, "linear" if is_linear else None), evidence.rows
   own, others = evidence.weights(evidence.is_own), evidence.weights(evidence.is_other)
-  machine = core.Machine(marked.appearance[:0], own[:, :0])
-  untrained = Trained(machine, method.kernel, np.ones_like(doubts), doubts)
+  machine, none = core.Machine(marked.appearance[:0], own[:, :0]), Likeness(own[:, :0], 0 * doubts)
+  trained = Trained(machine, method.kernel, np.ones_like(doubts), doubts, none)
   if not (own.any() or others.any()):
-    return untrained
+    return trained
 
   ordinary = background.take(np.arange(learner.BACKGROUND) % len(background.meaning))
   rows = Rows(*(table.padded(part, _LEAST_ROWS) for part in marked))
-  said = prior(Table(Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))))
+  said = prior(both := Table(Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))))
   # Likes fade as examples come in, and come back as the name's hits turn out wrong.
   examples = own.sum(1, keepdims=True)
   alpha, at_first = (
@@ -67,7 +83,13 @@ def train(
   claimed = special.expit(said.name[:, : own.shape[1]])
   right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, others))
   doubts = (1 - (1 - doubts) * (1 + right) / (1 + right + wrong)) * alpha / at_first
-  scores = untrained._replace(doubts=doubts).words(said)
+  trained = trained._replace(doubts=doubts)
+  # Until there is an example, similar rows lead as likes do: to what is near them, but not them.
+  is_lead = evidence.is_similar & (examples == 0) & (not is_linear)
+  if is_lead.any():
+    likeness = _likeness(evidence.weights(is_lead), rows, ordinary, config)
+    trained = trained._replace(likeness=likeness)
+  scores = trained.scores(said, both)
 
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
   # words' best hits would sink with the rest.
@@ -75,23 +97,45 @@ def train(
   if is_linear:  # A plane cannot go round each near miss, so together they count as one.
     others /= np.maximum(others.sum(1, keepdims=True), 1)
   others *= np.where((examples > 0) & (not is_linear), 1, config.wrong_weight)
-  # With nothing else to go on, similar rows are the only lead, and must be free to rise.
-  others *= ~evidence.is_similar | (examples > 0) | (scores[:, : own.shape[1]] > -config.margin)
-  similar = evidence.weights(evidence.is_similar)
+  similar = evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead)
   similar /= np.maximum(similar.sum(1, keepdims=True), 1)
-  own, others, similar = (table.padded(each.T, _LEAST_ROWS).T for each in (own, others, similar))
+  own, others, similar = map(_padded, (own, others, similar))
   others = np.hstack([others, unmarked / learner.BACKGROUND])
-  posed = scores / config.margin, own, others, similar, config.A * alpha[:, 0]
-  problems = learner.Problem(*(table.padded(each.astype(np.float32), 2) for each in posed))
+  problems = learner.Problem(scores / config.margin, own, others, similar, config.A * alpha[:, 0])
 
   if is_linear:
     centers = buffer = np.eye(rows.appearance.shape[1], dtype=np.float32)
   else:
     centers = marked.appearance[learner.cover(marked.appearance, config.budget)]
     buffer = table.padded(centers, _LEAST_ROWS)[: config.budget]
-  found = learner.learn_all(buffer, rows.appearance, ordinary.appearance, problems, method)
-  coefficients, slopes, _ = (np.asarray(each)[: len(own)] for each in found)
+  coefficients, slopes, _ = _learned(buffer, rows, ordinary, problems, method)
   # Words that have grown stronger remain the unit, so that scores stay near log odds.
   units = np.maximum(slopes, 1)[:, None]
   machine = core.Machine(centers, config.margin * coefficients[:, : len(centers)] / units)
-  return Trained(machine, method.kernel, slopes[:, None] / units, doubts)
+  return trained._replace(machine=machine, slopes=slopes[:, None] / units)
+
+
+def _likeness(similar: np.ndarray, rows: Rows, ordinary: Rows, config: ConfigDict) -> Likeness:
+  """Trains Eq. 2's pairs alone. Each of the rows with `similar` weights [C, M] adds to them."""
+  counts = similar.sum(1)
+  shares = _padded(similar / np.maximum(counts, 1)[:, None])
+  none = np.zeros((len(shares), shares.shape[1] + learner.BACKGROUND))
+  alpha = counts * float(core.alpha(0, config.A, config.B, config.C))
+  problems = learner.Problem(none, 0 * shares, none, shares, alpha)
+  axes = np.eye(rows.appearance.shape[1], dtype=np.float32)
+  found = _learned(axes, rows, ordinary, problems, learner.Method.of(config, "linear"))
+  scale = np.float32(config.likeness * config.margin)
+  return Likeness(scale * found.coefficients, scale * found.means[:, None])
+
+
+def _learned(
+  centers: np.ndarray, rows: Rows, ordinary: Rows, problems: learner.Problem, method: learner.Method
+) -> learner.Learned:
+  padded = learner.Problem(*(table.padded(np.asarray(each, np.float32), 2) for each in problems))
+  found = learner.learn_all(centers, rows.appearance, ordinary.appearance, padded, method)
+  return learner.Learned(*(np.asarray(each)[: len(problems.own)] for each in found))
+
+
+def _padded(weights: np.ndarray) -> np.ndarray:
+  """Pads the marked rows' `weights` [C, M] as the rows are padded."""
+  return table.padded(weights.T, _LEAST_ROWS).T

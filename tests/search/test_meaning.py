@@ -40,6 +40,10 @@ def test_a_similar_mark_teaches_more_than_a_wrong_one(species):
     found = by_species(species, UNKNOWN)
     return found["a0"] - np.mean([found[name] for name in STRANGERS])
 
+  hits = species.search(UNKNOWN, top=12).hits
+  for hit, name in zip(hits, species_of(hits), strict=True):
+    if name in STRANGERS:
+      species.mark(UNKNOWN, hit.digest, hit.box, "wrong")
   assert lead("similar") > lead("wrong") + 1
 
 
