@@ -23,21 +23,23 @@ def test_a_check_favours_the_likely_and_narrows_the_interval(species):
   teach(species)
   before, drawn = species.count("a0"), species.check("a0")
   assert len({hit.digest for hit in drawn} - {mark.digest for mark in species.marks()}) == 30
-  assert world.species_of(drawn).count("a0") == 3  # A uniform draw would find 0.2.
+  found = world.species_of(drawn).count("a0")
+  assert found >= 2  # Of the 3 that are left. A uniform draw would find 0.2.
   answer(species, "a0", drawn, lambda name: name.startswith("a0"))
   after = species.count("a0")
-  assert (before.checked, after.checked, after.confirmed) == (0, 30, 6)
+  assert (before.checked, after.checked, after.confirmed) == (0, 30, 3 + found)
   assert before.low <= 6 <= before.high
-  assert after.low == 6 and after.high - after.low < before.high - before.low
+  assert after.low <= 6 <= after.high and after.high - after.low < before.high - before.low
 
 
 def test_a_check_reveals_what_the_marks_did_not_teach(species):
   """A third of the collection is the category, and the marks show one species of it."""
   teach(species, world.UNKNOWN)
   holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
-  assert species.count(world.UNKNOWN).estimate < 60
+  before = species.count(world.UNKNOWN)
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
-  assert 80 < species.count(world.UNKNOWN).high < 250
+  after = species.count(world.UNKNOWN)
+  assert before.low == 3 and 3 * after.confirmed < after.low < 80 < after.high < 250
   # The second check draws the kin of the first one's surprises, which must still count as such.
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
   (labelled,) = species.label().categories

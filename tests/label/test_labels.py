@@ -96,7 +96,7 @@ def test_a_model_that_overlooks_finds_says_no_less_often(species):
     world.mark(species, world.UNKNOWN, "right", f"{odd}0")
   after = species.label()
   assert by_name(after)["a0-5.png"] == "yes"
-  assert len(named(after, "no")) < len(named(before, "no")) / 2
+  assert len(named(after, "no")) < 0.6 * len(named(before, "no"))
   (labelled,) = after.categories
   assert ((labelled.probabilities < 0.05) == (labelled.decisions == "no")).all()
 

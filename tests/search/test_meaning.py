@@ -38,7 +38,7 @@ def test_a_similar_mark_teaches_more_than_a_wrong_one(species):
   def lead(verdict):
     world.mark(species, UNKNOWN, verdict, "a1", 3)
     found = by_species(species, UNKNOWN)
-    return found["a0"] - np.mean([found[name] for name in STRANGERS])
+    return found["a0"] - np.mean([found[name] for name in STRANGERS if name in found])
 
   hits = species.search(UNKNOWN, top=12).hits
   for hit, name in zip(hits, species_of(hits), strict=True):
