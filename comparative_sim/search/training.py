@@ -75,13 +75,15 @@ def train(
   ordinary = background.take(np.arange(learner.BACKGROUND) % len(background.meaning))
   rows = Rows(*(table.padded(part, _LEAST_ROWS) for part in marked))
   said = prior(both := Table(Rows(*map(np.vstack, zip(rows, ordinary, strict=True)))))
-  # Likes fade as examples come in, and come back as the name's hits turn out wrong.
+  # Likes fade as examples come in, and come back as the name's hits turn out wrong. A name that
+  # also claims its likes is no worse for that.
   examples = own.sum(1, keepdims=True)
   alpha, at_first = (
     np.asarray(core.alpha(n, 1, config.B, config.C), np.float32) for n in (examples, 0)
   )
   claimed = special.expit(said.name[:, : own.shape[1]])
-  right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, others))
+  misses = others * ~evidence.is_like
+  right, wrong = ((claimed * each).sum(1, keepdims=True) for each in (own, misses))
   doubts = (1 - (1 - doubts) * (1 + right) / (1 + right + wrong)) * alpha / at_first
   trained = trained._replace(doubts=doubts)
   # Until there is an example, similar rows lead as likes do: to what is near them, but not them.
@@ -94,11 +96,11 @@ def train(
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
   # words' best hits would sink with the rest.
   unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * examples
-  if is_linear:  # A plane cannot go round each near miss, so together they count as one.
-    others /= np.maximum(others.sum(1, keepdims=True), 1)
-  others *= np.where((examples > 0) & (not is_linear), 1, config.wrong_weight)
-  similar = evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead)
-  similar /= np.maximum(similar.sum(1, keepdims=True), 1)
+  similar = _as_one(evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead))
+  if is_linear:  # A plane cannot go round each near miss, so it must not lean far to or from them.
+    others, similar = config.wrong_weight * _as_one(others), config.wrong_weight * similar
+  else:
+    others *= np.where(examples > 0, 1, config.wrong_weight)
   own, others, similar = map(_padded, (own, others, similar))
   others = np.hstack([others, unmarked / learner.BACKGROUND])
   problems = learner.Problem(scores / config.margin, own, others, similar, config.A * alpha[:, 0])
@@ -117,8 +119,7 @@ def train(
 
 def _likeness(similar: np.ndarray, rows: Rows, ordinary: Rows, config: ConfigDict) -> Likeness:
   """Trains Eq. 2's pairs alone. Each of the rows with `similar` weights [C, M] adds to them."""
-  counts = similar.sum(1)
-  shares = _padded(similar / np.maximum(counts, 1)[:, None])
+  counts, shares = similar.sum(1), _padded(_as_one(similar))
   none = np.zeros((len(shares), shares.shape[1] + learner.BACKGROUND))
   alpha = counts * float(core.alpha(0, config.A, config.B, config.C))
   problems = learner.Problem(none, 0 * shares, none, shares, alpha)
@@ -134,6 +135,11 @@ def _learned(
   padded = learner.Problem(*(table.padded(np.asarray(each, np.float32), 2) for each in problems))
   found = learner.learn_all(centers, rows.appearance, ordinary.appearance, padded, method)
   return learner.Learned(*(np.asarray(each)[: len(problems.own)] for each in found))
+
+
+def _as_one(weights: np.ndarray) -> np.ndarray:
+  """Scales each category's `weights` [C, M] down to a sum of at most 1."""
+  return weights / np.maximum(weights.sum(1, keepdims=True), 1)
 
 
 def _padded(weights: np.ndarray) -> np.ndarray:
