@@ -8,9 +8,11 @@ preset, 100,000 hand-held photographs take 6 GB. A fixed camera's visits stay wh
 The steps are `build`, `recall` and `time`.
 """
 
+import functools
 import hashlib
 import itertools
 import time
+import types
 import uuid
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from comparative_sim import names
 from comparative_sim.annotations import similarity
 from comparative_sim.index import catalogue, vectors
 from comparative_sim.search import ranking, retrieval
+from comparative_sim.search.space import Rows
 
 INDEX = flags.DEFINE_string("index", None, "The large index. It is built if it is not there.")
 SEEDS = flags.DEFINE_list("seeds", [], "Real indexes of one preset, from which it is built.")
@@ -157,22 +160,22 @@ def best_scores(searches):
   best, read = np.zeros((len(searches), count), np.float32), {}
   if boxes:
     assert all(search.probe for search in searches)  # Trains them while the boxes read as usual.
-    rows, original = boxes.sample.rows, boxes.level.records
-    boxes.level.records = lambda numbers: numbers
+    space, records = boxes.sample.space, boxes.level.records
 
-    def remembered(numbers):
-      if (key := numbers.tobytes()) not in read:
-        read[key] = rows(original(numbers))
+    def remembered(part, numbers):
+      if (key := (part.__name__, numbers.tobytes())) not in read:
+        read[key] = part(records(numbers))
       return read[key]
 
-    boxes.sample.rows = remembered
+    parts = {name: functools.partial(remembered, getattr(space, name)) for name in Rows._fields}
+    boxes.level.records, boxes.sample.space = lambda own: own, types.SimpleNamespace(**parts)
   for block in np.array_split(np.arange(count), -(-count // 256)):
     read.clear()
     for own, search in zip(best, searches, strict=True):
       found = retrieval.scored(search, block)
       own[found.positions] = found.scores.max(1)
   if boxes:
-    del boxes.sample.rows, boxes.level.records
+    boxes.level.records, boxes.sample.space = records, space
   return best
 
 

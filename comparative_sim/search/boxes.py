@@ -39,14 +39,15 @@ class Boxes:
 
   def scores(self, probes: Rows, numbers: np.ndarray) -> np.ndarray:
     """Returns the scores [C, N] of some boxes, which are their products with `probes` [C]."""
-
-    def of(rows: Rows) -> np.ndarray:
-      return probes.meaning @ rows.meaning.T + probes.appearance @ rows.appearance.T
-
     if not self.is_large and len(numbers) > _READ:
-      return of(self._held)[:, numbers]
-    blocks = np.split(numbers, range(_READ, len(numbers), _READ))
-    return np.hstack([of(self.sample.rows(self.level.records(block))) for block in blocks])
+      held = self._held
+      return (probes.meaning @ held.meaning.T + probes.appearance @ held.appearance.T)[:, numbers]
+    found, own = [], self.sample.space
+    for block in np.split(numbers, range(_READ, len(numbers), _READ)):
+      found.append(probes.meaning @ own.meaning(records := self.level.records(block)).T)
+      if probes.appearance.any():  # Words alone need none of this, which takes longer.
+        found[-1] += probes.appearance @ own.appearance(records).T
+    return np.hstack(found)
 
   def bounds(self, probe: Rows, allowed: np.ndarray) -> np.ndarray:
     """Returns a score [P] that each `allowed` [P] photograph's best box will hardly pass."""

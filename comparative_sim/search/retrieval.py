@@ -47,6 +47,8 @@ def batches(search: Search, allowed: np.ndarray, exact: bool = False) -> Iterato
   Boxes are scored only in the photographs that can still win.
   """
   allowed, boxes = allowed & search.searchable, search.scorer.boxes
+  if not exact:
+    search.scorer.prepare()
   if boxes and search.probe and (exact or not boxes.is_large):
     yield scored(search, np.flatnonzero(allowed))
     return

@@ -6,6 +6,7 @@ C: categories, of which the last is `empty`. P: photographs, N: rows or boxes.
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -43,6 +44,14 @@ class Scorer:
   def levels(self) -> list[Level]:
     return [source.level for source in (self.views, self.boxes) if source]
 
+  def prepare(self) -> None:
+    """Scores the views while the many boxes of a large index are made ready."""
+    if self.views and self.boxes and self.boxes.is_large and self.asked:
+      with futures.ThreadPoolExecutor(1) as pool:
+        rows = pool.submit(lambda: self.rows)
+        _ = self.boxes.first_pass(), self.box_words
+        rows.result()
+
   @functools.cached_property
   def of_views(self) -> Evidence:
     assert self.views
@@ -74,21 +83,25 @@ class Scorer:
   def probes(self) -> Rows:
     return self.train_boxes(self.of_boxes)
 
+  @functools.cached_property
+  def box_words(self) -> np.ndarray:
+    """The vectors [C - 1, E] whose products with a box's meaning are the words' scores."""
+    assert self.boxes
+    config, networks = self.config, self.boxes.level.snapshot.networks
+    vectors = words.of_boxes(self.asked, self.boxes.sample, networks, config.objectness)
+    vectors[:, -1] -= config.box_level
+    return config.box_weight * vectors
+
   def train_boxes(self, given: Evidence) -> Rows:
     """Returns the vectors [C - 1] whose products with a box's row are its scores."""
     assert self.boxes
-    sample, config = self.boxes.sample, self.config
-    vectors = words.of_boxes(
-      self.asked, sample, self.boxes.level.snapshot.networks, config.objectness
-    )
-    vectors[:, -1] -= config.box_level
-    vectors *= config.box_weight
+    sample, vectors = self.boxes.sample, self.box_words
 
     def prior(rows: Table) -> Hypotheses:
       return Hypotheses(name := rows.texts(vectors), name, name[0])
 
     machine, _, slopes, *_ = training.train(
-      prior, 0 * vectors[:, :1], given, sample.background, config, is_linear=True
+      prior, 0 * vectors[:, :1], given, sample.background, self.config, is_linear=True
     )
     return Rows(slopes * vectors, np.asarray(machine.coefficients @ machine.centers))
 

@@ -44,26 +44,33 @@ class Space(NamedTuple):
   whitenings: Sequence[np.ndarray]  # [size, dimensions]
 
   def rows(self, records: Records) -> Rows:
-    count = len(records[self.columns[0].name])
-    sizes = [(column.size + 1) * column.reads_text for column in self.columns]
-    meaning = np.zeros((count, sum(sizes) + 2), np.float32)
-    meaning[:, -2], meaning[:, -1] = _presence(records), 1
-    widths = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
-    appearance = np.empty((count, widths[-1]), np.float32)
-    steps = np.array([sound(records[column.name]["step"]) for column in self.columns])
-    lengths = unit((steps > 0).T.astype(np.float32)).T
+    return Rows(self.meaning(records), self.appearance(records))
+
+  def meaning(self, records: Records) -> np.ndarray:
+    """Returns that part [N, E] of the rows."""
+    read = [records[column.name] for column in self.columns if column.reads_text]
+    ends = np.cumsum([each["values"].shape[1] + 1 for each in read], dtype=int)
+    found = np.empty((len(records[self.columns[0].name]), ends.max(initial=0) + 2), np.float32)
     # Most of the time for boxes is spent here, so each column is written in its place.
-    texts, parts = np.split(meaning, np.cumsum(sizes), 1), np.split(appearance, widths, 1)
-    for n, column in enumerate(self.columns):
-      values = records[column.name]["values"].astype(np.float32)
-      if column.reads_text:
-        np.multiply(values, steps[n, :, None], out=texts[n][:, :-1])
-        texts[n][:, -1] = sound(records[column.name]["bias"])
+    for each, place in zip(read, np.split(found, ends, 1), strict=False):
+      np.multiply(each["values"], sound(each["step"])[:, None], out=place[:, :-1])
+      place[:, -1] = sound(each["bias"])
+    found[:, -2], found[:, -1] = _presence(records), 1
+    return found
+
+  def appearance(self, records: Records) -> np.ndarray:
+    """Returns that part [N, D] of the rows. The columns that a row has count equally."""
+    read = [records[column.name] for column in self.columns]
+    ends = np.cumsum([whitening.shape[1] for whitening in self.whitenings])
+    found = np.empty((len(read[0]), ends[-1]), np.float32)
+    lengths = unit(np.array([sound(each["step"]) > 0 for each in read], np.float32).T).T
+    for n, place in enumerate(np.split(found, ends[:-1], 1)):
+      values = read[n]["values"].astype(np.float32)
       values *= 1 / _lengths(values)
       values -= self.means[n]
       whitened = values @ self.whitenings[n]
-      np.multiply(whitened, lengths[n, :, None] / _lengths(whitened), out=parts[n])
-    return Rows(meaning, appearance)
+      np.multiply(whitened, lengths[n, :, None] / _lengths(whitened), out=place)
+    return found
 
 
 class Sample:

@@ -25,6 +25,7 @@ class Table:
     self._lock = threading.Lock()
     self._kernel: core.Kernel | None = None
     self._slots: dict[bytes, int] = {}
+    self._texts: dict[bytes, np.ndarray] = {}  # The latest. Most come again in the next search.
     self._columns = np.empty((0, len(self)), np.float32)
 
   def __len__(self) -> int:
@@ -34,8 +35,13 @@ class Table:
     """Returns the scores [T, N] of texts with these `vectors` [T, E]."""
     if not self._is_large:
       return vectors @ self.rows.meaning.T
-    placed = jnp.asarray(padded(vectors, 8))
-    return _tiled(lambda tile: _products(placed, tile), self.rows.meaning, len(vectors))
+    keys, known = [vector.tobytes() for vector in vectors], self._texts
+    if new := {key: vector for key, vector in zip(keys, vectors, strict=True) if key not in known}:
+      placed = jnp.asarray(padded(np.array([*new.values()]), 8))
+      found = _tiled(lambda tile: _products(placed, tile), self.rows.meaning, len(new))
+      known = known | dict(zip(new, found, strict=True))
+    self._texts = {key: known[key] for key in keys}
+    return np.array([known[key] for key in keys])
 
   def outputs(self, machine: core.Machine, kernel: core.Kernel, keeps: bool = False) -> np.ndarray:
     """Returns F [C, N] of a machine with coefficients [C, B]."""
