@@ -26,7 +26,7 @@ class Boxes:
     """`folder` may hold the first pass of a large index."""
     self.level, self._config, self._folder = level, config, folder
     self.is_large = len(level) > MOST_HELD
-    self._coded: first_pass.FirstPass | None = None
+    self.coded: first_pass.FirstPass | None = None
     self._coding = threading.Lock()
 
   @functools.cached_property
@@ -62,12 +62,12 @@ class Boxes:
 
   def first_pass(self) -> first_pass.FirstPass:
     with self._coding:  # It may take minutes, which no second thread should spend too.
-      if not self._coded:
+      if not self.coded:
         generations = [part.generation for part in self.level.parts]
         key = cache.key(generations, self._config.dimensions)
         path = self._folder / "boxes.codes"
-        self._coded = first_pass.FirstPass(self.level, self.sample.space, path, key)
-      return self._coded
+        self.coded = first_pass.FirstPass(self.level, self.sample.space, path, key)
+      return self.coded
 
   @functools.cached_property
   def _held(self) -> Rows:

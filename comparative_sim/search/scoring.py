@@ -45,8 +45,8 @@ class Scorer:
     return [source.level for source in (self.views, self.boxes) if source]
 
   def prepare(self) -> None:
-    """Scores the views while the many boxes of a large index are made ready."""
-    if self.views and self.boxes and self.boxes.is_large and self.asked:
+    """Scores the views while a large index's first pass is read, which a process does once."""
+    if self.views and self.boxes and self.boxes.is_large and not self.boxes.coded and self.asked:
       with futures.ThreadPoolExecutor(1) as pool:
         rows = pool.submit(lambda: self.rows)
         _ = self.boxes.first_pass(), self.box_words
