@@ -84,6 +84,18 @@ def test_misleading_likes_lose_trust_to_the_name(species):
   assert lead() > before + 0.5
 
 
+def test_finds_of_a_like_do_not_discredit_a_name_that_claims_them_too(species):
+  def doubt():
+    (search,) = species.learn([cs.Query("a0 a1", like="a1")])
+    return search.scorer.trained.doubts[0, 0]
+
+  before = doubt()
+  world.mark(species, "a1", "right", "a1", 3)
+  assert doubt() == pytest.approx(before, abs=0.01)
+  world.mark(species, "a0 a1", "wrong", "a0", 3)
+  assert doubt() > before + 0.1
+
+
 def test_another_category_is_a_rival_until_it_is_forgotten(species):
   alone = by_species(species, "a0")
   species.ask(cs.Query("a1"))
