@@ -16,7 +16,7 @@ def get_config() -> ConfigDict:
   config.sharpness = 12.0  # A neighbour weighs exp(this x (cosine - 1)),
   config.own_weight = 0.02  # and the row itself this.
   config.attention = 1.2  # How much a visit favours the views that clearly show something.
-  config.crop_cost = 3.0  # What a crop, or one view of a visit, loses when it speaks alone.
+  config.crop_cost = 2.0  # What a crop, or one view of a visit, loses when it speaks alone.
 
   # Words.
   config.centring = 0.55  # The share of a text's mean over the collection that is taken off.
