@@ -32,7 +32,7 @@ def get_config() -> ConfigDict:
   # The log odds that a name is meaningful.
   config.trust = 0.5  # For each unit by which it fits its hits better than a general word does,
   config.agreement = 4.5  # and for each unit of its correlation with the likes.
-  config.general = -4.9  # If such a general word scores this, the likes count in any case.
+  config.general = -5.0  # If one such as "bird" scores this, the likes count in any case.
 
   # Eq. 2 and 3.
   config.kernel = "rbf"  # Or "linear", or a function of two rows, which the likes then use too.

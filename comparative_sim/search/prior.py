@@ -113,8 +113,10 @@ class Prior:
 
     # Where a general word such as "bird" fits well, that is what such pictures are usually called,
     # so the network knows their kinds poorly. Likes that are in the collection then always count.
+    # No kind of thing is usually called "animal", however well that fits a clear picture.
+    usual = special.logsumexp(by_name, 1, words.general * (1 - words.generic), keepdims=True)
     is_found = _step(self.peaks[self._likes, None] - config.found)
-    is_fine = _step(general - config.general)
+    is_fine = _step(usual - config.general)
     if not words.is_calibrated:  # Standard scores say neither.
       is_found, is_fine = np.full_like(is_found, _PROBABLY), np.zeros_like(is_fine)
     is_fine *= (words.likes[:, self._likes] * is_found.T).max(1, keepdims=True)
