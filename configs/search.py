@@ -40,10 +40,10 @@ def get_config() -> ConfigDict:
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
   config.margin = 24.0  # The log odds that the loss sees as 1.
-  config.slack = 0.5  # The share of that which a negative is let off.
-  config.regularization = 1.0  # lambda
+  config.slack = 0.35  # The share of that which a negative is let off.
+  config.regularization = 1.5  # lambda
   config.wrong_weight = 0.3  # Of a negative, until its category has an example.
-  config.A = 2.0
+  config.A = 3.0
   config.B = 1.0
   config.C = 0.0
   config.baseline2 = False  # Similar rows are further positives, in place of the pairs.
