@@ -66,14 +66,16 @@ class Table:
         self._kernel, self._slots = kernel, {}
       new = {key: number for number, key in enumerate(keys) if key not in self._slots}
       if new:
-        placed, used = jnp.asarray(padded(centers[list(new.values())], 8)), len(self._slots)
-        self._columns[used : used + len(new)] = _tiled(
+        placed, first = jnp.asarray(padded(centers[list(new.values())], 8)), len(self._slots)
+        self._columns[first : first + len(new)] = _tiled(
           lambda tile: _columns(placed, tile, kernel), self.rows.appearance, len(new)
         )
-        self._slots |= {key: slot for slot, key in enumerate(new, used)}
-      spread = np.zeros((len(self._slots), len(coefficients)), np.float32)
-      np.add.at(spread, [self._slots[key] for key in keys], coefficients.T)
-      return spread.T @ self._columns[: len(spread)]
+        self._slots |= {key: slot for slot, key in enumerate(new, first)}
+      slots = np.array([self._slots[key] for key in keys])
+      used = self._columns[slots.min() : slots.max() + 1]  # Other searches' lie around these.
+      spread = np.zeros((len(used), len(coefficients)), np.float32)
+      np.add.at(spread, slots - slots.min(), coefficients.T)
+      return spread.T @ used
 
 
 def padded(values: np.ndarray, least: int) -> np.ndarray:

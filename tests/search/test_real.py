@@ -53,6 +53,8 @@ def test_on_a_trap_likes_spare_a_good_name_and_replace_a_bad_one(real_presets, r
   score = functools.partial(precision, index, truth)
   for name in ("roe deer", "wild boar"):  # These likes would do harm, if they were believed.
     assert score(name, like=LIKES) > score(name) - 0.1 > score(name, like=LIKES, use_name=False)
+  (search,) = index.learn([cs.Query("roe deer", like=LIKES)])
+  assert search.scorer.trained.doubts[0, 0] < 0.1  # Although "animal" fits these pictures well.
   # Among so few visits, one unknown name can be right by luck.
   unknown, likes = ("tasson", "blorf", "species 12", "zwijntje", "qx-7"), "pig; warthog"
   bare, helped = (
