@@ -58,7 +58,7 @@ class Boxes:
     errors = self.scores(probe, numbers[some])[0] - rough[some]
     found = np.full(len(allowed), rough.min())
     np.maximum.at(found, self.level.owners(numbers), rough)
-    return found + errors.max()
+    return found + errors.max() + errors.std()  # The worst of all boxes is worse than of a few.
 
   def first_pass(self) -> first_pass.FirstPass:
     with self._coding:  # It may take minutes, which no second thread should spend too.
