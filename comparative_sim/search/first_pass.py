@@ -99,7 +99,8 @@ class FirstPass:
       self._path.parent.mkdir(exist_ok=True)
       try:
         with draft.open("wb") as file:
-          faiss.write_index(codes.scanner, faiss.PyCallbackIOWriter(file.write))
+          writer = faiss.PyCallbackIOWriter(file.write)  # type: ignore[attr-defined]
+          faiss.write_index(codes.scanner, writer)
           np.savez(file, format_version=FORMAT_VERSION, **arrays)
         draft.replace(self._path)
       finally:
@@ -115,11 +116,11 @@ def _load(path: Path, key: str, level: Level) -> Codes | None:
         return None
       numbers = range(len(level.columns))
       means, whitenings = ([stored[f"{f}{n}"] for n in numbers] for f in Space._fields[1:])
-      arrays = [stored[name] for name in ("projection", "adjoint", "entries")]
+      projection, adjoint, entries = stored["projection"], stored["adjoint"], stored["entries"]
       learned_from, space = int(stored["learned_from"]), Space(level.columns, means, whitenings)
       file.seek(0)
-      scanner = faiss.read_index(faiss.PyCallbackIOReader(file.read))
-      return Codes(key, learned_from, space, *arrays, scanner)
+      scanner = faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore[attr-defined]
+      return Codes(key, learned_from, space, projection, adjoint, entries, scanner)
   except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
     return None
 

@@ -124,17 +124,19 @@ def _likeness(similar: np.ndarray, rows: Rows, ordinary: Rows, config: ConfigDic
   alpha = counts * float(core.alpha(0, config.A, config.B, config.C))
   problems = learner.Problem(none, 0 * shares, none, shares, alpha)
   axes = np.eye(rows.appearance.shape[1], dtype=np.float32)
-  found = _learned(axes, rows, ordinary, problems, learner.Method.of(config, "linear"))
+  method = learner.Method.of(config, "linear")
+  directions, _, means = _learned(axes, rows, ordinary, problems, method)
   scale = np.float32(config.likeness * config.margin)
-  return Likeness(scale * found.coefficients, scale * found.means[:, None])
+  return Likeness(scale * directions, scale * means[:, None])
 
 
 def _learned(
   centers: np.ndarray, rows: Rows, ordinary: Rows, problems: learner.Problem, method: learner.Method
-) -> learner.Learned:
+) -> list[np.ndarray]:
+  """Returns the fields of `learner.Learned`."""
   padded = learner.Problem(*(table.padded(np.asarray(each, np.float32), 2) for each in problems))
   found = learner.learn_all(centers, rows.appearance, ordinary.appearance, padded, method)
-  return learner.Learned(*(np.asarray(each)[: len(problems.own)] for each in found))
+  return [np.asarray(each)[: len(problems.own)] for each in found]
 
 
 def _as_one(weights: np.ndarray) -> np.ndarray:
