@@ -130,6 +130,11 @@ def learn_all(
 learn_each = jax.jit(jax.vmap(learn_all, (0, 0, None, 0, None)))
 
 
+def shares(weights: np.ndarray) -> np.ndarray:
+  """Scales each line of `weights` [C, M] down to a sum of at most 1."""
+  return weights / np.maximum(weights.sum(1, keepdims=True), 1)
+
+
 def cover(rows: np.ndarray, budget: int) -> np.ndarray:
   """Returns the numbers of at most `budget` of some `rows` [M, D], so that each has one nearby.
 

@@ -89,7 +89,7 @@ class Prior:
     closeness = (near / np.maximum(self._most("near", near), 1e-6)).clip(0, 1)
     is_like = np.minimum(listed @ (belief.is_found * closeness**config.exactness), 1)
     is_like *= special.expit(_log_sum(words.likes, texts) - texts[:count])
-    likeness = config.likeness * (_shares(listed) @ each) * (1 - is_like)
+    likeness = config.likeness * (learner.shares(listed) @ each) * (1 - is_like)
     likeness -= _softplus(_log_sum(words.rivals, texts))
 
     likes = likeness + config.like_name * belief.trust * name
@@ -106,7 +106,7 @@ class Prior:
     # A meaningful name fits its hits better than a general word does, and varies with its likes.
     general = special.logsumexp(by_name, 1, words.general, keepdims=True)
     swings = unit(ordinary - self._means)
-    agreement = (_shares(words.likes) * (swings[own] @ swings.T)).sum(1, keepdims=True)
+    agreement = (learner.shares(words.likes) * (swings[own] @ swings.T)).sum(1, keepdims=True)
     lead = by_name[own, own, None] - general - config.lead
     trust = special.expit(config.trust * lead + config.agreement * agreement)
     trust *= words.is_named[:, None]
@@ -165,7 +165,7 @@ class Prior:
     """
     config, best = self._config, self._likeliest(texts)
     shares = np.exp(np.take_along_axis(texts, best, 1) - texts.max(1, keepdims=True))
-    shares, count = table.padded(_shares(shares), 4)[:, None], best.shape[1]
+    shares, count = table.padded(learner.shares(shares), 4)[:, None], best.shape[1]
     centers = self._reference.rows.take(best).appearance
     others = np.resize(background.appearance, (learner.BACKGROUND, centers.shape[2]))
     none = np.zeros((len(shares), 1, count + len(others)), np.float32)
@@ -185,10 +185,6 @@ def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
   used = masks.any(0)
   odds = np.exp(scores[used].clip(ABSENT, -ABSENT))
   return np.log(masks[:, used] @ odds + np.float32(np.exp(ABSENT)))
-
-
-def _shares(weights: np.ndarray) -> np.ndarray:
-  return weights / np.maximum(weights.sum(1, keepdims=True), 1)
 
 
 def _step(values: np.ndarray) -> np.ndarray:

@@ -96,9 +96,9 @@ def train(
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
   # words' best hits would sink with the rest.
   unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * examples
-  similar = _as_one(evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead))
+  similar = learner.shares(evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead))
   if is_linear:  # A plane cannot go round each near miss, so it must not lean far to or from them.
-    others, similar = config.wrong_weight * _as_one(others), config.wrong_weight * similar
+    others, similar = config.wrong_weight * learner.shares(others), config.wrong_weight * similar
   else:
     others *= np.where(examples > 0, 1, config.wrong_weight)
   own, others, similar = map(_padded, (own, others, similar))
@@ -119,7 +119,7 @@ def train(
 
 def _likeness(similar: np.ndarray, rows: Rows, ordinary: Rows, config: ConfigDict) -> Likeness:
   """Trains Eq. 2's pairs alone. Each of the rows with `similar` weights [C, M] adds to them."""
-  counts, shares = similar.sum(1), _padded(_as_one(similar))
+  counts, shares = similar.sum(1), _padded(learner.shares(similar))
   none = np.zeros((len(shares), shares.shape[1] + learner.BACKGROUND))
   alpha = counts * float(core.alpha(0, config.A, config.B, config.C))
   problems = learner.Problem(none, 0 * shares, none, shares, alpha)
@@ -137,11 +137,6 @@ def _learned(
   padded = learner.Problem(*(table.padded(np.asarray(each, np.float32), 2) for each in problems))
   found = learner.learn_all(centers, rows.appearance, ordinary.appearance, padded, method)
   return [np.asarray(each)[: len(problems.own)] for each in found]
-
-
-def _as_one(weights: np.ndarray) -> np.ndarray:
-  """Scales each category's `weights` [C, M] down to a sum of at most 1."""
-  return weights / np.maximum(weights.sum(1, keepdims=True), 1)
 
 
 def _padded(weights: np.ndarray) -> np.ndarray:
