@@ -30,8 +30,8 @@ def get_config() -> ConfigDict:
   config.like_level = 3.0  # The score of the best row.
 
   # The log odds that a name is meaningful.
-  config.trust = 0.5  # For each unit by which it fits its hits better than a general word does,
-  config.agreement = 4.5  # and for each unit of its correlation with the likes.
+  config.trust = 1.2  # For each unit by which it fits its hits better than a general word does,
+  config.agreement = 3.0  # and for each unit of its correlation with the likes.
   config.general = -5.0  # If one such as "bird" scores this, the likes count in any case.
 
   # Eq. 2 and 3.

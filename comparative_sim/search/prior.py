@@ -14,9 +14,10 @@ from comparative_sim import core
 from comparative_sim.search import learner, table
 from comparative_sim.search.space import Rows, unit
 from comparative_sim.search.table import Table
-from comparative_sim.search.words import ABSENT, Words
+from comparative_sim.search.words import ABSENT, UNRELATED, Words
 
 _LIKES_AT_ONCE = 16
+_LOW = 0.1  # A quantile, since the category itself may fill most of a collection.
 _PROBABLY = 0.85  # That a like is in the collection, where the network cannot say.
 
 
@@ -107,7 +108,9 @@ class Prior:
     general = special.logsumexp(by_name, 1, words.general, keepdims=True)
     swings = unit(ordinary - self._means)
     agreement = (learner.shares(words.likes) * (swings[own] @ swings.T)).sum(1, keepdims=True)
-    lead = by_name[own, own, None] - general - config.lead
+    # A vague one, such as "unknown species", fits them well too, but rules nothing out.
+    vagueness = (np.quantile(ordinary[own], _LOW, 1, keepdims=True) - UNRELATED).clip(0)
+    lead = by_name[own, own, None] - general - config.lead - vagueness
     trust = special.expit(config.trust * lead + config.agreement * agreement)
     trust *= words.is_named[:, None]
 
