@@ -54,7 +54,9 @@ def _stopped(viewpoints: np.ndarray, times: np.ndarray) -> np.ndarray:
   """Returns the mask [N] of frames that share one time with more frames than a burst has."""
   order = np.lexsort((times, viewpoints))
   is_first = np.ones(len(order), bool)
-  is_first[1:] = (np.diff(viewpoints[order]) != 0) | (np.diff(times[order]) > np.timedelta64(0, "s"))
+  is_first[1:] = (np.diff(viewpoints[order]) != 0) | (
+    np.diff(times[order]) > np.timedelta64(0, "s")
+  )
   ticks, chains = np.cumsum(is_first) - 1, events.runs(viewpoints, times)[order]
   alike = np.bincount(ticks)[ticks]
   most = np.where(np.bincount(chains)[chains] == alike, _MOST_AT_ONCE, _MOST_IN_A_TICK)

@@ -51,14 +51,34 @@ class Boxes:
 
   def bounds(self, probe: Rows, allowed: np.ndarray) -> np.ndarray:
     """Returns a score [P] that each `allowed` [P] photograph's best box will hardly pass."""
-    numbers, rough = self.first_pass().scan(probe.take(0), _SCANNED, allowed)
+    numbers, rough, errors = self._scan(probe, allowed)
     if not len(numbers):
       return np.full(len(allowed), probe.meaning[0, -1])
-    some = np.linspace(0, len(numbers) - 1, _CHECKED).astype(int)
-    errors = self.scores(probe, numbers[some])[0] - rough[some]
     found = np.full(len(allowed), rough.min())
     np.maximum.at(found, self.level.owners(numbers), rough)
     return found + errors.max() + errors.std()  # The worst of all boxes is worse than of a few.
+
+  def estimates(self, probe: Rows) -> tuple[np.ndarray, np.ndarray, float]:
+    """Returns the numbers [N] of the best boxes, and about their scores [N].
+
+    The last value is the median best score of a photograph's boxes, if it has none of those.
+    """
+    numbers, rough, errors = self._scan(probe, self.level.counts > 0)
+    if not len(numbers):
+      return numbers, rough, float(probe.meaning[0, -1])
+    scores, ordinary = (
+      rough + errors.mean(),
+      np.hstack(self.sample.background) @ np.hstack(probe)[0],
+    )
+    width = len(self.level) / np.count_nonzero(self.level.counts)
+    usual = np.quantile(np.minimum(ordinary, scores.min()), 0.5 ** (1 / width))
+    return numbers, scores, float(usual)
+
+  def _scan(self, probe: Rows, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the first pass's numbers [N] and rough scores [N], and the errors of some."""
+    numbers, rough = self.first_pass().scan(probe.take(0), _SCANNED, allowed)
+    some = np.linspace(0, len(numbers) - 1, _CHECKED * bool(len(numbers))).astype(int)
+    return numbers, rough, self.scores(probe, numbers[some])[0] - rough[some]
 
   def first_pass(self) -> first_pass.FirstPass:
     with self._coding:  # It may take minutes, which no second thread should spend too.

@@ -37,8 +37,9 @@ class Evidence(NamedTuple):
   is_similar: np.ndarray  # [C, M] it is like it, which the words do not say,
   is_like: np.ndarray  # [C, M] or it is one of the likes that they name.
 
-  def without(self, is_hidden: np.ndarray) -> "Evidence":
-    """Returns the same rows, with nothing known of some [M]."""
+  def without(self, events: np.ndarray) -> "Evidence":
+    """Returns the same rows, with nothing known of those of some `events`."""
+    is_hidden = np.isin(self.events, events)
     return Evidence(self.rows, self.events, *(each & ~is_hidden for each in self[2:]))
 
   def weights(self, has_part: np.ndarray) -> np.ndarray:

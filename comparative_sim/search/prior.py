@@ -12,7 +12,7 @@ from scipy import special
 
 from comparative_sim import core
 from comparative_sim.search import learner, table
-from comparative_sim.search.space import Rows, unit
+from comparative_sim.search.space import Rows, softplus, unit
 from comparative_sim.search.table import Table
 from comparative_sim.search.words import ABSENT, UNRELATED, Words
 
@@ -91,11 +91,11 @@ class Prior:
     is_like = np.minimum(listed @ (belief.is_found * closeness**config.exactness), 1)
     is_like *= special.expit(_log_sum(words.likes, texts) - texts[:count])
     likeness = config.likeness * (learner.shares(listed) @ each) * (1 - is_like)
-    likeness -= _softplus(_log_sum(words.rivals, texts))
+    likeness -= softplus(_log_sum(words.rivals, texts))
 
     likes = likeness + config.like_name * belief.trust * name
     likes = np.where(has_likes, likes - self._most("likes", likes) + config.like_level, name)
-    name -= belief.trust * _softplus(_log_sum(belief.rivals, centred) - centred[:count])
+    name -= belief.trust * softplus(_log_sum(belief.rivals, centred) - centred[:count])
     name = np.where(is_named, name, likes)
     return Hypotheses(np.vstack([name, empty]), np.vstack([likes, empty]), match)
 
@@ -193,8 +193,3 @@ def _log_sum(masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def _step(values: np.ndarray) -> np.ndarray:
   """Rises smoothly from 0 to 1, as the `values` go from about -1 to 1."""
   return (1 + np.tanh(values)) / 2
-
-
-def _softplus(values: np.ndarray) -> np.ndarray:
-  """NumPy's logaddexp takes five times as long."""
-  return np.maximum(values, 0) + np.log1p(np.exp(-np.minimum(np.abs(values), 20)))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from comparative_sim.features import columns
-from comparative_sim.search import space
+from comparative_sim.search import gains, space
 from comparative_sim.search.scoring import Search
 
 _BLOCK = 128  # Photographs of a large index whose boxes are scored at once.
@@ -108,7 +108,7 @@ def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
   if not (boxes and probe):
     return seen
   has_boxes, best = boxes.level.counts > 0, boxes.bounds(probe, allowed)
-  return seen + has_boxes * _gain(search, best, True) if views else best
+  return seen + has_boxes * gains.of_boxes(search.fit, best) if views else best
 
 
 def _seen(search: Search, positions: np.ndarray) -> Found:
@@ -153,25 +153,18 @@ def _of_boxes(search: Search, positions: np.ndarray) -> Found:
   of_view, rows = (np.take_along_axis(each, chosen, 1) for each in (seen.scores, seen.rows))
   # A view's best box says whether the thing is in it. Its subject, which also counts being a
   # distinct thing, says better where. Other boxes are parts of that, or what stands around it.
-  gains, favour = _gain(search, own, False), own + _prominence(search, places)
+  added, favour = gains.of_boxes(search.fit, own, False), own + _prominence(search, places)
   for view in range(seen.scores.shape[1]):
     is_candidate = chosen == view if view else np.isfinite(own)
     subjects = np.where(is_candidate, favour, -np.inf).argmax(1)
     here = np.flatnonzero(chosen[np.arange(len(own)), subjects] == view)
     best = np.where(chosen == view, own, -np.inf).max(1)
-    gains[here, subjects[here]] = _gain(search, best[here], True)
-  scores = of_view + gains
+    added[here, subjects[here]] = gains.of_boxes(search.fit, best[here])
+  scores = of_view + added
+  # The whole's subject may have gone to a crop. The photograph is no less likely for that.
+  first, whole = scores.argmax(1), seen.scores[:, 0] + gains.of_boxes(search.fit, own.max(1))
+  np.maximum.at(scores, (np.arange(len(own)), first), whole)
   return Found(positions, places["box"], scores, rows, numbers)
-
-
-def _gain(search: Search, own: np.ndarray, is_subject: bool) -> np.ndarray:
-  """Returns what boxes add to their views' scores, given their `own`.
-
-  Where the words fit some view well, views are close-ups, and the thing is a view's subject.
-  Otherwise they are scenes, and the thing is in a box that fits.
-  """
-  close_up, scene = -np.logaddexp(0, np.array([-search.fit, search.fit], np.float32))
-  return np.logaddexp(close_up, scene + own) if is_subject else scene + own
 
 
 def _prominence(search: Search, places: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Every category's score of every photograph, for labels, questions and counts.
 
-They are those of the views, unless the index has only boxes. P: photographs, C: categories.
+It is the score of the photograph's best hit in a search. P: photographs, C: categories.
 """
 
 import dataclasses
@@ -93,12 +93,18 @@ class Scores:
     views = scorer.views
     assert views
     rows = scorer.rows.copy() if self.is_held_out else scorer.rows
-    for given, positions in self._folds(scorer.of_views) if self.is_held_out else ():
+    gains = scorer.gains.of_all(scorer.probes, scorer.fits) if scorer.gains else None
+    for fold, positions in self._folds(scorer.of_views) if self.is_held_out else ():
       positions = positions[views.main[positions] >= 0]
-      own = np.union1d(views.row_of[views.level.numbers(positions)], views.main[positions])
+      numbers = views.level.numbers(positions)
+      own = np.union1d(views.row_of[numbers], views.main[positions])
       said = Hypotheses(*(each[..., own] for each in scorer.weighed()[1]))
-      rows[:, own] = scorer.train(given).scores(said, Table(views.table.rows.take(own)))
-    frames = views.of_frames(rows[:-1], scorer.config.crop_cost)
+      trained = scorer.train(scorer.of_views.without(fold))
+      rows[:, own] = trained.scores(said, Table(views.table.rows.take(own)))
+      if scorer.gains and gains is not None and np.isin(scorer.of_boxes.events, fold).any():
+        probes = scorer.train_boxes(scorer.of_boxes.without(fold))
+        gains[:, numbers] = scorer.gains.of_some(probes, scorer.fits, positions)
+    frames = views.of_frames(rows[:-1], scorer.config.crop_cost, gains)
     return frames, np.where(views.main >= 0, rows[-1, views.main], np.nan)
 
   def _of_boxes(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
@@ -114,12 +120,12 @@ class Scores:
         found[block] = np.maximum.reduceat(scores.T, counts.cumsum() - counts)
 
     enter(scorer.probes, np.arange(len(self.snapshot)))
-    for given, positions in self._folds(scorer.of_boxes) if self.is_held_out else ():
-      enter(scorer.train_boxes(given), positions)
+    for fold, positions in self._folds(scorer.of_boxes) if self.is_held_out else ():
+      enter(scorer.train_boxes(scorer.of_boxes.without(fold)), positions)
     return found, np.full(len(self.snapshot), ABSENT)
 
-  def _folds(self, given: Evidence) -> list[tuple[Evidence, np.ndarray]]:
-    """Returns the evidence without some of this index's events, and their photographs' positions.
+  def _folds(self, given: Evidence) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Splits this index's judged events. Returns each fold's keys, and its photographs' positions.
 
     A category's finds are dealt out in turn, so that no fold takes all of them.
     """
@@ -127,10 +133,7 @@ class Scores:
     ordered = given.events[is_here][np.argsort(given.is_own.argmax(0)[is_here], kind="stable")]
     events = np.array([*dict.fromkeys(ordered.tolist())], np.int64)
     folds = (events[start::_FOLDS] for start in range(min(_FOLDS, len(events))))
-    return [
-      (given.without(np.isin(given.events, fold)), np.flatnonzero(np.isin(self._keys, fold)))
-      for fold in folds
-    ]
+    return [(fold, np.flatnonzero(np.isin(self._keys, fold))) for fold in folds]
 
   @functools.cached_property
   def _keys(self) -> np.ndarray:

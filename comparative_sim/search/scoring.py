@@ -18,6 +18,7 @@ from comparative_sim.index.snapshot import Snapshot
 from comparative_sim.search import evidence, training, words
 from comparative_sim.search.boxes import Boxes
 from comparative_sim.search.evidence import Evidence, Shown
+from comparative_sim.search.gains import Gains
 from comparative_sim.search.levels import Level
 from comparative_sim.search.prior import Hypotheses, Prior
 from comparative_sim.search.space import Rows
@@ -37,6 +38,7 @@ class Scorer:
   shown: Sequence[Shown]
   views: Views | None
   boxes: Boxes | None
+  gains: Gains | None  # If it has both.
   weighed: Callable[[], tuple[Prior, Hypotheses]]  # The words, and what they say of the views.
   config: ConfigDict
 
@@ -72,6 +74,15 @@ class Scorer:
     """The scores [C, N] of all views and visits."""
     assert self.views
     return self.trained.scores(self.weighed()[1], self.views.table)
+
+  @functools.cached_property
+  def fits(self) -> list[float]:
+    """[C - 1] the network's own log odds for the view that each one's words fit best, or 0."""
+    prior = self.weighed()[0]
+    own = prior.peaks[: len(self.asked)]
+    of_likes = np.where(prior.words.likes > 0, prior.peaks, ABSENT).max(1, initial=ABSENT)
+    best = own + prior.doubts[:-1, 0] * (of_likes - own).clip(0)
+    return np.where(best > ABSENT, best, 0).tolist()
 
   @functools.cached_property
   def of_boxes(self) -> Evidence:
@@ -145,13 +156,7 @@ class Search:
 
   @property
   def fit(self) -> float:
-    """The network's own log odds for the view that its words fit best. 0: no words."""
-    prior = self.scorer.weighed()[0]
-    if self.number == len(self.scorer.asked):
-      return 0.0
-    own, doubt = prior.peaks[self.number], prior.doubts[self.number, 0]
-    best = own + doubt * (prior.peaks[prior.words.likes[self.number] > 0].max(initial=own) - own)
-    return float(best) if best > ABSENT else 0.0
+    return [*self.scorer.fits, 0.0][self.number]
 
   @property
   def means_little(self) -> bool:

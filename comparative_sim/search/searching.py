@@ -22,6 +22,7 @@ from comparative_sim.search import evidence, space, views, words
 from comparative_sim.search import examples as outside
 from comparative_sim.search.boxes import Boxes
 from comparative_sim.search.evidence import Shown
+from comparative_sim.search.gains import Gains
 from comparative_sim.search.levels import VIEWS, Level
 from comparative_sim.search.prior import Hypotheses, Prior
 from comparative_sim.search.scores import Scores
@@ -37,6 +38,7 @@ class _Levels(NamedTuple):
   key: object
   views: Views | None
   boxes: Boxes | None
+  gains: Gains | None
   priors: list[tuple[object, tuple[Prior, Hypotheses]]]
 
 
@@ -147,7 +149,7 @@ class Searcher:
       )
       weighed = functools.cache(lambda: self._weighed(levels, asked, others, config))
       told = evidence.of_photographs(known, boxed, levels.views) if levels.views else ()
-      return Scorer(asked, [*shown, *told], levels.views, levels.boxes, weighed, config)
+      return Scorer(asked, [*shown, *told], *levels[1:4], weighed, config)
 
     found = []
     for query in queries:
@@ -203,12 +205,10 @@ class Searcher:
       self._follow(snapshot)
       if not (found := self._levels.get(home)) or found.key != key:
         of_views, of_boxes = (Level(name, snapshot, home) for name in (VIEWS, BOXES))
-        self._levels[home] = found = _Levels(
-          key,
-          Views(of_views, config, folder) if len(of_views) else None,
-          Boxes(of_boxes, config, folder) if len(of_boxes) else None,
-          [],
-        )
+        seen = Views(of_views, config, folder) if len(of_views) else None
+        boxes = Boxes(of_boxes, config, folder) if len(of_boxes) else None
+        gains = Gains(of_views, boxes) if seen and boxes else None
+        self._levels[home] = found = _Levels(key, seen, boxes, gains, [])
     if not (found.views or found.boxes):
       cure = " ".join(snapshot.notes()) or "Run `index`, or wait for it."
       raise InputError(f"The index {self._index.path} holds no photograph to search yet. {cure}")

@@ -161,6 +161,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
   return vectors / _lengths(vectors)
 
 
+def softplus(values: np.ndarray) -> np.ndarray:
+  """NumPy's logaddexp takes five times as long."""
+  return np.maximum(values, 0) + np.log1p(np.exp(-np.minimum(np.abs(values), 20)))
+
+
 def sound(values: np.ndarray) -> np.ndarray:
   """One damaged number, such as NaN, must not spoil every score."""
   return np.where(np.abs(values) < 1e4, values, np.float32(0))

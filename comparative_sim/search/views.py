@@ -100,18 +100,24 @@ class Views:
     records = self.records(rows)
     return [dict(zip(records, row, strict=True)) for row in zip(*records.values(), strict=True)]
 
-  def of_frames(self, scores: np.ndarray, cost: float) -> np.ndarray:
+  def of_frames(
+    self, scores: np.ndarray, cost: float, gains: np.ndarray | None = None
+  ) -> np.ndarray:
     """Returns each photograph's scores [P, C], given the rows' [C, N], or NaN if it has no view.
 
-    A view other than its main row counts at a `cost`.
+    A view other than its main row counts at a `cost`. Boxes add their `gains` [C, V].
     """
-    by_row = np.ascontiguousarray(scores.T)
+    by_row, level = np.ascontiguousarray(scores.T), self.level
     found = by_row[self.main] + self.lag[:, None]
-    for slot in range(self.level.counts.max()):
-      positions = np.flatnonzero(self.level.counts > slot)
-      positions = positions[self.is_part[self.level.starts[positions] + slot]]
-      alone = by_row[self.row_of[self.level.starts[positions] + slot]] - np.float32(cost)
+    for slot in range(level.counts.max()):
+      positions = np.flatnonzero(level.counts > slot)
+      positions = positions[self.is_part[level.starts[positions] + slot]]
+      alone = by_row[self.row_of[level.starts[positions] + slot]] - np.float32(cost)
+      if gains is not None and slot:
+        alone += gains[:, level.starts[positions] + slot].T
       found[positions] = np.maximum(found[positions], alone, out=alone)
+      if gains is not None and not slot:
+        found[self.seen] += gains[:, level.starts[self.seen]].T
     found[self.main < 0] = np.nan
     return found
 
