@@ -38,7 +38,6 @@ _SEARCH_SIZES = {
 }
 _SEARCH_RANGES = {  # Any other is a weight, from 0 up.
   **dict.fromkeys(("found", "like_level", "general", "box_level", "C"), (-50, 50)),
-  "slack": (0, 1),
   **dict.fromkeys(("own_weight", "margin", "regularization", "gamma"), (0.001, 1000)),
 }
 _SEARCH_KEYS = {

@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
   config.unknown = 0.02  # The odds that a visit shows something that is not on the list.
   config.short_list = 3.0  # For a list of n names, the square of this / n is added to those odds.
   config.shift = 0.7  # How far off one category's log odds are, on average.
-  config.overlooked = 0.05  # Finds that the model does not see, for each that it sees,
+  config.overlooked = 0.1  # Finds that the model does not see, for each that it sees,
   config.overlooked_spread = 1.5  # and the standard deviation of the logarithm of their number.
   config.temper = 0.35  # How much its log odds still say about where those are.
 

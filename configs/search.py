@@ -36,11 +36,10 @@ def get_config() -> ConfigDict:
 
   # Eq. 2 and 3.
   config.kernel = "rbf"  # Or "linear", or a function of two rows, which the likes then use too.
-  config.gamma = 2.0  # Of "rbf".
+  config.gamma = 1.5  # Of "rbf".
   config.loss = "hinge"  # Or "squared_hinge", "logistic", or a function of the margins.
   config.budget = 512  # Kernel centres, which all categories share.
   config.margin = 24.0  # The log odds that the loss sees as 1.
-  config.slack = 0.35  # The share of that which a negative is let off.
   config.regularization = 1.5  # lambda
   config.wrong_weight = 0.3  # Of a negative, until its category has an example.
   config.A = 3.0

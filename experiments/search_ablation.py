@@ -23,7 +23,7 @@ CHANGES = {
   },
   ROOMS: {
     "objectness": 0, "box_weight": 1, "box_level": 50, "gamma": 0.5, "loss": "logistic",
-    "budget": 4, "margin": 8, "slack": 0, "regularization": 10, "wrong_weight": 1, "B": 0, "C": 5,
+    "budget": 4, "margin": 8, "regularization": 10, "wrong_weight": 1, "B": 0, "C": 5,
     "steps": 0, "examples": 1,
   },
 }  # fmt: skip

@@ -45,6 +45,7 @@ class _Trials(NamedTuple):
   """The verdicts on one outcome [J], beside what a learner that had not seen them expected."""
 
   numbers: np.ndarray  # Of the photographs.
+  is_answered: np.ndarray  # A person has said all that it holds.
   log_odds: np.ndarray
   yes: np.ndarray  # The weight of the verdict that a photograph holds it,
   no: np.ndarray  # and that it does not.
@@ -76,7 +77,8 @@ def judge(season: "Season") -> list[Judged]:
   else:
     chances, before = season.chances, season.chances[positions]
   columns = zip(special.logit(before).T, yes.T, no.T, strict=True)
-  trials = [_Trials(snapshot.numbers[positions], *each) for each in columns]
+  is_answered = season.verdicts.is_complete[positions]
+  trials = [_Trials(snapshot.numbers[positions], is_answered, *each) for each in columns]
   return [
     _judged(season, column, table[column], special.logit(chances[:, column]), own, drawn[column])
     for column, own in enumerate(trials)
@@ -96,8 +98,8 @@ def _judged(
   is_seen, (finds, rejections) = ~np.isnan(of_visits), _shown(season, column, said_of_visits)
   # A person may mark any photograph that they come upon, so such a find says how much the learner
   # overlooks, but not how common finds are among photographs with its score.
-  picked = {mark.photograph or 0 for mark in season.marks(column)} - drawn.keys()
-  is_picked = np.isin(trials.numbers, list(picked))
+  is_marked = np.isin(trials.numbers, [mark.photograph or 0 for mark in season.marks(column)])
+  is_picked = (is_marked | ~trials.is_answered) & ~np.isin(trials.numbers, [*drawn])
   is_missed = is_picked & (trials.log_odds < calibration.SEEN)
   fitted = calibration.fitted(
     calibration.histogram(of_visits[is_seen]),

@@ -34,6 +34,7 @@ class Evidence(NamedTuple):
   events: np.ndarray  # [M] keys
   is_own: np.ndarray  # [C, M] it is the category,
   is_other: np.ndarray  # [C, M] it is not,
+  is_taken: np.ndarray  # [C, M] since it is another category,
   is_similar: np.ndarray  # [C, M] it is like it, which the words do not say,
   is_like: np.ndarray  # [C, M] or it is one of the likes that they name.
 
@@ -80,10 +81,11 @@ def of_level(
     is_own = having([name], RIGHT)
     if name == EMPTY:
       is_own &= ~having({other for other, _ in said} - {EMPTY}, RIGHT)
-    is_other = having([name], WRONG, SIMILAR) | (finds & ~having({*same} - {name}, RIGHT))
+    is_taken = finds & ~having({*same} - {name}, RIGHT)
+    is_other = having([name], WRONG, SIMILAR) | is_taken
     is_like = having(map(names.fold, query.like), RIGHT)
     is_similar = having([name], SIMILAR) | (is_like & (not reads_text))
-    parts.append((is_own, *(each & ~is_own for each in (is_other, is_similar, is_like))))
+    parts.append((is_own, *(each & ~is_own for each in (is_other, is_taken, is_similar, is_like))))
   keys = [each[EVENT]["key"] if EVENT in each else 0 for each in described]
   events = np.array([key or n + 1 for n, key in enumerate(keys)], np.int64)
   return Evidence(sample.rows_of(described), events, *np.array(parts).transpose(1, 0, 2))

@@ -47,7 +47,6 @@ class Method:
   kernel: core.Kernel
   loss: MarginLoss = dataclasses.field(metadata={"static": True})
   regularization: Scalar
-  slack: Scalar
   baseline2: Scalar
   steps: Scalar
 
@@ -55,7 +54,7 @@ class Method:
   def of(cls, config: ConfigDict, kernel: str | None = None) -> "Method":
     chosen, gamma = kernel or config.kernel, float(config.gamma)
     name, function = ("custom", chosen) if callable(chosen) else (chosen, None)
-    numbers = (float(config[key]) for key in ("regularization", "slack", "baseline2", "steps"))
+    numbers = (float(config[key]) for key in ("regularization", "baseline2", "steps"))
     made = core.Kernel(name, gamma=gamma, function=function)
     return cls(made, LOSSES.get(config.loss, config.loss), *numbers)
 
@@ -64,8 +63,7 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
   """Minimises Eq. 2 for one category, given the rows' Nystroem `features` [M + G, B].
 
   The prior is also one more feature. So marks that bear the words out strengthen them, and marks
-  that contradict them weaken them. A negative is let off some `slack`: pressing on those that the
-  words already reject would sink the category everywhere, its own rows too.
+  that contradict them weaken them.
 
   Returns:
     The machine's coordinates, and then what is added to the prior's weight of 1 [B + 1].
@@ -86,7 +84,7 @@ def learn(features: Array, problem: Problem, method: Method) -> jax.Array:
     batch = core.Roles(
       own=core.Weighted(scores[:marked], problem.own),
       similar=core.Weighted(scores[:marked], problem.similar),
-      others=core.Weighted(scores - method.slack, problem.others),
+      others=core.Weighted(scores, problem.others),
       dissimilar=scores[marked:][:paired],
     )
     return objective.evaluate(lambda own: jnp.asarray(own), w @ w, batch, weights, method.loss).loss

@@ -42,6 +42,7 @@ class Trained(NamedTuple):
   slopes: np.ndarray  # [C, 1] the weight of the words, at most 1
   doubts: np.ndarray  # [C, 1] the likes' share of that
   likeness: Likeness
+  biases: np.ndarray  # [C, 1]
 
   def words(self, hypotheses: Hypotheses) -> np.ndarray:
     """Returns the words' part [C, N] of the scores."""
@@ -50,7 +51,7 @@ class Trained(NamedTuple):
   def scores(self, hypotheses: Hypotheses, rows: Table) -> np.ndarray:
     """Returns the scores [C, N] of some `rows`, given what the words say of those."""
     found = self.words(hypotheses) + self.slopes * self.doubts * self.likeness.of(rows)
-    return found + rows.outputs(self.machine, self.kernel, keeps=True)
+    return found + rows.outputs(self.machine, self.kernel, keeps=True) + self.biases
 
 
 def train(
@@ -68,7 +69,7 @@ def train(
   method, marked = learner.Method.of(config, "linear" if is_linear else None), evidence.rows
   own, others = evidence.weights(evidence.is_own), evidence.weights(evidence.is_other)
   machine, none = core.Machine(marked.appearance[:0], own[:, :0]), Likeness(own[:, :0], 0 * doubts)
-  trained = Trained(machine, method.kernel, np.ones_like(doubts), doubts, none)
+  trained = Trained(machine, method.kernel, np.ones_like(doubts), doubts, none, 0 * doubts)
   if not (own.any() or others.any()):
     return trained
 
@@ -94,8 +95,10 @@ def train(
   scores = trained.scores(said, both)
 
   # A random row is a negative as far as the words doubt it. With no example to hold them up, the
-  # words' best hits would sink with the rest.
-  unmarked = special.expit(-scores[:, -learner.BACKGROUND :]) * examples
+  # words' best hits would sink with the rest. Some are unmarked finds, and if they kept pace with
+  # the examples, a common look's marks would let them outvote those of a rare one.
+  unmarked = special.expit(-scores[:, -learner.BACKGROUND :])
+  unmarked *= examples if is_linear else np.sqrt(examples)
   similar = learner.shares(evidence.weights((evidence.is_similar | evidence.is_like) & ~is_lead))
   if is_linear:  # A plane cannot go round each near miss, so it must not lean far to or from them.
     others, similar = config.wrong_weight * learner.shares(others), config.wrong_weight * similar
@@ -110,11 +113,16 @@ def train(
   else:
     centers = marked.appearance[learner.cover(marked.appearance, config.budget)]
     buffer = table.padded(centers, _LEAST_ROWS)[: config.budget]
-  coefficients, slopes, _ = _learned(buffer, rows, ordinary, problems, method)
+  coefficients, slopes, means = _learned(buffer, rows, ordinary, problems, method)
   # Words that have grown stronger remain the unit, so that scores stay near log odds.
   units = np.maximum(slopes, 1)[:, None]
   machine = core.Machine(centers, config.margin * coefficients[:, : len(centers)] / units)
-  return trained._replace(machine=machine, slopes=slopes[:, None] / units)
+  # Other categories' finds say where this one is not. They must not sink it everywhere, or known
+  # things would be called unknown. Its own misses may, since it may be absent.
+  taken, rejected = (each.sum(1, keepdims=True) for each in (evidence.is_taken, evidence.is_other))
+  sunk = config.margin * (-means[:, None]).clip(0) / units * (not is_linear)
+  biases = (sunk * taken / np.maximum(rejected, 1)).astype(np.float32)
+  return trained._replace(machine=machine, slopes=slopes[:, None] / units, biases=biases)
 
 
 def _likeness(similar: np.ndarray, rows: Rows, ordinary: Rows, config: ConfigDict) -> Likeness:

@@ -32,7 +32,7 @@ def unit(rows):
   return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
-def hinges(problem, baseline2, slack):
+def hinges(problem, baseline2):
   """Returns Eq. 2's weights [H], signs [H, N] and margins [H], of the hinges on signs @ scores."""
   slots = np.eye(len(problem.prior))
   marked, rest = np.split(slots, [len(problem.own)])
@@ -47,7 +47,6 @@ def hinges(problem, baseline2, slack):
     terms += [(shares.repeat(len(rest)) / len(rest), np.vstack(similar[:, None] - rest))]
   weights, signs = map(np.concatenate, zip(*terms, strict=True))
   margins = np.ones(len(weights))
-  margins[len(marked) :][: len(slots)] -= slack
   return weights, signs, margins
 
 
@@ -67,14 +66,14 @@ def solved(weights, signs, margins, prior, gram, regularization):
   return prior + values(best)
 
 
-@pytest.mark.parametrize(("slack", "baseline2"), [(0.0, 0.0), (0.0, 1.0), (0.5, 0.0)])
-def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(slack, baseline2):
+@pytest.mark.parametrize("baseline2", [0.0, 1.0])
+def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(baseline2):
   random, roles = np.random.default_rng(0), np.repeat(np.eye(3), [3, 4, 5], 1)
   rows = unit(random.normal(size=(12 + learner.BACKGROUND, 6)))
   prior = random.normal(-0.5, 0.3, len(rows)) + np.pad(roles[0], (0, learner.BACKGROUND))
   others = np.append(roles[1] + roles[2], np.full(learner.BACKGROUND, 0.01))
   problem = learner.Problem(prior, roles[0], others, roles[1] / 4, 1.5)
-  method = learner.Method(core.Kernel("rbf", 1.0), core.hinge, 0.5, slack, baseline2, 3000)
+  method = learner.Method(core.Kernel("rbf", 1.0), core.hinge, 0.5, baseline2, 3000)
   centers, batch = rows[:8], jax.tree.map(lambda each: np.float32(each)[None], problem)
   found = learner.learn_all(np.pad(centers, ((0, 4), (0, 0))), rows[:12], rows[12:], batch, method)
   machine = core.Machine(centers, found.coefficients[0, :8])
@@ -83,7 +82,7 @@ def test_the_machine_is_the_minimum_of_eq_2_around_the_prior(slack, baseline2):
   # Four marks are no centres, and count all the same. The prior is a part of the kernel.
   across = rbf_kernel(rows, centers, 1.0).astype(float)
   gram = across @ np.linalg.solve(across[:8], across.T) + np.outer(prior, prior)
-  exact = solved(*hinges(problem, baseline2, slack), prior, gram, method.regularization)
+  exact = solved(*hinges(problem, baseline2), prior, gram, method.regularization)
   assert np.abs(exact - prior).max() > 0.3
   np.testing.assert_allclose(scores, exact, atol=0.03)
 
