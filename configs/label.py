@@ -18,5 +18,5 @@ def get_config() -> ConfigDict:
 
   config.novelty = 0.5  # How much a question is worth for being unlike all that was answered.
   config.draws = 30  # Photographs or visits in a check.
-  config.uniform = 0.15  # The share of a count's draws that ignores the model.
+  config.uniform = 0.4  # The share of a count's draws that ignores the model.
   return config
