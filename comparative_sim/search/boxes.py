@@ -5,6 +5,7 @@ P: photographs, N: boxes.
 
 import functools
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ MOST_HELD = 65_536  # So many are kept in memory, and all scored.
 _READ = 2048  # Boxes that are read at once, so that they stay in the processor's cache.
 _SCANNED = 32_768  # The best boxes that a first pass gives.
 _CHECKED = 512  # So many of those show how far its scores are off.
+_REFINED = 4096  # So many are then scored exactly.
 
 
 class Boxes:
@@ -49,14 +51,29 @@ class Boxes:
         found[-1] += probes.appearance @ own.appearance(records).T
     return np.hstack(found)
 
-  def bounds(self, probe: Rows, allowed: np.ndarray) -> np.ndarray:
-    """Returns a score [P] that each `allowed` [P] photograph's best box will hardly pass."""
+  def bounds(
+    self, probe: Rows, allowed: np.ndarray, joined: Callable[[np.ndarray], np.ndarray]
+  ) -> np.ndarray:
+    """Returns a score [P] that each `allowed` [P] photograph will hardly pass.
+
+    `joined` gives the photographs' scores [P] from those of their best boxes [P].
+    """
     numbers, rough, errors = self._scan(probe, allowed)
     if not len(numbers):
-      return np.full(len(allowed), probe.meaning[0, -1])
-    found = np.full(len(allowed), rough.min())
-    np.maximum.at(found, self.level.owners(numbers), rough)
-    return found + errors.max() + errors.std()  # The worst of all boxes is worse than of a few.
+      return joined(np.full(len(allowed), probe.meaning[0, -1]))
+    most = rough + errors.max() + errors.std()  # The worst of all boxes is worse than of a few.
+    owners, least = self.level.owners(numbers), most.min()
+
+    def of_photographs() -> np.ndarray:
+      best = np.full(len(allowed), least)
+      np.maximum.at(best, owners, most)
+      return joined(best)
+
+    # Exact scores for the few scanned boxes of the leaders spare most of them a look at the rest.
+    reach = of_photographs()[owners]
+    leading = np.argsort(-reach, kind="stable")[:_REFINED]
+    most[leading] = self.scores(probe, numbers[leading])[0]
+    return of_photographs()
 
   def estimates(self, probe: Rows) -> tuple[np.ndarray, np.ndarray, float]:
     """Returns the numbers [N] of the best boxes, and about their scores [N].

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from comparative_sim.features import columns
+from comparative_sim.photos import parallel
 from comparative_sim.search.boxes import Boxes
 from comparative_sim.search.levels import Level
 from comparative_sim.search.space import Rows, softplus
@@ -36,7 +37,9 @@ class Gains:
     keys, known = [*zip(map(bytes, np.hstack(probes)), fits, strict=True)], self._latest
     if new := [number for number, key in enumerate(keys) if key not in known]:
       if self._boxes.is_large:
-        found = [self._estimated(probes.take(slice(n, n + 1)), fits[n]) for n in new]
+        found = [
+          *parallel.imap(lambda n: self._estimated(probes.take(np.array([n])), fits[n]), new)
+        ]
       else:
         own, everywhere = probes.take(np.array(new)), np.arange(len(self._views.counts))
         found = [*self.of_some(own, [fits[n] for n in new], everywhere)]

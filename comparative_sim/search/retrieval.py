@@ -107,8 +107,10 @@ def _bounds(search: Search, allowed: np.ndarray) -> np.ndarray:
     seen = np.nan_to_num(frames[:, 0]) - search.doubt
   if not (boxes and probe):
     return seen
-  has_boxes, best = boxes.level.counts > 0, boxes.bounds(probe, allowed)
-  return seen + has_boxes * gains.of_boxes(search.fit, best) if views else best
+  if not views:
+    return boxes.bounds(probe, allowed, lambda best: best)
+  has_boxes, fit = boxes.level.counts > 0, search.fit
+  return boxes.bounds(probe, allowed, lambda best: seen + has_boxes * gains.of_boxes(fit, best))
 
 
 def _seen(search: Search, positions: np.ndarray) -> Found:

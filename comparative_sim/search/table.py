@@ -4,7 +4,7 @@ N: rows, T: texts, C: categories, B: centres.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ import numpy as np
 from comparative_sim import core
 from comparative_sim.search.space import Rows
 
-_TILE = 2048  # Rows that meet a function at once, so that few shapes are compiled.
+_TILE = 4096  # Rows that meet a function at once, so that few shapes are compiled.
 _MOST_KEPT = 2**28  # Numbers in a large table's kernel columns.
 
 
@@ -26,7 +26,7 @@ class Table:
     self._kernel: core.Kernel | None = None
     self._slots: dict[bytes, int] = {}
     self._texts: dict[bytes, np.ndarray] = {}  # The latest. Most come again in the next search.
-    self._columns = np.empty((0, len(self)), np.float32)
+    self._columns = self._blank(0)
 
   def __len__(self) -> int:
     return len(self.rows.meaning)
@@ -38,7 +38,7 @@ class Table:
     keys, known = [vector.tobytes() for vector in vectors], self._texts
     if new := {key: vector for key, vector in zip(keys, vectors, strict=True) if key not in known}:
       placed = jnp.asarray(padded(np.array([*new.values()]), 8))
-      found = _tiled(lambda tile: _products(placed, tile), self.rows.meaning, len(new))
+      found = _tiled(lambda tile: _products(placed, tile), self.rows.meaning, self._blank(len(new)))
       known = known | dict(zip(new, found, strict=True))
     self._texts = {key: known[key] for key in keys}
     return np.array([known[key] for key in keys])
@@ -53,7 +53,11 @@ class Table:
     placed = jax.device_put(
       core.Machine(padded(centers, 32), padded(padded(coefficients.T, 32).T, 4))
     )
-    return _tiled(lambda t: _outputs(placed, t, kernel), self.rows.appearance, len(coefficients))
+    out = self._blank(len(coefficients))
+    return _tiled(lambda tile: _outputs(placed, tile, kernel), self.rows.appearance, out)
+
+  def _blank(self, count: int) -> np.ndarray:
+    return np.empty((count, len(self)), np.float32)
 
   def _by_columns(
     self, centers: np.ndarray, coefficients: np.ndarray, kernel: core.Kernel
@@ -62,14 +66,13 @@ class Table:
     with self._lock:
       if kernel != self._kernel or len(self._slots.keys() | keys) > len(self._columns):
         # Memory that is never written to costs nothing.
-        self._columns = np.empty((min(_MOST_KEPT // len(self), 2048), len(self)), np.float32)
+        self._columns = self._blank(min(_MOST_KEPT // len(self), 2048))
         self._kernel, self._slots = kernel, {}
       new = {key: number for number, key in enumerate(keys) if key not in self._slots}
       if new:
         placed, first = jnp.asarray(padded(centers[list(new.values())], 8)), len(self._slots)
-        self._columns[first : first + len(new)] = _tiled(
-          lambda tile: _columns(placed, tile, kernel), self.rows.appearance, len(new)
-        )
+        out = self._columns[first : first + len(new)]
+        _tiled(lambda tile: _columns(placed, tile, kernel), self.rows.appearance, out)
         self._slots |= {key: slot for slot, key in enumerate(new, first)}
       slots = np.array([self._slots[key] for key in keys])
       used = self._columns[slots.min() : slots.max() + 1]  # Other searches' lie around these.
@@ -84,16 +87,16 @@ def padded(values: np.ndarray, least: int) -> np.ndarray:
   return np.pad(values, [(0, size - len(values))] + [(0, 0)] * (values.ndim - 1))
 
 
-def _tiled(function: Callable[[np.ndarray], jax.Array], rows: np.ndarray, count: int) -> np.ndarray:
-  """Returns the first `count` outputs [count, N] of a function of some rows."""
-
-  def tiles() -> Iterator[np.ndarray]:
-    for start in range(0, len(rows), _TILE):
-      tile = rows[start : start + _TILE]
-      yield tile if len(tile) == _TILE else padded(tile, _TILE if start else 512)
-
-  found = [function(tile) for tile in tiles()]
-  return np.concatenate([np.asarray(each)[:count] for each in found], 1)[:, : len(rows)]
+def _tiled(
+  function: Callable[[np.ndarray], jax.Array], rows: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+  """Fills `out` [n, N] with the first outputs of a function of some rows, and returns it."""
+  starts, least = range(0, len(rows), _TILE), _TILE if len(rows) > _TILE else 512
+  tiles = (rows[start : start + _TILE] for start in starts)
+  found = [function(tile if len(tile) == _TILE else padded(tile, least)) for tile in tiles]
+  for start, each in zip(starts, found, strict=True):
+    out[:, start : start + _TILE] = np.asarray(each)[: len(out), : len(rows) - start]
+  return out
 
 
 @jax.jit

@@ -23,7 +23,7 @@ from comparative_sim.search.space import Records, Rows, Sample
 from comparative_sim.search.table import Table
 
 MOST_HELD = 8192  # Rows. More are kept in a file, in half precision.
-FORMAT_VERSION = 1  # Of that file.
+FORMAT_VERSION = 2  # Of that file.
 _BLOCK = 2048  # Rows that are made at once.
 _STILL = 0.01  # The weight of a frame in which nothing moves.
 
@@ -158,9 +158,13 @@ class Views:
     }
 
   def _parts(self, numbers: np.ndarray) -> Rows:
-    """Returns the rows in a file's `numbers`, where all meanings come before all appearances."""
-    end = len(self) * self.sample.background.meaning.shape[1]
-    return Rows(*(part.reshape(len(self), -1) for part in np.split(np.asarray(numbers), [end])))
+    """Returns the rows in a file's `numbers`.
+
+    All appearances come first. Both parts are then aligned, and JAX reads them without a copy.
+    """
+    end = len(self) * self.sample.background.appearance.shape[1]
+    parts = np.split(np.asarray(numbers), [end])[::-1]
+    return Rows(*(part.reshape(len(self), -1) for part in parts))
 
   def _stored(self) -> np.ndarray:
     """Reads the rows from their file, or makes them. A file that cannot be written is a delay."""
