@@ -7,12 +7,15 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
+from etils import epy
 
 from comparative_sim.features import columns
-from comparative_sim.photos import parallel
 from comparative_sim.search.boxes import Boxes
 from comparative_sim.search.levels import Level
 from comparative_sim.search.space import Rows, softplus
+
+with epy.lazy_imports():  # Only a large index needs it.
+  from comparative_sim.photos import parallel
 
 
 def of_boxes(fit: float, own: np.ndarray, is_subject: bool = True) -> np.ndarray:

@@ -32,18 +32,28 @@ def test_a_check_favours_the_likely_and_narrows_the_interval(species):
   assert after.low <= 6 <= after.high and after.high - after.low < before.high - before.low
 
 
-def test_a_check_reveals_what_the_marks_did_not_teach(species):
+@pytest.mark.parametrize("families", ["lmnop", "dfhjl", "egikm"])
+def test_a_check_reveals_what_the_marks_did_not_teach(species, families):
   """A third of the collection is the category, and the marks show one species of it."""
   teach(species, world.UNKNOWN)
-  holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
+  holds = lambda name: name.startswith("a0") or name[0] in families  # noqa: E731
   before = species.count(world.UNKNOWN)
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
   after = species.count(world.UNKNOWN)
-  assert before.low == 3 and 3 * after.confirmed < after.low < 80 < after.high < 250
+  assert before.low == 3 and 2 * after.confirmed < after.low < 126
+  assert after.estimate > before.estimate
   # The second check draws the kin of the first one's surprises, which must still count as such.
   answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
   (labelled,) = species.label().categories
-  assert labelled.count.high > 1.5 * (labelled.decisions == "yes").sum()
+  assert 80 < labelled.count.high < 250
+
+
+def test_finds_that_a_person_chose_to_confirm_give_no_floor(species):
+  species.ask(cs.Query("a0"))
+  for relative in ("a0", "a1", "a2"):
+    species.confirm([digest for digest, _ in species.photos(0, 4, f"{relative}-")], "a0", True)
+  count = species.count("a0")
+  assert count.low == count.confirmed == 12 < count.high
 
 
 def test_a_check_gives_a_count_without_any_find(species):

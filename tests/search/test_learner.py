@@ -105,6 +105,25 @@ def test_old_marks_teach_after_more_than_the_budget_has_come(species):
   assert found["k0"] > max(found[name] for name in world.SPECIES[6:] if name != "k0") + 10
 
 
+def test_a_common_look_does_not_outvote_a_rare_one(species):
+  def rare():
+    return by_species(species, "x", use_name=False)["k0"]
+
+  world.mark(species, "x", "right", "k0", 2)
+  before = rare()
+  for name in world.SPECIES[:24]:
+    world.mark(species, "x", "right", name, world.EACH)
+  assert min(before, rare()) > 0
+
+
+def test_finds_of_others_do_not_sink_a_category_elsewhere(species):
+  before = by_species(species, "p0")
+  for name in world.SPECIES[:24:2]:
+    world.mark(species, name, "right", name, 2)
+  after = by_species(species, "p0")
+  assert after["p0"] > 0 and after["a0"] < before["a0"] - 5
+
+
 def test_likes_that_are_only_words_train_the_machine(built_species):
   def lead(**changes):
     config = {f"search.{key}": value for key, value in changes.items()}

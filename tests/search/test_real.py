@@ -56,8 +56,12 @@ def test_on_a_trap_likes_spare_a_good_name_and_replace_a_bad_one(real_presets, r
   (search,) = index.learn([cs.Query("roe deer", like=LIKES)])
   assert search.scorer.trained.doubts[0, 0] < 0.1  # Although "animal" fits these pictures well.
   # Among so few visits, one unknown name can be right by luck.
-  unknown, likes = ("tasson", "blorf", "species 12", "zwijntje", "qx-7"), "pig; warthog"
-  bare, helped = (
-    np.mean([score("wild boar", name, like=like) for name in unknown]) for like in ("", likes)
-  )
-  assert helped > score("wild boar", like=likes, use_name=False) - 0.1 > bare
+  likes = "pig; warthog"
+  alone = score("wild boar", like=likes, use_name=False)
+  unknown = ("tasson", "blorf", "species 12", "zwijntje", "qx-7")
+  vague = ("unknown species", "mammal sp.", "critter")  # These do fit any animal.
+  for names in (unknown, vague):
+    bare, helped = (
+      np.mean([score("wild boar", name, like=like) for name in names]) for like in ("", likes)
+    )
+    assert helped > alone - 0.1 > bare
