@@ -28,7 +28,7 @@ from comparative_sim import configuration
 
 POOLS = flags.DEFINE_multi_string("pool", [], "NAME,INDEX,TRUTH,CHECKLIST,ANSWERS")
 STEPS = flags.DEFINE_list(
-  "steps", "no_likes,peer,errors,unlisted,stopping", "What to measure besides the main run."
+  "steps", "no_likes,peer,errors,unlisted,stopping,single", "What to measure besides the main run."
 )
 PENALTIES = flags.DEFINE_list("peer_c", "300", "The peer's C. Several are tried in turn.")
 FIGURES = flags.DEFINE_string("figures", None, "Draws checklist.svg and reliability.svg here.")
@@ -36,6 +36,7 @@ TIMED = flags.DEFINE_multi_string("timed", [], "Times the questions on a copy of
 SET = flags.DEFINE_multi_string("set", [], "KEY=VALUE: changes a setting.")
 
 BATCH, SEEDS, SLIPS, UNLISTED, CHECKS = 4, 5, 0.05, 3, 8
+SINGLE = 12
 BINS = (0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
 
 
@@ -193,6 +194,34 @@ def stopping(pool, answered):
   print(f"  The stopping interval holds {held} of {CHECKS} times, {np.median(widths):.2f} wide.")
 
 
+def single(pool):
+  """Searches for each of the commonest species by itself, judges its first hits, and checks."""
+  pool.start()
+  for query in pool.index.queries():
+    pool.index.forget(query.category)
+  totals, found = collections.Counter(n for n in pool.truth.values() if n in pool.likes), []
+  settings = {key: value for key, value in pool.config.items() if key.startswith("search.")}
+  for name, total in totals.most_common(SINGLE):
+    pool.index.ask(cs.Query(name, pool.likes[name]))
+    hits = pool.index.search(name, top=BATCH, by_event=True, config=settings).hits
+    for is_checked in (False, True):
+      for hit in pool.index.check(name, config=pool.config) if is_checked else hits:
+        pool.index.confirm(hit.digest, name, pool.truth[hit.event] == name)
+      labels = pool.index.label(config=pool.config)
+      (own,) = labels.categories
+      holds = np.array([pool.truth[each.event] == name for each in labels.photographs])
+      is_held = own.count.low_events <= total <= own.count.high_events
+      found.append((is_held, (own.decisions[holds] == "no").sum(), holds.sum()))
+    pool.index.unanswer(answer.digest for answer in pool.index.answers())
+    pool.index.forget(name)
+  sums = np.reshape(found, (-1, 2, 3)).sum(0)
+  for title, (held, hidden, finds) in zip((f"{BATCH} hits", "a check"), sums, strict=True):
+    print(
+      f"  One species, after {title}: {held} of {len(found) // 2} counts hold; "
+      f"{hidden} of {finds} photographs of it get a no."
+    )
+
+
 def save(figure, name):
   with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "label"}):
     figure.savefig(Path(FIGURES.value, name), metadata={"Date": None})
@@ -251,6 +280,8 @@ def measured(pool, reliability):
     unlisted(pool)
   if "stopping" in STEPS.value:
     stopping(pool, run.answered)
+  if "single" in STEPS.value:
+    single(pool)
   return curves
 
 

@@ -59,6 +59,7 @@ PEER, SOFTMAX, ALONE = "SigLIP 2 by name", "SigLIP 2, softmax", "Name and likes"
 WEAK = 0.3  # A name is weak if SigLIP 2's photo AP for it is less.
 ROUNDS, MARKS_A_ROUND = 3, 8
 OUTNUMBERED = 4
+MEANINGLESS = ("tasson", "species 17", "morph 3", "unknown species", "mystery beast")
 
 
 class Variant(NamedTuple):
@@ -218,6 +219,16 @@ def cost_of_likes(pool, *changes, table=False):
   return np.subtract(*(ours(pool, variant) for variant in variants))[:, 0]
 
 
+def renamed(pool, name):
+  """Returns the photo AP [C] of each category's likes under another name."""
+  searches = pool.index.learn(
+    [cs.Query(name, query.like) for query in pool.queries], config=settings(), alone=True
+  )
+  found = (retrieval.scored(search, np.flatnonzero(search.searchable)) for search in searches)
+  pairs = zip(pool.queries, found, strict=True)
+  return np.array([pool.photo_ap(q, own.positions, own.scores.max(1)) for q, own in pairs])
+
+
 def cell(values, reference=None):
   """Means of photo AP and box AP [C, 2], or of their paired differences from a reference."""
   changes = values - (0 if reference is None else reference)
@@ -266,6 +277,9 @@ def report(pool):
       }
     for how, each in costs.items():
       print(f"Cost of likes, {how}: {each.mean():+.3f} on average, and {each.max():.3f} at most.")
+  if pool.kind == "trap" and is_wanted("Meaningless"):
+    listed = (f"{name} {renamed(pool, name).mean():.3f}" for name in MEANINGLESS)
+    print("Meaningless names, with the likes:", "; ".join(listed))
   if "Weak names" in groups:
     report_marking(pool, groups["Weak names"])
 
