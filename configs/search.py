@@ -31,6 +31,7 @@ def get_config() -> ConfigDict:
 
   # The log odds that a name is meaningful.
   config.trust = 1.2  # For each unit by which it fits its hits better than a general word does,
+  config.vagueness = 0.7  # less this share of how far its low scores are from ruling things out,
   config.agreement = 3.0  # and for each unit of its correlation with the likes.
   config.general = -5.0  # If one such as "bird" scores this, the likes count in any case.
 

@@ -18,8 +18,8 @@ CHANGES = {
   WORDS: {
     "dimensions": 32, "neighbours": 0, "sharpness": 0, "own_weight": 1000, "attention": 0,
     "crop_cost": 0, "centring": 0, "lead": 50, "likeness": 0, "found": 50, "exactness": 1000,
-    "like_name": 0, "like_level": -3, "trust": 0, "agreement": 0, "general": 50, "A": 0,
-    "baseline2": True, "kernel": "linear",
+    "like_name": 0, "like_level": -3, "trust": 0, "vagueness": 0, "agreement": 0, "general": 50,
+    "A": 0, "baseline2": True, "kernel": "linear",
   },
   ROOMS: {
     "objectness": 0, "box_weight": 1, "box_level": 50, "gamma": 0.5, "loss": "logistic",

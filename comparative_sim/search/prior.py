@@ -14,7 +14,7 @@ from comparative_sim import core
 from comparative_sim.search import learner, table
 from comparative_sim.search.space import Rows, softplus, unit
 from comparative_sim.search.table import Table
-from comparative_sim.search.words import ABSENT, UNRELATED, Words
+from comparative_sim.search.words import ABSENT, RULED_OUT, Words
 
 _LIKES_AT_ONCE = 16
 _LOW = 0.1  # A quantile, since the category itself may fill most of a collection.
@@ -109,8 +109,9 @@ class Prior:
     swings = unit(ordinary - self._means)
     agreement = (learner.shares(words.likes) * (swings[own] @ swings.T)).sum(1, keepdims=True)
     # A vague one, such as "unknown species", fits them well too, but rules nothing out.
-    vagueness = (np.quantile(ordinary[own], _LOW, 1, keepdims=True) - UNRELATED).clip(0)
-    lead = by_name[own, own, None] - general - config.lead - vagueness
+    vagueness = np.quantile(ordinary[own], _LOW, 1, keepdims=True) - RULED_OUT
+    lead = by_name[own, own, None] - general - config.lead
+    lead -= config.vagueness * vagueness * words.is_calibrated
     trust = special.expit(config.trust * lead + config.agreement * agreement)
     trust *= words.is_named[:, None]
 

@@ -19,8 +19,7 @@ from comparative_sim.index.kinds import ANIMAL
 from comparative_sim.search.space import Records, Sample, unit
 
 ABSENT = -60.0  # The score of a text that was not given.
-# The mean and spread of the built-in network's scores. A user's network is scaled to them.
-UNRELATED, _DEVIATION = -11.0, 2.8
+RULED_OUT = -12.5  # What the built-in network gives a name on a picture of something quite else.
 GENERIC = (ANIMAL, "object")  # A name must fit a picture better than these do.
 # What people call a thing whose own name they do not know.
 _LIVING = ("bird", "insect", "fish", "reptile", "plant", "flower", "fungus")
@@ -28,6 +27,7 @@ GENERAL = (*GENERIC, *_LIVING, "food", "vehicle", "furniture")
 SCENERY = ("ground", "vegetation", "empty landscape")  # What an empty frame shows.
 
 _SYNONYM = 0.97  # The cosine from which two names are one.
+_MEAN, _DEVIATION = -11.0, 2.8  # Of the built-in network's scores. A user's is scaled to them.
 _NEGATION = re.compile(
   r"\b(not|no|non|without|except|excluding|neither|nor|\w+n['\u2019]t"
   r"|nicht|ohne|kein\w*|sans|pas|sin|senza|sem|zonder|niet)\b(?![-.])|没有|不是",
@@ -79,7 +79,7 @@ def of_views(
   likes, rivals, rest, kinds = (np.pad(m, ((0, 0), (len(asked), 3))).astype("f") for m in masks)
   # Where no such word fits, as in a cluttered scene, a name must still stand out from its scores.
   rest[:, -2], kinds[:, -3] = 1, ~kinds.any(1)
-  levels = (reader.constant(UNRELATED + deviations * _DEVIATION) for deviations in (3, 1))
+  levels = (reader.constant(_MEAN + deviations * _DEVIATION) for deviations in (3, 1))
   return Words(
     [*(query.category for query in asked), *texts, "", "", ""],
     np.vstack([own, vectors, *levels, reader.scenery()]),
@@ -148,7 +148,7 @@ class _Reader:
         vectors *= calibration[0]
         vectors[:, -1] = calibration[1]
       else:
-        vectors = _standard(vectors, self._meaning, UNRELATED, _DEVIATION)
+        vectors = _standard(vectors, self._meaning, _MEAN, _DEVIATION)
       found.append(vectors)
     return np.mean(found, 0) if found else self._meaning[:0]
 
@@ -161,7 +161,7 @@ class _Reader:
 
   def scenery(self) -> np.ndarray:
     """What moves in a frame counts against its being empty."""
-    found = self.vectors(SCENERY).mean(0) if self.is_calibrated else self.constant(UNRELATED)
+    found = self.vectors(SCENERY).mean(0) if self.is_calibrated else self.constant(_MEAN)
     found[-2] = -1
     return found
 

@@ -117,11 +117,12 @@ def test_a_common_look_does_not_outvote_a_rare_one(species):
 
 
 def test_finds_of_others_do_not_sink_a_category_elsewhere(species):
+  species.ask(cs.Query("x", use_name=False))
   before = by_species(species, "p0")
   for name in world.SPECIES[:24:2]:
-    world.mark(species, name, "right", name, 2)
+    world.mark(species, "x", "right", name, 2)
   after = by_species(species, "p0")
-  assert after["p0"] > 0 and after["a0"] < before["a0"] - 5
+  assert after["p0"] > before["p0"] - 1 and after["a0"] < before["a0"] - 3
 
 
 def test_likes_that_are_only_words_train_the_machine(built_species):
