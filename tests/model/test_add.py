@@ -38,7 +38,8 @@ def test_the_old_model_and_the_other_scores_do_not_change(overrides):
   model = world.fit(OTHERS, **overrides)
   before = cs.score(model, TEST.features)
   grown = cs.add(model, "serval", LIKE, examples=SERVALS, counterexamples=MISTAKES)
-  np.testing.assert_array_equal(cs.score(grown, TEST.features)[:, :-1], before)
+  # On a GPU, the order of a sum depends on the number of categories.
+  np.testing.assert_allclose(cs.score(grown, TEST.features)[:, :-1], before, atol=1e-6)
   np.testing.assert_array_equal(cs.score(model, TEST.features), before)
   assert len(model.general.rows) == len(TRAIN.names)
 
