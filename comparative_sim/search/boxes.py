@@ -83,10 +83,8 @@ class Boxes:
     numbers, rough, errors = self._scan(probe, self.level.counts > 0)
     if not len(numbers):
       return numbers, rough, float(probe.meaning[0, -1])
-    scores, ordinary = (
-      rough + errors.mean(),
-      np.hstack(self.sample.background) @ np.hstack(probe)[0],
-    )
+    scores = rough + errors.mean()
+    ordinary = np.hstack(self.sample.background) @ np.hstack(probe)[0]
     width = len(self.level) / np.count_nonzero(self.level.counts)
     usual = np.quantile(np.minimum(ordinary, scores.min()), 0.5 ** (1 / width))
     return numbers, scores, float(usual)

@@ -40,9 +40,8 @@ class Gains:
     keys, known = [*zip(map(bytes, np.hstack(probes)), fits, strict=True)], self._latest
     if new := [number for number, key in enumerate(keys) if key not in known]:
       if self._boxes.is_large:
-        found = [
-          *parallel.imap(lambda n: self._estimated(probes.take(np.array([n])), fits[n]), new)
-        ]
+        alone = [(probes.take(np.array([n])), fits[n]) for n in new]
+        found = [*parallel.imap(lambda pair: self._estimated(*pair), alone)]
       else:
         own, everywhere = probes.take(np.array(new)), np.arange(len(self._views.counts))
         found = [*self.of_some(own, [fits[n] for n in new], everywhere)]

@@ -149,7 +149,8 @@ class Searcher:
       )
       weighed = functools.cache(lambda: self._weighed(levels, asked, others, config))
       told = evidence.of_photographs(known, boxed, levels.views) if levels.views else ()
-      return Scorer(asked, [*shown, *told], *levels[1:4], weighed, config)
+      sources = levels.views, levels.boxes, levels.gains
+      return Scorer(asked, [*shown, *told], *sources, weighed, config)
 
     found = []
     for query in queries:
