@@ -14,6 +14,7 @@ from comparative_sim import core
 from comparative_sim.search.space import Rows
 
 _TILE = 4096  # Rows that meet a function at once, so that few shapes are compiled.
+_FEW = 32  # So many centres' kernel columns are quicker to make again than to store.
 _MOST_KEPT = 2**28  # Numbers in a large table's kernel columns.
 
 
@@ -48,7 +49,7 @@ class Table:
     centers, coefficients = map(np.asarray, machine)
     if not len(centers):
       return np.zeros((len(coefficients), len(self)), np.float32)
-    if keeps and self._is_large and len(centers) * len(self) <= _MOST_KEPT:
+    if keeps and self._is_large and _FEW < len(centers) <= _MOST_KEPT // len(self):
       return self._by_columns(centers, coefficients, kernel)
     placed = jax.device_put(
       core.Machine(padded(centers, 32), padded(padded(coefficients.T, 32).T, 4))

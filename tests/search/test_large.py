@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import comparative_sim as cs
-from comparative_sim.search import boxes, ranking, retrieval, views
+from comparative_sim.search import boxes, ranking, retrieval, table, views
 from tests.search import world
 
 TOP = 8
@@ -17,6 +17,7 @@ def enlarge(monkeypatch):
     monkeypatch.setattr(boxes, "MOST_HELD", 0)
     monkeypatch.setattr(boxes, "_SCANNED", 64)
     monkeypatch.setattr(retrieval, "_BLOCK", 4)
+    monkeypatch.setattr(table, "_FEW", 2)
 
   return enlarge
 
