@@ -159,11 +159,13 @@ def ours(pool, variant):
   return np.array([measured(pool, search) for search in learned])
 
 
-def measured(pool, search):
+def measured(pool, search, query=None):
+  """The truth is that of the search's own query, unless another is given."""
+  query = query or search.query
   if pool.kind != "trap":
-    return measuring.of_search(search, pool.objects_of(search.query))[:2]
+    return measuring.of_search(search, pool.objects_of(query))[:2]
   found = retrieval.scored(search, np.flatnonzero(search.searchable))
-  return pool.photo_ap(search.query, found.positions, found.scores.max(1)), np.nan
+  return pool.photo_ap(query, found.positions, found.scores.max(1)), np.nan
 
 
 def peer(pool, is_table):
@@ -224,9 +226,8 @@ def renamed(pool, name):
   searches = pool.index.learn(
     [cs.Query(name, query.like) for query in pool.queries], config=settings(), alone=True
   )
-  found = (retrieval.scored(search, np.flatnonzero(search.searchable)) for search in searches)
-  pairs = zip(pool.queries, found, strict=True)
-  return np.array([pool.photo_ap(q, own.positions, own.scores.max(1)) for q, own in pairs])
+  pairs = zip(searches, pool.queries, strict=True)
+  return np.array([measured(pool, search, query)[0] for search, query in pairs])
 
 
 def cell(values, reference=None):

@@ -64,16 +64,16 @@ class Boxes:
     most = rough + errors.max() + errors.std()  # The worst of all boxes is worse than of a few.
     owners, least = self.level.owners(numbers), most.min()
 
-    def of_photographs() -> np.ndarray:
+    def of_photographs(of_boxes: np.ndarray) -> np.ndarray:
       best = np.full(len(allowed), least)
-      np.maximum.at(best, owners, most)
+      np.maximum.at(best, owners, of_boxes)
       return joined(best)
 
     # Exact scores for the few scanned boxes of the leaders spare most of them a look at the rest.
-    reach = of_photographs()[owners]
+    reach = of_photographs(most)[owners]
     leading = np.argsort(-reach, kind="stable")[:_REFINED]
     most[leading] = self.scores(probe, numbers[leading])[0]
-    return of_photographs()
+    return of_photographs(most)
 
   def estimates(self, probe: Rows) -> tuple[np.ndarray, np.ndarray, float]:
     """Returns the numbers [N] of the best boxes, and about their scores [N].

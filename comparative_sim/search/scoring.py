@@ -21,7 +21,7 @@ from comparative_sim.search.evidence import Evidence, Shown
 from comparative_sim.search.gains import Gains
 from comparative_sim.search.levels import Level
 from comparative_sim.search.prior import Hypotheses, Prior
-from comparative_sim.search.space import Rows
+from comparative_sim.search.space import Rows, softplus
 from comparative_sim.search.table import Table
 from comparative_sim.search.training import Trained
 from comparative_sim.search.views import Views
@@ -145,7 +145,7 @@ class Search:
     """[P] what a photograph loses because its visit may be empty."""
     views, rows = self.scorer.views, self.scorer.rows
     assert views
-    return np.logaddexp(0, rows[-1, views.main]) * (self.number < len(self.scorer.asked))
+    return softplus(rows[-1, views.main]) * (self.number < len(self.scorer.asked))
 
   def of_boxes(self, numbers: np.ndarray) -> np.ndarray:
     """Returns the boxes' own scores, in the shape of their `numbers`. That of -1 is -inf."""
