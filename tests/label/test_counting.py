@@ -48,6 +48,15 @@ def test_a_check_reveals_what_the_marks_did_not_teach(species, families):
   assert 80 < labelled.count.high < 250
 
 
+@pytest.mark.xfail(strict=True, reason="Unmarked looks come in clusters, which the count ignores.")
+def test_a_checked_interval_holds_what_the_marks_did_not_teach(species):
+  teach(species, world.UNKNOWN)
+  holds = lambda name: name.startswith("a0") or name[0] in "lmnop"  # noqa: E731
+  answer(species, world.UNKNOWN, species.check(world.UNKNOWN), holds)
+  count = species.count(world.UNKNOWN)
+  assert count.low <= 126 <= count.high
+
+
 def test_finds_that_a_person_chose_to_confirm_give_no_floor(species):
   species.ask(cs.Query("a0"))
   for relative in ("a0", "a1", "a2"):

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
@@ -39,7 +40,8 @@ def test_the_old_model_and_the_other_scores_do_not_change(overrides):
   before = cs.score(model, TEST.features)
   grown = cs.add(model, "serval", LIKE, examples=SERVALS, counterexamples=MISTAKES)
   # On a GPU, the order of a sum depends on the number of categories.
-  np.testing.assert_allclose(cs.score(grown, TEST.features)[:, :-1], before, atol=1e-6)
+  rounding = 0 if jax.default_backend() == "cpu" else 1e-6
+  np.testing.assert_allclose(cs.score(grown, TEST.features)[:, :-1], before, rtol=0, atol=rounding)
   np.testing.assert_array_equal(cs.score(model, TEST.features), before)
   assert len(model.general.rows) == len(TRAIN.names)
 
